@@ -1,0 +1,2 @@
+from .errors import BertologyError as BertologyError
+from .errors import BertologyWarning as BertologyWarning

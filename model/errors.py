@@ -1,0 +1,74 @@
+"""The one error that a user's mistake raises, and the notices that say what was done on their behalf."""
+
+import difflib
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+
+class BertologyError(ValueError):
+    """Bad input or an impossible request. The message names the cause and is fit to show as it is."""
+
+
+class BertologyWarning(UserWarning):
+    """The work went on, but the reader of its result should know something: a cut text, a skipped word."""
+
+
+# Context variables, because `warnings.catch_warnings` is global and the app serves many threads.
+_collectors: ContextVar[tuple[list[str], ...]] = ContextVar("collectors", default=())
+_display: ContextVar[Callable[[str], object] | None] = ContextVar("display", default=None)
+
+
+def notify(message: str) -> None:
+    """Record a notice in every result being built, and show it (by default as a `BertologyWarning`)."""
+    for notices in _collectors.get():
+        if message not in notices:
+            notices.append(message)
+    if display := _display.get():
+        display(message)
+    else:
+        warnings.warn(message, BertologyWarning, stacklevel=3)
+
+
+@contextmanager
+def collect_notices() -> Iterator[list[str]]:
+    """Gather the notices raised inside the block. They are still shown."""
+    notices: list[str] = []
+    token = _collectors.set((*_collectors.get(), notices))
+    try:
+        yield notices
+    finally:
+        _collectors.reset(token)
+
+
+@contextmanager
+def show_notices(display: Callable[[str], object]) -> Iterator[None]:
+    """Send each distinct notice raised inside the block to `display` instead of `warnings`."""
+    seen: set[str] = set()
+
+    def once(message: str) -> None:
+        if message not in seen:
+            seen.add(message)
+            display(message)
+
+    token = _display.set(once)
+    try:
+        yield
+    finally:
+        _display.reset(token)
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> BertologyError:
+    """The error for a name that is not among `known`: it lists them all, or the nearest if they are many."""
+    names = list(known)
+    if len(names) <= 16:
+        return BertologyError(f"Unknown {what} {name!r}. Choose from: {', '.join(names)}.")
+    near = difflib.get_close_matches(str(name), names, n=5, cutoff=0.0)
+    return BertologyError(f"Unknown {what} {name!r}. Nearest: {', '.join(near)}.")
+
+
+def check_choice(what: str, name: object, known: Iterable[str]) -> None:
+    names = list(known)
+    if name not in names:
+        raise unknown(what, name, names)

@@ -1,0 +1,62 @@
+"""Writes that are whole or absent, content hashes, and the version check of stored formats."""
+
+import hashlib
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from bertology.model.errors import BertologyError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def atomic(path: PathLike) -> Iterator[Path]:
+    """Yield a hidden path beside `path` for a file or folder, and rename it to `path` when the block ends well.
+
+    A file replaces an earlier one. A folder never replaces one that holds anything.
+    """
+    target = Path(path)
+    partial = target.with_name(f".partial-{uuid.uuid4().hex[:12]}{target.suffix}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        yield partial
+        for file in partial.rglob("*") if partial.is_dir() else [partial]:
+            if file.is_file():
+                with file.open("rb+") as handle:  # on disk before the rename, or a power cut leaves an empty file
+                    os.fsync(handle.fileno())
+        partial.replace(target)
+    except OSError as error:
+        raise BertologyError(f"Cannot write {target}: {error.strerror or error}.") from error
+    finally:
+        if partial.is_dir():
+            shutil.rmtree(partial, ignore_errors=True)
+        elif partial.exists():
+            partial.unlink()
+
+
+def write_bytes(path: PathLike, content: bytes) -> Path:
+    with atomic(path) as partial:
+        partial.write_bytes(content)
+    return Path(path)
+
+
+def write_text(path: PathLike, content: str) -> Path:
+    return write_bytes(path, content.encode())
+
+
+def file_hash(path: PathLike) -> str:
+    with Path(path).open("rb") as handle:
+        return hashlib.file_digest(handle, "sha256").hexdigest()
+
+
+def check_format_version(found: object, supported: int, source: PathLike) -> None:
+    if not isinstance(found, int) or found < 1:
+        raise BertologyError(f"{source} has no valid format_version (found {found!r}).")
+    if found > supported:
+        raise BertologyError(
+            f"{source} has format_version {found}, and this release reads up to {supported}. Upgrade bertology."
+        )
