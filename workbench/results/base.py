@@ -1,0 +1,83 @@
+"""The base of every result: a table, a figure, and `save`."""
+
+import dataclasses
+import html
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from bertology.model.errors import check_choice
+from bertology.model.storage import PathLike
+from bertology.workbench.figures.descriptions import Description
+
+if TYPE_CHECKING:
+    import matplotlib.figure
+    import plotly.graph_objects
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Result(ABC):
+    """A frozen answer that needs no model to be tabled, drawn or stored.
+
+    A subclass is a frozen dataclass of plain values, tuples, numpy arrays and data frames. It defines `frame`,
+    lists its figures in `kinds` (the default first), and has one method `_draw_<kind>(**options)` for each.
+    Its class and field names are the stored format: a field added later needs a default.
+    """
+
+    kinds: ClassVar[tuple[str, ...]] = ()
+
+    provenance: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    notices: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            if isinstance(value := getattr(self, field.name), np.ndarray):
+                frozen = value.view()
+                frozen.flags.writeable = False
+                object.__setattr__(self, field.name, frozen)
+
+    @property
+    @abstractmethod
+    def frame(self) -> pd.DataFrame:
+        """The numbers as a tidy table."""
+
+    def describe(self, kind: str | None = None, **options: Any) -> Description:
+        """What the figure of this kind shows, for any of the renderers."""
+        kind = kind or self.kinds[0]
+        check_choice(f"figure kind for {type(self).__name__}", kind, self.kinds)
+        description: Description = getattr(self, f"_draw_{kind.replace('-', '_')}")(**options)
+        return description
+
+    def plot(self, kind: str | None = None, **options: Any) -> "plotly.graph_objects.Figure":
+        """An interactive Plotly figure."""
+        from bertology.workbench.figures import to_plotly
+
+        return to_plotly(self.describe(kind, **options))
+
+    def figure(self, kind: str | None = None, **options: Any) -> "matplotlib.figure.Figure":
+        """The paper figure, for further changes. Takes the options of `save`."""
+        from bertology.workbench.figures import Style, to_matplotlib
+
+        style, options = Style.split(options)
+        return to_matplotlib(self.describe(kind, **options), style)
+
+    def save(self, path: PathLike, kind: str | None = None, *, recipe: bool = False, **options: Any) -> Path:
+        """Write the result (.json, .parquet), its table (.csv, .tex) or its figure (.pdf, .svg, .png, .html, .tikz).
+
+        Figures take `width`, `font`, `dpi` and the other fields of `Style`, and the options of their kind.
+        With `recipe`, the numbers and a recipe that draws the figure again are written beside it.
+        """
+        from bertology.workbench.results.store import save_result
+
+        return save_result(self, Path(path), kind, recipe, options)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}\n{self.frame!r}" + "".join(f"\nNote: {notice}" for notice in self.notices)
+
+    def _repr_html_(self) -> str:
+        notes = "".join(f"<p>Note: {html.escape(notice)}</p>" for notice in self.notices)
+        return f"<b>{type(self).__name__}</b>{self.frame.to_html(max_rows=30, index=False)}{notes}"
