@@ -1,0 +1,50 @@
+"""Labelled spans and minimal pairs: plain frozen values. `source` is always "file:line"."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Mention:
+    """`passage[start:end]` is `text`. Offsets count characters."""
+
+    text: str
+    start: int
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+
+@dataclass(frozen=True, slots=True)
+class Coreference:
+    """A pronoun and two names, as in GAP. `labels` says for each name whether the pronoun refers to it."""
+
+    text: str
+    pronoun: Mention
+    candidates: tuple[Mention, Mention]
+    labels: tuple[bool, bool]
+    id: str = ""
+    source: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class SensePair:
+    """One word in two sentences, as in WiC: it is `sentences[i][positions[i]]`. `same` is None without gold labels."""
+
+    lemma: str
+    part_of_speech: str
+    sentences: tuple[tuple[str, ...], tuple[str, ...]]
+    positions: tuple[int, int]
+    same: bool | None = None
+    source: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class MinimalPair:
+    """An acceptable sentence and an unacceptable one. A phenomenon groups paradigms, as in BLiMP."""
+
+    good: str
+    bad: str
+    paradigm: str = ""
+    phenomenon: str = ""
+    source: str = ""
