@@ -1,0 +1,114 @@
+"""Open data sets by name. Downloads come from their makers' repositories, pinned by commit and SHA-256."""
+
+import functools
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib import resources
+from pathlib import Path, PurePosixPath
+
+from bertology.model.errors import BertologyError, check_choice, notify, unknown
+from bertology.model.progress import track
+from bertology.model.storage import file_hash
+from bertology.workbench.workspace import workspace
+
+_HOST = "https://raw.githubusercontent.com"
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataSet:
+    """`parts` maps a name such as `dev` to files. Without a `repository`, the user fetches them from `home`."""
+
+    name: str
+    description: str
+    layout: str
+    licence: str
+    credit: str
+    home: str
+    parts: Mapping[str, tuple[str, ...]]
+    repository: str = ""
+    commit: str = ""
+    folder: str = ""
+    sha256: Mapping[str, str] = field(default_factory=dict)
+
+    def url(self, file: str) -> str:
+        return f"{_HOST}/{PurePosixPath(self.repository, self.commit, self.folder, file)}"
+
+    def local(self, file: str) -> Path | None:
+        """Where this file already is: under BERTOLOGY_DATA, or among the downloads."""
+        own = [Path(folder).expanduser()] if (folder := os.environ.get("BERTOLOGY_DATA")) else []
+        paths = (root / self.name / file for root in (*own, _downloads()))
+        return next((path for path in paths if path.exists()), None)
+
+
+def _downloads() -> Path:
+    return workspace() / "data"
+
+
+@functools.cache
+def data_sets() -> Mapping[str, DataSet]:
+    """The catalogue, by name."""
+    entries = tomllib.loads(resources.files(__package__).joinpath("catalogue.toml").read_text(encoding="utf-8"))
+    found = {}
+    for name, entry in entries.items():
+        parts = {part: tuple(files) for part, files in entry.pop("parts", {"all": entry.get("sha256")}).items()}
+        home = entry.pop("home", None) or f"https://github.com/{entry['repository']}"
+        found[name] = DataSet(name=name, home=home, parts=parts, **entry)
+    return found
+
+
+def _download(data: DataSet, file: str) -> Path:
+    import pooch
+
+    folder = _downloads() / data.name
+    pooch.get_logger().setLevel("ERROR")
+    try:
+        # pooch writes beside the target, checks the hash, and only then renames.
+        pooch.retrieve(data.url(file), f"sha256:{data.sha256[file]}", fname=file, path=folder)
+    except ValueError as error:
+        raise BertologyError(
+            f"What {data.url(file)} sent does not have the pinned SHA-256, and was not kept."
+        ) from error
+    except OSError as error:  # the errors of requests among them
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        cause = f"HTTP status {status}" if status else error.strerror or "no connection"
+        raise BertologyError(
+            f"Cannot download {data.name} ({cause}). Get {data.url(file)} on another machine and save it as "
+            f"{folder / file}, or as {data.name}/{file} in the folder that BERTOLOGY_DATA names."
+        ) from error
+    return folder / file
+
+
+def _obtain(data: DataSet, file: str) -> Path:
+    path = data.local(file)
+    if not data.repository:
+        if path:
+            return path
+        raise BertologyError(
+            f"{data.name} has no download that can be pinned. Get it from {data.home} and save {file} as "
+            f"{_downloads() / data.name / file}, or as {data.name}/{file} in the folder that BERTOLOGY_DATA names."
+        )
+    if path and file_hash(path) != data.sha256[file]:
+        # The user may have put another release there on purpose, so it is not replaced.
+        notify(f"{path} is not the pinned release of {data.name}, so results may differ. Remove it to get that one.")
+    return path or _download(data, file)
+
+
+def fetch_data(name: str) -> list[Path]:
+    """The files of a data set, or of one part as in `ud-en-ewt:dev`. Only those not yet here are downloaded."""
+    name, _, part = name.partition(":")
+    check_choice("data set", name, data_sets())
+    data = data_sets()[name]
+    parts = dict(data.parts)
+    everything = [file for files in parts.values() for file in files]
+    if list(parts) == ["all"] and len(everything) > 1:  # one paradigm of BLiMP
+        parts |= {Path(file).stem: (file,) for file in everything}
+    if part and part not in parts:
+        raise unknown(f"part of {name}", part, parts)
+    files = parts[part] if part else everything
+    missing = [file for file in files if not data.local(file)]
+    paths = [_obtain(data, file) for file in (track(files, f"Downloading {name}") if missing else files)]
+    if missing:
+        notify(f"Downloaded {name} ({data.licence}), by {data.credit}.")
+    return paths

@@ -1,0 +1,225 @@
+"""A table from CSV, TSV, .xlsx, JSON, JSON Lines or Parquet. Every cell stays text until a reader asks for more."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bertology.model.errors import BertologyError, notify
+from bertology.workbench.data.grids import (
+    HEADER_SEARCH_ROWS,
+    Grid,
+    Unusable,
+    read_binary,
+    read_delimited,
+    read_workbook,
+)
+from bertology.workbench.data.structured import JsonObject, is_json, is_json_lines, parse_json, read_json_lines
+from bertology.workbench.data.text import check_size, check_text, compose, read_bytes, read_whole, shorten, suffix
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".json", ".jsonl", ".ndjson", ".parquet")
+
+
+def key(name: str) -> str:
+    """A column name without its case, spaces and separators: `Gold Label` is `gold_label`."""
+    return re.sub(r"[\s_\-\ufeff]+", "", compose(name).casefold())
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    cells: Sequence[str | Unusable]
+    columns: Sequence[str]
+    source: str
+
+    def stored(self, column: int) -> str:
+        """The cell exactly as in the file."""
+        cell = self.cells[column]
+        if isinstance(cell, Unusable):
+            raise BertologyError(f"{self.source}: the column {self.columns[column]!r} holds {cell.what}.")
+        return check_text(cell, self.source)
+
+    def optional(self, column: int | None) -> str:
+        return "" if column is None else compose(self.stored(column)).strip()
+
+    def text(self, column: int) -> str:
+        if text := self.optional(column):
+            return text
+        raise BertologyError(f"{self.source}: the column {self.columns[column]!r} is empty or missing.")
+
+    def integer(self, column: int) -> int:
+        if whole := re.fullmatch(r"(-?[0-9]{1,18})([.,]0+)?", self.text(column)):
+            return int(whole[1])
+        found = shorten(self.text(column))
+        raise BertologyError(f"{self.source}: {found} in the column {self.columns[column]!r} is not a whole number.")
+
+
+@dataclass(frozen=True)
+class Table:
+    """`source` is where the header is. A table without one has the columns "1", "2" and so on."""
+
+    columns: Sequence[str]
+    rows: Sequence[Row]
+    source: str
+    has_header: bool = True
+
+    def find(self, *names: str) -> int | None:
+        """The column with the first of these names that the table has."""
+        keys = [key(column) for column in self.columns]
+        for name in names:
+            if keys.count(key(name)) > 1:
+                raise BertologyError(f"{self.source}: more than one column is named {name!r}.")
+            if key(name) in keys:
+                return keys.index(key(name))
+        return None
+
+    def require(self, *names: str, hint: str = "") -> int:
+        column = self.find(*names)
+        if column is None:
+            raise self.missing(" or ".join(map(repr, names[:4])), hint)
+        return column
+
+    def choose(self, chosen: str) -> int:
+        """The column that the user asked for, by name or by its number from 1."""
+        by_number = self.find(chosen) is None and chosen.isdecimal() and 1 <= int(chosen) <= len(self.columns)
+        column = int(chosen) - 1 if by_number else self.require(chosen)
+        if not self.has_header:
+            notify(f"{self.source} was read as data, not as a header. If it is one, give the columns by name.")
+        return column
+
+    def missing(self, what: str, hint: str = "") -> BertologyError:
+        cells = self.columns if self.has_header else self.rows[0].cells
+        found = ", ".join(shorten(cell) for cell in cells[:20] if isinstance(cell, str))
+        has = "Its columns are" if self.has_header else "Its first row is"
+        return BertologyError(f"{self.source}: there is no column {what}. {has} {found}. {hint}".strip())
+
+
+def _filled(cells: Sequence[Any]) -> int:
+    """The width of a row without its trailing empty cells."""
+    width = len(cells)
+    while width and isinstance(cells[width - 1], str) and not cells[width - 1].strip():
+        width -= 1
+    return width
+
+
+def _from_grid(path: Path, grid: Grid, known: Callable[[list[Any]], int], *, ragged: bool = False) -> Table:
+    grid = [(line, cells) for line, cells in grid if _filled(cells)]
+    if not grid:
+        raise BertologyError(f"{path} is empty.")
+    top = grid[:HEADER_SEARCH_ROWS]
+    start = max(range(len(top)), key=lambda index: known(top[index][1]))
+    has_header = known(top[start][1]) > 0
+    if has_header:
+        header = grid[start][1]
+        columns = [cell.strip() if isinstance(cell, str) else "" for cell in header[: _filled(header)]]
+    else:
+        width = max(_filled(cells) for _, cells in top)
+        start = next(index for index, (_, cells) in enumerate(top) if _filled(cells) > 1 or width == 1)
+        columns = [str(number + 1) for number in range(_filled(top[start][1]))]
+    if start:
+        above = shorten(" ".join(cell for cell in grid[0][1] if isinstance(cell, str)).strip())
+        notify(f"{path}: the table starts at line {grid[start][0]}; what is above it was left out ({above}).")
+    rows = []
+    for line, cells in grid[start + has_header :]:
+        if _filled(cells) > len(columns) or (len(cells) < len(columns) and not ragged):
+            hint = " A cell that holds the delimiter needs quotation marks." if len(cells) > len(columns) else ""
+            raise BertologyError(
+                f"{path}:{line}: the row has {len(cells)} cell{'s' * (len(cells) != 1)}, "
+                f"and line {grid[start][0]} has {len(columns)}.{hint}"
+            )
+        if len(columns) > 1 and has_header and cells[: len(columns)] == grid[start][1][: len(columns)]:
+            notify(f"{path}:{line} repeats the header and was left out.")
+        elif len(columns) > 1 and all(
+            isinstance(cell, str) and re.fullmatch(r"\s*[-=_]{3,}\s*", cell) for cell in cells
+        ):
+            notify(f"{path}:{line} is a ruled line and was left out.")
+        else:
+            rows.append(Row(cells + [""] * (len(columns) - len(cells)), columns, f"{path}:{line}"))
+    return Table(columns, rows, f"{path}:{grid[start][0]}", has_header)
+
+
+def _from_workbook(path: Path, known: Callable[[list[Any]], int]) -> Table:
+    sheets = {name: grid for name, grid in read_workbook(path).items() if any(_filled(cells) for _, cells in grid)}
+    if not sheets:
+        raise BertologyError(f"{path} is empty.")
+    name = max(sheets, key=lambda name: max(known(cells) for _, cells in sheets[name][: 2 * HEADER_SEARCH_ROWS]))
+    if len(sheets) > 1:
+        notify(f"{path} has {len(sheets)} sheets, and only {name!r} was read.")
+    return _from_grid(path, sheets[name], known, ragged=True)
+
+
+def as_cell(value: object) -> str | Unusable:
+    if value is None or value != value:  # NaN is how pandas writes a missing value
+        return ""
+    if isinstance(value, list | dict | bytes):
+        return Unusable("a list or an object, not a single value")
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _from_json(path: Path) -> Table:
+    if is_json_lines(path):
+        items: Any = list(read_json_lines(path))
+    else:
+        items = parse_json(read_whole(path), path, numbers_as_text=True)
+        if isinstance(items, JsonObject):  # {"data": [...]}, or a single row
+            lists = [value for value in items.values() if isinstance(value, list) and value]
+            lists = [value for value in lists if isinstance(value[0], JsonObject)]
+            items = lists[0] if len(lists) == 1 else [items]
+    if not isinstance(items, list) or not all(isinstance(item, JsonObject) for item in items):
+        raise BertologyError(f'{path} must hold a list of objects, such as [{{"text": "...", "label": "..."}}].')
+    keys = {name: key(name) for item in items for name in item}
+    names = {short: name for name, short in reversed(keys.items())}
+    columns = [name for name, short in keys.items() if names[short] == name]
+    share_lines = len({item.line for item in items}) < len(items)
+    rows = []
+    for number, item in enumerate(items, 1):
+        source = f"{path}:{item.line}" + (f" (item {number})" if share_lines else "")
+        values: dict[str, str | Unusable] = {}
+        for name, value in item.items():
+            twice = keys[name] in values
+            values[keys[name]] = Unusable("two values, under keys spelt nearly alike") if twice else as_cell(value)
+        rows.append(Row([values.get(keys[column], "") for column in columns], columns, source))
+    return Table(columns, rows, rows[0].source if rows else str(path))
+
+
+def _from_parquet(path: Path) -> Table:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        file = pyarrow.parquet.ParquetFile(read_binary(path))
+        check_size(path, sum(file.metadata.row_group(group).total_byte_size for group in range(file.num_row_groups)))
+        table = file.read()
+    except (pyarrow.ArrowException, OSError) as error:
+        raise BertologyError(f"{path} is not a readable Parquet file: {error}") from error
+    columns = table.column_names
+    values = enumerate(zip(*(column.to_pylist() for column in table.columns), strict=True), 1)
+    rows = [Row([as_cell(cell) for cell in cells], columns, f"{path}:{number}") for number, cells in values]
+    return Table(columns, rows, str(path))
+
+
+def is_table(path: Path) -> bool:
+    return suffix(path) in TABLE_SUFFIXES or is_json(path)
+
+
+def read_table(path: Path, names: Iterable[str | None]) -> Table:
+    """`names` are the columns that the caller may ask for. The header is the early row that shows most of them."""
+    keys = {key(name) for name in names if name and not name.isdecimal()}
+
+    def known(cells: list[Any]) -> int:
+        return len(keys & {key(cell.strip('"')) for cell in cells if isinstance(cell, str) and len(cell) < 200})
+
+    start = next(read_bytes(path), b"")
+    if start.startswith(b"\xd0\xcf\x11\xe0"):
+        raise BertologyError(f"{path} is an .xls or a password-protected workbook. Save it as plain .xlsx or CSV.")
+    if start.startswith(b"PK\x03\x04"):
+        table = _from_workbook(path, known)
+    elif start.startswith(b"PAR1\x15") or suffix(path) == ".parquet":
+        table = _from_parquet(path)
+    elif start.strip() and is_json(path):
+        table = _from_json(path)
+    else:
+        table = _from_grid(path, read_delimited(path, known), known)
+    if not table.rows:
+        raise BertologyError(f"{path} has no rows of data.")
+    return table
