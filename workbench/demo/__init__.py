@@ -1,0 +1,7 @@
+"""A generated English, and the small BERT that `bertology demo` trains on it."""
+
+from bertology.workbench.demo.examples import EXAMPLES
+from bertology.workbench.demo.files import write_demo_data
+from bertology.workbench.demo.marker import is_demo
+
+__all__ = ["EXAMPLES", "is_demo", "write_demo_data"]

@@ -1,0 +1,111 @@
+"""Writes the demo's corpus and its labelled files, each in the layout of a public data set."""
+
+import csv
+import io
+import itertools
+import json
+import random
+import re
+import string
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from bertology.model.errors import BertologyError
+from bertology.model.storage import PathLike, write_text
+from bertology.workbench.demo import lexicon, tasks
+from bertology.workbench.demo.grammar import Grammar
+from bertology.workbench.demo.tasks import Row
+from bertology.workbench.demo.trees import Word, as_bio, as_conllu, text
+
+_CORPUS_DOCUMENTS = 6000
+_LARGEST_SCALE = 10  # the grammar has only so many different sentences
+
+
+def _distinct(
+    draw: Callable[[Grammar], Row], count: int, generator: random.Random, seen: Iterable[str] = ()
+) -> list[Row]:
+    taken, rows = set(seen), list[Row]()
+    while len(rows) < count:
+        row = draw(tasks.any_topic(generator))
+        if (first := next(iter(row.values()))) not in taken:
+            taken.add(first)
+            rows.append(row)
+    return rows
+
+
+def _table(rows: Sequence[Row], delimiter: str = "\t") -> str:
+    content = io.StringIO()
+    writer = csv.DictWriter(content, list(rows[0]), delimiter=delimiter, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    return content.getvalue()
+
+
+def _squad(paragraphs: Sequence[Row], part: str) -> str:
+    for number, paragraph in enumerate(paragraphs, 1):
+        paragraph["qas"][0]["id"] = f"{part}-{number}"
+    starts = range(0, len(paragraphs), 5)
+    articles = [{"title": f"{part}-{start // 5 + 1}", "paragraphs": paragraphs[start : start + 5]} for start in starts]
+    return json.dumps({"version": "v2.0", "data": articles}, indent=1) + "\n"
+
+
+def _treebank(documents: Sequence[Sequence[Word]], part: str) -> str:
+    return "".join(
+        f"# newdoc id = {part}-{number}\n" * (position == 1)
+        + f"# sent_id = {part}-{number}-{position}\n{as_conllu(tree)}"
+        for number, document in enumerate(documents, 1)
+        for position, tree in enumerate(document, 1)
+    )
+
+
+def _vocabulary(texts: Iterable[str]) -> str:
+    """Uncased WordPiece: the grammar's words, a few of them in two pieces, and letters to spell any other word."""
+    words = sorted({word for content in texts for word in re.findall("[a-z]+", content.lower())})
+    pieces = [piece for word in words for piece in lexicon.IN_PIECES.get(word, (word,))]
+    letters = [*string.ascii_lowercase, *string.digits]
+    special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+    everything = [*special, *".,?!'-", *pieces, *letters, *(f"##{letter}" for letter in letters)]
+    return "\n".join(dict.fromkeys(everything)) + "\n"
+
+
+def write_demo_data(folder: PathLike, *, scale: float = 1.0, seed: int = 0) -> Path:
+    """Generate the demo's files in `folder`, `scale` times their usual size. The same seed gives the same bytes."""
+    if not 0 < scale <= _LARGEST_SCALE:
+        raise BertologyError(f"The scale must be above 0 and at most {_LARGEST_SCALE}, not {scale}.")
+    generator = random.Random(seed)
+
+    def scaled(count: int, least: int = 10) -> int:
+        return max(round(count * scale), least)
+
+    def documents(count: int) -> Iterable[list[Word]]:
+        return (tasks.any_topic(generator).document() for _ in range(count))
+
+    corpus = [[text(tree) for tree in document] for document in documents(scaled(_CORPUS_DOCUMENTS, 100))]
+    files = {"corpus.txt": "\n".join("\n".join(lines) + "\n" for lines in corpus)}
+    files["agreement.tsv"] = _table(_distinct(tasks.agreement, scaled(600), generator, itertools.chain(*corpus)))
+
+    train = list(documents(scaled(150)))
+    seen = {text(tree) for document in train for tree in document}
+    test = [[tree for tree in document if text(tree) not in seen] for document in documents(scaled(60))]
+    files["sentences.txt"] = "".join(f"{text(tree)}\n" for document in test for tree in document)
+    for part, trees in (("train", train), ("test", test)):
+        files[f"{part}.conllu"] = _treebank(trees, part)
+        files[f"entities-{part}.bio"] = "".join(as_bio(tree) for document in trees for tree in document)
+
+    def parts(draw: Callable[[Grammar], Row]) -> Iterable[tuple[str, list[Row]]]:
+        rows = _distinct(draw, scaled(1000) + scaled(300), generator)
+        generator.shuffle(rows)  # the commonest sentences are drawn first
+        return ("train", rows[: scaled(1000)]), ("test", rows[scaled(1000) :])
+
+    for draw in (tasks.classes, tasks.pairs, tasks.numbers, tasks.coreference):
+        files |= {f"{draw.__name__}-{part}.tsv": _table(rows) for part, rows in parts(draw)}
+    files |= {f"choices-{part}.csv": _table(rows, ",") for part, rows in parts(tasks.choices)}
+    files |= {f"questions-{part}.json": _squad(rows, part) for part, rows in parts(tasks.questions)}
+    for part, rows in parts(tasks.senses):
+        files[f"senses-{part}.data.txt"] = "".join(f"{row['line']}\n" for row in rows)
+        files[f"senses-{part}.gold.txt"] = "".join(f"{row['same']}\n" for row in rows)
+    files["vocab.txt"] = _vocabulary([files["corpus.txt"], files["sentences.txt"]])
+
+    for name, content in files.items():
+        write_text(Path(folder) / name, content)
+    return Path(folder)
