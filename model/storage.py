@@ -1,12 +1,14 @@
 """Writes that are whole or absent, content hashes, and the version check of stored formats."""
 
 import hashlib
+import json
 import os
 import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from bertology.model.errors import BertologyError
 
@@ -46,6 +48,19 @@ def write_bytes(path: PathLike, content: bytes) -> Path:
 
 def write_text(path: PathLike, content: str) -> Path:
     return write_bytes(path, content.encode())
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """A JSON object written by a program, such as a model's config.json."""
+    try:
+        document = json.loads(path.read_bytes())
+    except OSError as error:
+        raise BertologyError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except (ValueError, RecursionError) as error:
+        raise BertologyError(f"{path} is damaged: {error}.") from error
+    if not isinstance(document, dict):
+        raise BertologyError(f"{path} is damaged: it does not hold a JSON object.")
+    return document
 
 
 def file_hash(path: PathLike) -> str:

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from bertology.model.storage import PathLike
+
 
 def workspace() -> Path:
     """`./runs`, unless BERTOLOGY_WORKSPACE says otherwise."""
@@ -11,3 +13,16 @@ def workspace() -> Path:
 
 def results_folder() -> Path:
     return workspace() / "results"
+
+
+def find_model(name: PathLike) -> PathLike:
+    """A run's folder if `name` is one in the workspace and not a path of its own; else `name` as it is."""
+    inside = workspace() / name
+    return inside if not Path(name).exists() and (inside / "config.json").is_file() else name
+
+
+def list_models() -> list[Path]:
+    """The model folders in the workspace and its sub-folders, newest first, without the runs' snapshots."""
+    configs = [*workspace().glob("*/config.json"), *workspace().glob("*/*/config.json")]
+    visible = [path for path in configs if not any(part[0] == "." for part in path.relative_to(workspace()).parts)]
+    return [path.parent for path in sorted(visible, key=lambda path: -path.stat().st_mtime)]

@@ -1,0 +1,151 @@
+"""A model with its tokenizer, loaded from or saved to a Hugging Face folder."""
+
+import hashlib
+import json
+import tempfile
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from bertology.model.bert import Bert, check_fits_in_memory
+from bertology.model.checkpoints.names import canonical, masked_word_modules, prefix, tensor_names
+from bertology.model.checkpoints.settings import read_config, with_stored_heads, write_config
+from bertology.model.checkpoints.weights import read_weights, write_weights
+from bertology.model.config import BertConfig
+from bertology.model.devices import pick_device, pick_dtype
+from bertology.model.errors import BertologyError, notify
+from bertology.model.storage import PathLike, atomic, read_json
+from bertology.model.text.tokenizer import Tokenizer
+from bertology.model.text.vocabulary import load_tokenizer, save_tokenizer
+
+
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    model: Bert
+    tokenizer: Tokenizer
+    name: str = "unnamed"
+    step: int | None = None  # of training, for models from our trainer
+    _hashes: dict[object, str] = field(default_factory=dict, init=False, repr=False)
+
+    def fingerprint(self, *, fresh: bool = False) -> str:
+        """A hash of the configuration and the weights. `fresh` also sees edits through `.data`, which torch hides."""
+        state = tuple((weight.data_ptr(), weight._version) for weight in self.model.parameters())
+        if fresh or state not in self._hashes:
+            digest = hashlib.sha256(repr(self.model.config).encode())
+            for weight in self.model.parameters():
+                digest.update(weight.detach().cpu().flatten().view(torch.uint8).numpy().data)
+            self._hashes[state] = digest.hexdigest()
+        return self._hashes[state]
+
+    def randomised(self, seed: int = 0) -> "Checkpoint":
+        """The same architecture and tokenizer with untrained weights, as a control."""
+        model = Bert(self.model.config, seed=seed).to(self.model.device, self.model.dtype)
+        return replace(self, model=model.eval().requires_grad_(False), name=f"{self.name} (random weights)")
+
+
+def load_checkpoint(source: PathLike, *, device: str | None = None, precision: str = "float32") -> Checkpoint:
+    """Open a folder or a Hub name, ready for analysis: in evaluation mode, with its weights frozen."""
+    where, dtype = pick_device(device), pick_dtype(precision)
+    folder = _find(source)
+    document = read_json(folder / "config.json")
+    config = read_config(document, str(source))
+    check_fits_in_memory(config)
+    tokenizer = load_tokenizer(folder)
+    if tokenizer.vocab_size > config.vocab_size:
+        raise BertologyError(
+            f"{source} has a tokenizer of {tokenizer.vocab_size} pieces for {config.vocab_size} embeddings."
+        )
+    stored = {canonical(name, config.family): tensor for name, tensor in read_weights(folder).items()}
+    config = with_stored_heads(config, stored)
+    model = _assemble(config, stored, str(source)).to(where, dtype).eval().requires_grad_(False)
+    return Checkpoint(model, tokenizer, str(source), (document.get("bertology") or {}).get("step"))
+
+
+def save_checkpoint(checkpoint: Checkpoint, folder: PathLike, *, overwrite: bool = False) -> Path:
+    """Write a folder that transformers opens too. With `overwrite`, the folder may exist, and its other files stay."""
+    target = Path(folder)
+    if checkpoint.model.config.causal:
+        notify(
+            "transformers cannot express this left-to-right model in full: there its pooler reads the first token, "
+            "not the last, and only BERT and RoBERTa keep the mask (through is_decoder)."
+        )
+    if not (target.is_dir() and any(target.iterdir())):
+        with atomic(target) as partial:
+            partial.mkdir()
+            _write(checkpoint, partial)
+        return target
+    if not overwrite:
+        raise BertologyError(f"{target} already exists and is not empty.")
+    try:
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=target) as scratch:
+            staged = Path(scratch) / "model"
+            with atomic(staged) as partial:
+                partial.mkdir()
+                _write(checkpoint, partial)
+            # Without config.json a folder is no model, so a mixture of old and new files is never read.
+            (target / "config.json").unlink(missing_ok=True)
+            for file in sorted(staged.iterdir(), key=lambda file: file.name == "config.json"):
+                file.replace(target / file.name)
+    except OSError as error:
+        raise BertologyError(f"Cannot write {target}: {error.strerror or error}.") from error
+    return target
+
+
+def _find(source: PathLike) -> Path:
+    folder = Path(source).expanduser()
+    if not str(source).strip():
+        raise BertologyError("No model was named. Give a Hub name or a folder.")
+    if folder.is_file():
+        raise BertologyError(f"{source} is a file. Give the folder that holds the model's config.json.")
+    if folder.is_dir():
+        if not (folder / "config.json").is_file():
+            raise BertologyError(f"{source} is not a model: it has no config.json. Has its training finished?")
+        return folder
+    if not isinstance(source, str) or folder.is_absolute() or source.startswith("."):
+        raise BertologyError(f"There is no folder {str(source)!r}.")
+    from bertology.model.checkpoints.hub import hub_folder
+
+    return hub_folder(source)
+
+
+def _assemble(config: BertConfig, stored: dict[str, Tensor], source: str) -> Bert:
+    _, _, decoder, owner = masked_word_modules(config.family)
+    if f"{decoder}.bias" in stored:  # the same tensor under two names, of which a file may hold either
+        stored[f"{owner}.bias"] = stored[f"{decoder}.bias"]
+    names = tensor_names(config)
+    needed = [name for parts in names.values() for name in parts]
+    if missing := [name for name in needed if name not in stored]:
+        more = f" and {len(missing) - 4} more" if len(missing) > 4 else ""
+        raise BertologyError(f"{source} lacks the tensor {', '.join(missing[:4])}{more}.")
+    if broken := [name for name in needed if not stored[name].float().sum().isfinite()]:
+        raise BertologyError(f"{source} is damaged: {broken[0]} holds values that are not finite.")
+    if quantised := [name for name in needed if not stored[name].is_floating_point()]:
+        raise BertologyError(f"{source} holds {quantised[0]} as {stored[quantised[0]].dtype}; weights must be floats.")
+    harmless = ("position_ids", "token_type_ids", decoder, f"{prefix(config.family)}.pooler.")
+    if unused := sorted(name for name in stored.keys() - set(needed) if not any(part in name for part in harmless)):
+        notify(f"{source} holds {len(unused)} tensors that its config.json has no place for, such as {unused[0]}.")
+    try:
+        weights = {
+            ours: torch.cat([stored[name] for name in parts]) if len(parts) > 1 else stored[parts[0]]
+            for ours, parts in names.items()
+        }
+        return Bert(config, weights=weights)
+    except RuntimeError as error:
+        detail = str(error).splitlines()[-1].strip()
+        raise BertologyError(f"The weights of {source} do not fit its config.json: {detail}") from error
+
+
+def _write(checkpoint: Checkpoint, folder: Path) -> None:
+    config, state = checkpoint.model.config, checkpoint.model.state_dict()
+    tensors = {
+        name: part.to("cpu", torch.float32, copy=True).contiguous()
+        for ours, names in tensor_names(config).items()
+        for name, part in zip(names, state[ours].chunk(len(names)), strict=True)
+    }
+    if not config.tied and "masked_word" in config.outputs:
+        tensors[f"{masked_word_modules(config.family)[2]}.bias"] = state["heads.masked_word.bias"].cpu().float().clone()
+    write_weights(tensors, folder / "model.safetensors")
+    save_tokenizer(checkpoint.tokenizer, folder, config.max_length)
+    (folder / "config.json").write_text(json.dumps(write_config(config, checkpoint.step), indent=2), encoding="utf-8")

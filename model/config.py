@@ -1,0 +1,101 @@
+"""The shape of a BERT, and the sizes that have names."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Self
+
+from bertology.model.errors import BertologyError, check_choice
+
+FAMILIES = ("bert", "distilbert", "roberta", "xlm-roberta")
+OUTPUTS = ("masked_word", "next_sentence", "sequence", "token", "span", "choice")
+TASK_OUTPUTS = OUTPUTS[2:]
+POOLED_OUTPUTS = ("next_sentence", "sequence", "choice")
+ACTIVATIONS = ("gelu", "gelu_new", "gelu_pytorch_tanh", "relu", "silu")
+SIZES = {
+    "tiny": "2L/128H",
+    "mini": "4L/256H",
+    "small": "4L/512H",
+    "medium": "8L/512H",
+    "base": "12L/768H",
+    "large": "24L/1024H",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class BertConfig:
+    vocab_size: int = 30522
+    layers: int = 12
+    hidden: int = 768
+    heads: int = 12
+    intermediate: int = 3072
+    max_length: int = 512  # tokens, special ones included
+    segments: int = 2  # 0 where the model has no segment embeddings
+    positions: str = "learned"  # or "sinusoidal"
+    causal: bool = False  # each token sees only itself and what is to its left
+    activation: str = "gelu"
+    norm_eps: float = 1e-12
+    dropout: float = 0.1
+    attention_dropout: float = 0.1
+    pad_id: int = 0
+    family: str = "bert"
+    pooler: bool = True
+    tied: bool = True  # the masked-word head decodes with the token embeddings
+    outputs: tuple[str, ...] = ("masked_word", "next_sentence")
+    labels: tuple[str, ...] = ()  # of a sequence or token head; a sequence head with one label predicts a number
+    multi_label: bool = False  # each class has its own sigmoid
+
+    def __post_init__(self) -> None:
+        for name in ("vocab_size", "layers", "hidden", "heads", "intermediate", "max_length"):
+            if not isinstance(value := getattr(self, name), int) or value < 1:
+                raise BertologyError(f"A model's {name} must be a whole number of 1 or more, not {value!r}.")
+        if self.hidden % self.heads:
+            raise BertologyError(f"A hidden size of {self.hidden} cannot be divided among {self.heads} heads.")
+        check_choice("model family", self.family, FAMILIES)
+        check_choice("kind of positions", self.positions, ("learned", "sinusoidal"))
+        check_choice("activation", self.activation, ACTIVATIONS)
+        for output in self.outputs:
+            check_choice("output head", output, OUTPUTS)
+            if output in POOLED_OUTPUTS and not self.pooler:
+                raise BertologyError(f"The {output} head needs a pooler.")
+        if self.task in ("sequence", "token") and not self.labels:
+            raise BertologyError(f"The {self.task} head needs label names.")
+        if self.task and len(self.outputs) > 1 and set(self.outputs) & set(TASK_OUTPUTS) != {self.task}:
+            raise BertologyError(f"A model has one fine-tuned head at most, not {', '.join(self.outputs)}.")
+
+    @classmethod
+    def sized(cls, size: str, **settings: Any) -> Self:
+        """`12L/768H` (H/64 heads, feed-forward 4H), `4L/128H/4A` for another number of heads, or a name in SIZES."""
+        match = re.fullmatch(r"(\d+)L/(\d+)H(?:/(\d+)A)?", SIZES.get(size.lower(), size).upper())
+        if not match:
+            raise BertologyError(f"Unknown size {size!r}. Write it like 12L/768H, or use: {', '.join(SIZES)}.")
+        layers, hidden = int(match[1]), int(match[2])
+        if not match[3] and hidden % 64:
+            raise BertologyError(f"In {size}, H must be a multiple of 64, or give the heads too, as in 2L/96H/3A.")
+        heads = int(match[3] or hidden // 64)
+        return cls(**{"layers": layers, "hidden": hidden, "heads": heads, "intermediate": 4 * hidden, **settings})
+
+    @property
+    def size(self) -> str:
+        return f"{self.layers}L/{self.hidden}H" + ("" if self.head_size == 64 else f"/{self.heads}A")
+
+    @property
+    def head_size(self) -> int:
+        return self.hidden // self.heads
+
+    @property
+    def task(self) -> str | None:
+        """The fine-tuned head, if there is one."""
+        return next((output for output in self.outputs if output in TASK_OUTPUTS), None)
+
+    @property
+    def first_position(self) -> int:
+        """RoBERTa numbers its positions from after the padding id."""
+        return self.pad_id + 1 if "roberta" in self.family else 0
+
+    @property
+    def parameters(self) -> int:
+        """Of the embeddings, the encoder and the pooler."""
+        width, inner = self.hidden, self.intermediate
+        embeddings = (self.vocab_size + self.first_position + self.max_length + self.segments + 2) * width
+        layer = 4 * width * width + 2 * width * inner + 9 * width + inner
+        return embeddings + self.layers * layer + self.pooler * (width + 1) * width

@@ -1,0 +1,116 @@
+"""Hooks are an argument of a call, never state on the model."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from torch import Tensor
+
+from bertology.model.config import BertConfig
+from bertology.model.errors import BertologyError
+from bertology.model.sites import Site, expand
+from bertology.model.text.alignment import Alignment
+from bertology.model.text.batch import Batch
+
+
+@dataclass(frozen=True)
+class HookContext:
+    site: str  # without wildcards
+    layer: int | None  # 0 for the embeddings, None for the pooler
+    head: int | None  # from 1, where the site is one head
+    mask: Tensor  # (batch, tokens), False at padding
+    alignments: tuple[Alignment, ...]  # one a row
+
+
+Hook: TypeAlias = Callable[[Tensor, HookContext], Tensor | None]
+# A list of mappings runs in its order, so that two hooks can share a site.
+Hooks: TypeAlias = "Mapping[str, Hook] | Sequence[Hooks] | None"
+
+
+@dataclass(frozen=True)
+class DescribedHook:
+    """A hook whose description determines what it does, so that it can go into provenance and cache keys."""
+
+    function: Hook
+    description: str
+
+    def __call__(self, value: Tensor, context: HookContext) -> Tensor | None:
+        return self.function(value, context)
+
+
+class Recorder:
+    """A hook that keeps what it sees in `values`, by site name."""
+
+    def __init__(self) -> None:
+        self.values: dict[str, Tensor] = {}
+
+    def __call__(self, value: Tensor, context: HookContext) -> None:
+        self.values[context.site] = value
+
+
+def flatten_hooks(hooks: Hooks) -> Iterator[tuple[str, Hook]]:
+    if isinstance(hooks, Mapping):
+        for pattern, hook in hooks.items():
+            if not isinstance(pattern, str) or not callable(hook):
+                raise BertologyError(f"hooks must map site names to functions, not {pattern!r} to {hook!r}.")
+            yield pattern, hook
+    elif isinstance(hooks, list | tuple):
+        for group in hooks:
+            yield from flatten_hooks(group)
+    elif hooks is not None:
+        raise BertologyError(f"hooks must map site names to functions, or be a list of such mappings, not {hooks!r}.")
+
+
+def describe_hooks(hooks: Hooks) -> list[str]:
+    return [
+        f"{pattern}: {hook.description if isinstance(hook, DescribedHook) else 'a user function'}"
+        for pattern, hook in flatten_hooks(hooks)
+    ]
+
+
+def are_described(hooks: Hooks) -> bool:
+    """Whether `describe_hooks` says all that these hooks do."""
+    return all(isinstance(hook, DescribedHook) for _, hook in flatten_hooks(hooks))
+
+
+class Tap:
+    """The hooks of one call on one layer. `tap(part, value)` runs those of a site and returns what goes on."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+        self.hooks: dict[str, list[tuple[Site, Hook]]] = {}
+
+    def watches(self, *parts: str) -> bool:
+        return any(part in self.hooks for part in parts)
+
+    def __call__(self, part: str, value: Tensor) -> Tensor:
+        for site, hook in self.hooks.get(part, ()):
+            context = HookContext(site.name, site.layer, site.head, self._batch.mask, self._batch.alignments)
+            if site.head is None:
+                value = _apply(hook, value, context)
+            else:  # put back even if unchanged, so that gradients flow through what the hook saw
+                value = value.select_scatter(_apply(hook, value[:, site.head - 1], context), 1, site.head - 1)
+        return value
+
+
+def bind(hooks: Hooks, batch: Batch, config: BertConfig) -> dict[int | None, Tap]:
+    """A tap for each layer, with 0 for the embeddings and None for the pooler."""
+    taps = {layer: Tap(batch) for layer in (*range(config.layers + 1), None)}
+    for pattern, hook in flatten_hooks(hooks):
+        for site in expand(pattern, config):
+            taps[site.layer].hooks.setdefault(site.part, []).append((site, hook))
+    return taps
+
+
+def _apply(hook: Hook, value: Tensor, context: HookContext) -> Tensor:
+    if not isinstance(hook, Recorder):
+        value = value.clone()  # a hook that edits in place must not reach weights or what was recorded before
+    result = hook(value, context)
+    if result is None:
+        return value
+    if not isinstance(result, Tensor) or result.shape != value.shape:
+        got = f"shape {tuple(result.shape)}" if isinstance(result, Tensor) else f"a {type(result).__name__}"
+        raise BertologyError(
+            f"The hook at {context.site} returned {got}; it must return None or a tensor of shape {tuple(value.shape)}."
+        )
+    return result.to(value)

@@ -1,0 +1,97 @@
+"""The one record of how a text became pieces and words."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from bertology.model.errors import BertologyError
+
+Span = tuple[int, int]  # start, and one past the end
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """A text or a pair. The tuples from `ids` to `word_of` have one entry a token; each special token is a word."""
+
+    texts: tuple[str, ...]
+    ids: tuple[int, ...]
+    tokens: tuple[str, ...]  # labels for people: never raw bytes or [UNK]; "##" marks a word's later pieces
+    offsets: tuple[Span, ...]  # characters in texts[segment]; (0, 0) for special tokens
+    segments: tuple[int, ...]  # 0 for text A and 1 for B, whether or not the model has segment ids
+    special: tuple[bool, ...]  # [CLS] and [SEP] as added around the texts; [MASK] is not
+    word_of: tuple[int, ...]
+    words: tuple[str, ...]  # as typed
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def word_spans(self) -> tuple[Span, ...]:
+        """The tokens of each word."""
+        starts = [index for index, word in enumerate(self.word_of) if not index or word != self.word_of[index - 1]]
+        return tuple(zip(starts, [*starts[1:], len(self)], strict=True))
+
+    @property
+    def text_word_spans(self) -> tuple[Span, ...]:
+        """The tokens of each word of the text, leaving out the special tokens."""
+        return tuple(span for span in self.word_spans if not self.special[span[0]])
+
+    def find(self, piece_id: int) -> list[int]:
+        return [position for position, found in enumerate(self.ids) if found == piece_id]
+
+    def tokens_between(self, start: int, end: int, segment: int = 0) -> Span:
+        """The tokens that overlap these characters of a text."""
+        inside = [
+            position
+            for position, (first, last) in enumerate(self.offsets)
+            if self.segments[position] == segment and first < end and start < last
+        ]
+        if not inside:
+            raise BertologyError(f"Characters {start} to {end} ({self.texts[segment][start:end]!r}) have no token.")
+        return inside[0], inside[-1] + 1
+
+    def with_ids(self, changes: dict[int, int]) -> "Alignment":
+        """Other ids at these positions, as when masking. The labels stay."""
+        return replace(self, ids=tuple(changes.get(position, piece) for position, piece in enumerate(self.ids)))
+
+    def select(self, positions: list[int]) -> "Alignment":
+        """Only these tokens, and the words that they belong to."""
+        kept = {word: new for new, word in enumerate(dict.fromkeys(self.word_of[at] for at in positions))}
+        return Alignment(
+            texts=self.texts,
+            ids=tuple(self.ids[at] for at in positions),
+            tokens=tuple(self.tokens[at] for at in positions),
+            offsets=tuple(self.offsets[at] for at in positions),
+            segments=tuple(self.segments[at] for at in positions),
+            special=tuple(self.special[at] for at in positions),
+            word_of=tuple(kept[self.word_of[at]] for at in positions),
+            words=tuple(self.words[word] for word in kept),
+        )
+
+    def windows(self, max_length: int, overlap: int | None = None, segment: int = 0) -> list[list[int]]:
+        """Token positions for `select` that each fit in `max_length` and together cover the text of `segment`.
+
+        Each window keeps the special tokens and the other text. Neighbours overlap by half unless told otherwise.
+        """
+        if len(self) <= max_length:
+            return [list(range(len(self)))]
+        body = [at for at in range(len(self)) if self.segments[at] == segment and not self.special[at]]
+        room = max_length - (len(self) - len(body))
+        step = room - (room // 2 if overlap is None else overlap)
+        if room < 1 or step < 1:
+            raise BertologyError(f"Windows of {max_length} tokens leave no room to move through this text.")
+        before, after = list(range(body[0])), list(range(body[-1] + 1, len(self)))
+        return [before + body[start : start + room] + after for start in range(0, len(body) - room + step, step)]
+
+    def sum_by_word(self, values: Tensor, axis: int = -1) -> Tensor:
+        """Add up each word's pieces along an axis, so that the total stays the same."""
+        shape = list(values.shape)
+        shape[axis] = len(self.words)
+        return values.new_zeros(shape).index_add(axis, torch.tensor(self.word_of, device=values.device), values)
+
+    def merge_attention(self, attention: Tensor) -> Tensor:
+        """(..., query, key) from pieces to words: keys are summed and queries averaged, so rows still sum to 1."""
+        pieces = attention.new_tensor([end - start for start, end in self.word_spans])
+        return self.sum_by_word(self.sum_by_word(attention, -1), -2) / pieces[:, None]

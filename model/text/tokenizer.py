@@ -1,0 +1,200 @@
+"""Turns text into an `Alignment`, the same way for WordPiece, byte-level and SentencePiece vocabularies."""
+
+import hashlib
+import unicodedata
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import tokenizers
+import torch
+
+from bertology.model.errors import BertologyError, notify
+from bertology.model.text.alignment import Alignment, Span
+from bertology.model.text.batch import Batch
+
+MASK = "[MASK]"
+MAX_CHARACTERS = 1_000_000
+
+_SPECIAL_NAMES = {
+    "pad": ("[PAD]", "<pad>"),
+    "unk": ("[UNK]", "<unk>"),
+    "cls": ("[CLS]", "<s>"),
+    "sep": ("[SEP]", "</s>"),
+    "mask": (MASK, "<mask>"),
+}
+
+
+class _Word(NamedTuple):
+    text: str
+    pieces: list[tuple[int, Span]]  # id, characters
+
+
+class Tokenizer:
+    """Wraps a `tokenizers.Tokenizer`. `settings` are those of a tokenizer_config.json, kept for saving."""
+
+    def __init__(self, backend: tokenizers.Tokenizer, settings: Mapping[str, Any] | None = None) -> None:
+        backend.no_padding()  # some published tokenizers pad and cut to a fixed length by themselves
+        backend.no_truncation()
+        self.backend = backend
+        self.settings = dict(settings or {})
+        self.vocab_size: int = backend.get_vocab_size()
+        self.is_wordpiece = isinstance(backend.model, tokenizers.models.WordPiece)
+        self._splits_punctuation = not isinstance(backend.model, tokenizers.models.Unigram)
+        self.special_ids = {role: self._special_id(role) for role in _SPECIAL_NAMES}
+        self.pad_id, self.unk_id, self.cls_id, self.sep_id, self.mask_id = self.special_ids.values()
+
+        # The tokenizer's own template says how a pair is joined: RoBERTa doubles [SEP] and has no segment ids.
+        pair = backend.encode(self.piece(self.mask_id), self.piece(self.mask_id))
+        self._doubles_sep = pair.ids.count(self.sep_id) == 3
+        self._has_segment_ids = any(pair.type_ids)
+
+        self._reader, self._typed_mask = backend, self.mask_id
+        if self.piece(self.mask_id) != MASK:  # in a copy, so that what we save stays as published
+            self._reader = tokenizers.Tokenizer.from_str(backend.to_str())
+            self._reader.add_special_tokens([tokenizers.AddedToken(MASK, lstrip=True, normalized=False)])
+            self._typed_mask = self._reader.token_to_id(MASK)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(self.backend.to_str().encode()).hexdigest()
+
+    def piece(self, piece_id: int) -> str:
+        """The vocabulary's own spelling, such as `Ġcat`."""
+        return self.backend.id_to_token(piece_id) or f"[unused id {piece_id}]"
+
+    def label(self, piece_id: int) -> str:
+        """A piece for people to read; "##" marks one that has no space before it and starts with a letter or digit."""
+        if self.is_wordpiece or piece_id in self.special_ids.values() or piece_id >= self.vocab_size:
+            return self.piece(piece_id)
+        text: str = self.backend.decode([self.cls_id, piece_id], skip_special_tokens=False)
+        text = text.removeprefix(self.piece(self.cls_id))
+        return f"##{text}" if text[:1].isalnum() else text.strip() or "␣"
+
+    def encode(self, text: str, pair: str | None = None, *, max_length: int | None = None) -> Alignment:
+        """Raw text, whose words are the tokenizer's own. Beyond `max_length` it is cut, with a notice."""
+        texts = (text,) if pair is None else (text, pair)
+        alignment = self._assemble(texts, [self._split(part) for part in texts])
+        if max_length is None or len(alignment) <= max_length:
+            return alignment
+        cut = truncate(alignment, max_length)
+        what, how = ("text", "from its end") if pair is None else ("pair", "from the end of the longer text first")
+        notify(f"The {what} has {len(alignment)} tokens and was cut to {max_length}, the most that fit, {how}.")
+        return cut
+
+    def encode_words(self, sentences: Iterable[Sequence[str]]) -> list[Alignment]:
+        """Sentences whose words are given. They are read as running text, and each word gets at least one piece."""
+        alignments, empty = [], []
+        for words in sentences:
+            if isinstance(words, str) or not all(isinstance(word, str) for word in words):
+                raise BertologyError(f"A sentence must be a list of words, such as ['a', 'cat'], not {words!r:.60}.")
+            text = " ".join(words)
+            ends = [end - 1 for end in accumulate(len(word) + 1 for word in words)]
+            found = [_Word(word, []) for word in words]
+            for piece, (start, end), _ in self._pieces(text):
+                # By its last character, so that a piece with a leading space goes to the word after the space.
+                found[min(bisect_right(ends, max(start, end - 1)), len(words) - 1)].pieces.append((piece, (start, end)))
+            for word, end in zip(found, ends, strict=True):
+                if not word.pieces:
+                    word.pieces.append((self.unk_id, (end - len(word.text), end)))
+                    empty.append(word.text)
+            alignments.append(self._assemble((text,), [found]))
+        if empty:
+            notify(
+                f"{len(empty)} word{'s' * (len(empty) > 1)} gave no piece (such as {empty[0]!a}); "
+                f"{self.piece(self.unk_id)} stands in for each."
+            )
+        return alignments
+
+    def batch(self, alignments: Sequence[Alignment], device: torch.device | str = "cpu") -> Batch:
+        width = max(map(len, alignments))
+        ids = torch.tensor([row.ids + (self.pad_id,) * (width - len(row)) for row in alignments])
+        segments = torch.tensor([row.segments + (0,) * (width - len(row)) for row in alignments])
+        mask = torch.arange(width) < torch.tensor([len(row) for row in alignments])[:, None]
+        return Batch(ids, segments * self._has_segment_ids, mask, tuple(alignments)).to(device)
+
+    def _special_id(self, role: str) -> int:
+        named = self.settings.get(f"{role}_token")
+        for name in (named.get("content") if isinstance(named, dict) else named, *_SPECIAL_NAMES[role]):
+            if name and (found := self.backend.token_to_id(name)) is not None:
+                return int(found)
+        raise BertologyError(f"The vocabulary has no {' or '.join(_SPECIAL_NAMES[role])} token.")
+
+    def _pieces(self, text: str) -> list[tuple[int, Span, int]]:
+        """Each piece's id, characters, and word by the tokenizer's own split."""
+        if not isinstance(text, str):
+            raise BertologyError(f"A text must be a string, not {text!r:.60}.")
+        if len(text) > MAX_CHARACTERS:
+            raise BertologyError(f"One text may have {MAX_CHARACTERS:,} characters; this one has {len(text):,}.")
+        try:
+            text.encode()
+        except UnicodeEncodeError as error:
+            raise BertologyError(f"Character {error.start} of the text is not valid Unicode.") from None
+        encoding = self._reader.encode(text, add_special_tokens=False)
+        ids = [self.mask_id if piece == self._typed_mask else piece for piece in encoding.ids]
+        return list(zip(ids, encoding.offsets, encoding.word_ids, strict=True))
+
+    def _split(self, text: str) -> list[_Word]:
+        groups: list[list[tuple[int, Span]]] = []
+        previous = None
+        for piece, (start, end), word in self._pieces(text):
+            if word != previous or (not self._splits_punctuation and _breaks_at(text, start, groups[-1][0][1][0])):
+                groups.append([])
+            groups[-1].append((piece, (start, end)))
+            previous = word
+        return [_Word(_shown(text, (group[0][1][0], group[-1][1][1])), group) for group in groups]
+
+    def _assemble(self, texts: tuple[str, ...], sides: list[list[_Word]]) -> Alignment:
+        rows: list[tuple[int, str, Span, int, bool, int]] = []  # the per-token fields of Alignment, in order
+        words: list[str] = []
+
+        def add_special(piece: int, segment: int) -> None:
+            rows.append((piece, self.piece(piece), (0, 0), segment, True, len(words)))
+            words.append(self.piece(piece))
+
+        for segment, (text, side) in enumerate(zip(texts, sides, strict=True)):
+            if segment == 0 or self._doubles_sep:
+                add_special(self.sep_id if segment else self.cls_id, segment)
+            for word in side:
+                for index, (piece, span) in enumerate(word.pieces):
+                    if self.is_wordpiece and piece != self.unk_id:
+                        token = self.piece(piece)
+                    else:
+                        token = "##" * (index > 0) + _shown(text, span)
+                    rows.append((piece, token, _without_spaces(text, span), segment, False, len(words)))
+                words.append(word.text)
+            add_special(self.sep_id, segment)
+        ids, tokens, offsets, segments, special, word_of = zip(*rows, strict=True)
+        return Alignment(texts, ids, tokens, offsets, segments, special, word_of, tuple(words))
+
+
+def truncate(alignment: Alignment, max_length: int) -> Alignment:
+    """Cut a text from its end, and a pair longest first, as transformers does. The caller gives the notice."""
+    if len(alignment) <= max_length:
+        return alignment
+    room = max_length - sum(alignment.special)
+    if room < len(alignment.texts):
+        raise BertologyError(f"A length of {max_length} tokens leaves no room beside the special tokens.")
+    body = [at for at, special in enumerate(alignment.special) if not special]
+    shorter, longer = sorted(([at for at in body if alignment.segments[at] == side] for side in (0, 1)), key=len)
+    shorter = shorter[: room // 2]
+    kept = {*shorter, *longer[: room - len(shorter)]}
+    return alignment.select([at for at, special in enumerate(alignment.special) if special or at in kept])
+
+
+def _without_spaces(text: str, span: Span) -> Span:
+    start, end = span
+    return end - len(text[start:end].lstrip()), end
+
+
+def _shown(text: str, span: Span) -> str:
+    return text[span[0] : span[1]].strip() or "␣"
+
+
+def _breaks_at(text: str, position: int, word_start: int) -> bool:
+    """SentencePiece splits words at spaces only, so punctuation has to be parted from them here."""
+    if not text[word_start:position].strip():
+        return False
+    return any(unicodedata.category(character)[0] == "P" for character in text[position - 1 : position + 1])

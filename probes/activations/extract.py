@@ -1,0 +1,154 @@
+"""One vector for each span of tokens: a word, an entity, [CLS], or a whole sentence."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from bertology.model.checkpoints import Checkpoint
+from bertology.model.errors import BertologyError, check_choice, notify
+from bertology.model.hooks import Hooks, Recorder, are_described, flatten_hooks
+from bertology.model.progress import report
+from bertology.model.sites import HEAD_PARTS, Site, expand
+from bertology.model.text.alignment import Alignment, Span
+from bertology.model.text.batch import plan_batches
+
+POOLINGS = ("mean", "first", "last")
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A text, and the spans of its tokens that each want a vector."""
+
+    alignment: Alignment
+    spans: tuple[Span, ...]
+
+    @classmethod
+    def of_words(cls, alignment: Alignment) -> "Passage":
+        return cls(alignment, alignment.text_word_spans)
+
+
+def vector_sites(checkpoint: Checkpoint, patterns: Sequence[str]) -> list[Site]:
+    sites = list(dict.fromkeys(site for pattern in patterns for site in expand(pattern, checkpoint.model.config)))
+    for site in sites:
+        if site.part in ("scores", "pattern"):
+            raise BertologyError(f"{site.name} holds attention between tokens, not a vector for each. Try z.")
+    if not sites:
+        raise BertologyError("No sites were given.")
+    return sites
+
+
+def note_long_passages(passages: Sequence[Passage], max_length: int) -> None:
+    if count := sum(len(passage.alignment) > max_length for passage in passages):
+        notify(f"{count} of the texts exceed the model's {max_length} tokens and were read in overlapping windows.")
+
+
+def stream_vectors(
+    checkpoint: Checkpoint,
+    passages: Sequence[Passage],
+    sites: Sequence[str],
+    *,
+    pooling: str = "mean",
+    hooks: Hooks = None,
+) -> Iterator[tuple[Tensor, dict[str, Tensor]]]:
+    """Yield (rows, {site: (len(rows), width) in float32}) batch by batch; rows number all spans in order.
+
+    Heads are laid side by side unless the site names one. At `pooled`, every span gets its text's vector.
+    """
+    check_choice("pooling", pooling, POOLINGS)
+    wanted, limit = vector_sites(checkpoint, sites), checkpoint.model.config.max_length
+    note_long_passages(passages, limit)
+    first_rows = [0, *accumulate(len(passage.spans) for passage in passages)]
+
+    # Identical texts are computed once, unless a user's hook might count them or tell them apart.
+    twins: dict[object, list[int]] = {}
+    plain, described = not any(flatten_hooks(hooks)), are_described(hooks)
+    for index, passage in enumerate(passages):
+        if passage.spans:
+            text = passage.alignment
+            twins.setdefault((text.ids, text.segments) if plain else text if described else index, []).append(index)
+    groups = list(twins.values())
+    texts = [passages[group[0]].alignment for group in groups]
+
+    done, total = 0, sum(map(len, texts))
+    for chosen in _plan(texts, limit):
+        report("Reading activations", done, total)
+        alignments = [texts[index] for index in chosen]
+        width = len(alignments[0])
+        if width > limit:
+            values = _read_in_windows(checkpoint, alignments[0], wanted, hooks)
+        else:
+            values = _read(checkpoint, alignments, wanted, hooks)
+        rows: list[int] = []
+        spans: list[Span] = []
+        for place, group in enumerate(chosen):
+            for index in groups[group]:
+                rows += range(first_rows[index], first_rows[index + 1])
+                spans += [(place * width + start, place * width + end) for start, end in passages[index].spans]
+        yield torch.tensor(rows), _pool(values, spans, pooling)
+        done += sum(map(len, alignments))
+    report("Reading activations", total, total)
+
+
+def _plan(texts: list[Alignment], limit: int) -> list[list[int]]:
+    short = [index for index, text in enumerate(texts) if len(text) <= limit]
+    batches = [[short[index] for index in batch] for batch in plan_batches([len(texts[index]) for index in short])]
+    return [[index] for index, text in enumerate(texts) if len(text) > limit] + batches
+
+
+@torch.no_grad()
+def _read(checkpoint: Checkpoint, texts: list[Alignment], sites: list[Site], hooks: Hooks) -> dict[str, Tensor]:
+    """Each site as (batch, tokens, width)."""
+    model, recorder = checkpoint.model, Recorder()
+    batch = checkpoint.tokenizer.batch(texts, model.device)
+    all_hooks = [hooks, {site._replace(head=None).name: recorder for site in sites}]
+    hidden = model(
+        batch, all_hooks, stop=max(model.config.layers if site.layer is None else site.layer for site in sites)
+    )
+    values = {}
+    for site in sites:
+        if site.layer is None:
+            summary = hidden[torch.arange(len(batch)), model.summary_positions(batch)[:, 0]]
+            values[site.name] = model.pool(summary, batch, hooks)[:, None].expand_as(hidden)
+        elif site.head is not None:
+            values[site.name] = recorder.values[site._replace(head=None).name][:, site.head - 1]
+        else:
+            value = recorder.values[site.name]
+            values[site.name] = value.transpose(1, 2).flatten(2) if site.part in HEAD_PARTS else value
+    return values
+
+
+def _read_in_windows(checkpoint: Checkpoint, text: Alignment, sites: list[Site], hooks: Hooks) -> dict[str, Tensor]:
+    """Each token's vector comes from the window that gives it the most context on its poorer side."""
+    if len(text.texts) > 1:
+        raise BertologyError(f"A pair of {len(text)} tokens does not fit the model. Cut it first.")
+    config = checkpoint.model.config
+    values: dict[str, Tensor] = {}
+    best = torch.full((len(text),), -1)
+    for window in text.windows(config.max_length):
+        positions, left = torch.tensor(window), torch.arange(len(window))
+        context = left.clone() if config.causal else torch.minimum(left, left.flip(0))
+        if window[-2] == len(text) - 2:
+            context[-1] = len(text)  # [SEP] from the last window, as [CLS] is from the first
+        better = context > best[positions]
+        best[positions[better]] = context[better]
+        for name, value in _read(checkpoint, [text.select(window)], sites, hooks).items():
+            if name not in values:
+                values[name] = value.new_zeros(1, len(text), value.shape[-1])
+            values[name][0, positions[better]] = value[0, better]
+    return values
+
+
+def _pool(values: dict[str, Tensor], spans: list[Span], pooling: str) -> dict[str, Tensor]:
+    if pooling != "mean":
+        spans = [(start, start + 1) if pooling == "first" else (end - 1, end) for start, end in spans]
+    device = next(iter(values.values())).device
+    tokens = torch.tensor([token for start, end in spans for token in range(start, end)], device=device)
+    starts = torch.tensor([0, *accumulate(end - start for start, end in spans[:-1])], device=device)
+    return {
+        name: F.embedding_bag(tokens, value.flatten(0, 1).float(), starts, mode="mean").cpu()
+        for name, value in values.items()
+    }
