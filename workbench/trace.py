@@ -12,8 +12,12 @@ from bertology.model.config import POOLED_OUTPUTS
 from bertology.model.errors import BertologyError, collect_notices, notify
 from bertology.model.hooks import Hooks, Recorder, flatten_hooks
 from bertology.model.layers import Attention
-from bertology.model.sites import Site, all_sites, expand, hidden_site
+from bertology.model.sites import Heads, Site, all_sites, expand, hidden_site
 from bertology.model.text.alignment import Alignment
+from bertology.workbench.attention.maps import AttentionMap
+from bertology.workbench.attention.query_key import QueryKey, query_key
+from bertology.workbench.attention.statistics import HeadStatistics, trace_statistics
+from bertology.workbench.attention.views import attention_map
 
 if TYPE_CHECKING:
     from bertology.workbench.core import Workbench
@@ -92,6 +96,45 @@ class Trace:
                 for g, summed in zip(gradients, shared, strict=True)
             ],
         )
+
+    def attention_map(
+        self,
+        heads: Heads = "all",
+        *,
+        words: bool = False,
+        view: str = "raw",
+        hide_special: bool = False,
+        renormalise: bool = False,
+        block: str | None = None,
+        tokens: range | None = None,
+        average: bool = False,
+    ) -> AttentionMap:
+        """The attention of some heads, such as `8-11`, `8-11,7-6`, `8-*` or `all`.
+
+        `view="norm"` weighs it by the length of each key's projected value (Kobayashi et al. 2020). `view="rollout"`
+        follows it down to the input through the mean head of each layer below (Abnar and Zuidema 2020).
+        `block="AB"` keeps queries of text A and keys of text B; `tokens` keeps a range of token positions.
+        `renormalise` makes each row sum to 1 over the keys shown. `average` takes the mean of each layer's heads.
+        """
+        return attention_map(
+            self,
+            heads,
+            words=words,
+            view=view,
+            hide_special=hide_special,
+            renormalise=renormalise,
+            block=block,
+            tokens=tokens,
+            average=average,
+        )
+
+    def query_key(self, head: Heads, query: int | str, key: int | str) -> QueryKey:
+        """The term that each dimension adds to one score. Tokens are named by position, or by label if it is unique."""
+        return query_key(self, head, query, key)
+
+    def head_statistics(self) -> HeadStatistics:
+        """For each head on this text: its entropy, its distance, and its shares on neighbours and special tokens."""
+        return trace_statistics(self)
 
     def __repr__(self) -> str:
         return f"Trace({self.workbench.name!r}, {' '.join(self.tokens)!r})"
