@@ -1,18 +1,32 @@
 """Models by Hub name. One that is already in the Hub's cache loads with no request at all."""
 
 import io
+from contextvars import copy_context
 from pathlib import Path
 from typing import Any
 
 import huggingface_hub as hub
 from huggingface_hub import errors
-from huggingface_hub.utils.tqdm import tqdm
+from tqdm import tqdm
 
 from bertology.model.checkpoints.settings import read_config
 from bertology.model.checkpoints.weights import WEIGHT_FILES, weight_files
 from bertology.model.errors import BertologyError
 from bertology.model.progress import report
 from bertology.model.storage import read_json
+
+
+class _Progress(tqdm):  # type: ignore[misc]
+    """Passes the library's progress on to ours, from whichever thread it comes."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        self._context = copy_context()
+        options.pop("name", None)
+        super().__init__(*arguments, **{**options, "file": io.StringIO(), "disable": False})
+
+    def display(self, *_: Any, **__: Any) -> None:
+        if self.total:
+            self._context.copy().run(report, "Downloading the model", self.n, self.total, f"{self.total / 1e6:.0f} MB")
 
 
 def hub_folder(name: str) -> Path:
@@ -48,22 +62,14 @@ def _is_complete(folder: Path) -> bool:
 
 
 def _download(name: str) -> Path:
-    class Progress(tqdm):
-        def __init__(self, *arguments: Any, **options: Any) -> None:
-            super().__init__(*arguments, **{**options, "file": io.StringIO(), "disable": False})  # type: ignore[no-untyped-call]
-
-        def display(self, *_: Any, **__: Any) -> None:
-            if self.total:
-                report(f"Downloading {name}", self.n, self.total, f"{self.total / 1e6:.0f} MB")
-
     def fetch(file: str) -> bool:
         try:
-            hub.hf_hub_download(name, file, tqdm_class=Progress)
+            hub.hf_hub_download(name, file, tqdm_class=_Progress)
         except errors.RemoteEntryNotFoundError:
             return False
         return True
 
-    config = Path(hub.hf_hub_download(name, "config.json", tqdm_class=Progress))
+    config = Path(hub.hf_hub_download(name, "config.json", tqdm_class=_Progress))
     read_config(read_json(config), name)  # refuse another architecture before its weights come down
     # The weights come last, so that a folder which has them has everything.
     fetch("tokenizer_config.json")
