@@ -1,0 +1,21 @@
+"""`bertology app`."""
+
+from typing import Annotated
+
+import typer
+
+commands = typer.Typer()
+
+
+@commands.command()
+def app(
+    port: Annotated[int | None, typer.Option(min=1, max=65535, help="By default the first free from 8501.")] = None,
+    host: Annotated[
+        str, typer.Option(help="On any address but loopback, visitors get only the workspace's models and data.")
+    ] = "127.0.0.1",
+    browser: Annotated[bool, typer.Option(help="Open the app in a browser.")] = True,
+) -> None:
+    """Open the app on the workspace."""
+    from bertology.workbench.launch import launch_app
+
+    launch_app(port=port, host=host, browser=browser)
