@@ -11,7 +11,7 @@ from bertology.model.records import Sentence
 from bertology.workbench.data.conllu import CONLLU_SUFFIXES, is_conllu, read_conllu
 from bertology.workbench.data.labels import check_spelling
 from bertology.workbench.data.sources import Sources, gather
-from bertology.workbench.data.text import check_text, compose, read_lines, shorten
+from bertology.workbench.data.text import check_text, compose, first_lines, read_lines, shorten
 
 _SUFFIXES = (*CONLLU_SUFFIXES, ".bio", ".iob", ".iob2", ".annotated", ".txt", ".tsv", ".csv")
 _TAG = re.compile(r"O|[BIESLU](-\S.*)?")
@@ -36,6 +36,12 @@ def bio_spans(tags: Sequence[str]) -> list[tuple[int, int, str]]:
             spans.append((position, position + 1, kind))
         unfinished = prefix in ("B", "I")
     return spans
+
+
+def is_bio(path: Path) -> bool:
+    lines = [line.split() for line in first_lines(path) if not line.startswith("#")]
+    tagged = sum(len(cells) <= 6 and any(map(_TAG.fullmatch, cells[1:])) for cells in lines)
+    return tagged > 0.9 * len(lines) and any("O" in cells[1:] for cells in lines)
 
 
 def _as_iob2(tags: Sequence[str]) -> tuple[str, ...]:

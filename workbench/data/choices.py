@@ -1,12 +1,12 @@
 """Multiple choice: SWAG (Zellers et al. 2018) in both layouts, CODAH (Chen et al. 2019), and tables like them."""
 
-import itertools
+import re
 
 from bertology.model.errors import BertologyError
 from bertology.model.records import MultipleChoice
 from bertology.workbench.data.examples import ID_NAMES
 from bertology.workbench.data.sources import Sources, gather
-from bertology.workbench.data.tables import TABLE_SUFFIXES, Row, Table, read_table
+from bertology.workbench.data.tables import TABLE_SUFFIXES, Row, Table, key, read_table
 
 _CONTEXT_NAMES = ("sent1", "context", "prompt", "question", "startphrase", "text")
 _STEMS = ("ending", "choice", "option")
@@ -20,9 +20,14 @@ def _label(row: Row, column: int, count: int, first: int = 0) -> int:
     return label - first
 
 
-def _numbered(table: Table, stem: str, first: int) -> list[int]:
-    columns = (table.find(f"{stem}{number}") for number in itertools.count(first))
-    return [column for column in itertools.takewhile(lambda column: column is not None, columns) if column is not None]
+def _endings(table: Table) -> tuple[list[int], int]:
+    """The columns of the choices, and the number of the first."""
+    for stem in _STEMS:
+        matches = (re.fullmatch(rf"{stem}([0-9]{{1,3}})", key(name)) for name in table.columns)
+        if numbers := [int(match[1]) for match in matches if match]:
+            first = int(stem != "ending" and min(numbers) > 0)
+            return [table.require(f"{stem}{number}") for number in range(first, max(*numbers, first + 1) + 1)], first
+    raise table.missing("'ending0', 'choice1' or 'gold-ending'")
 
 
 def _codah(table: Table) -> list[MultipleChoice]:
@@ -39,12 +44,7 @@ def _swag(table: Table) -> list[MultipleChoice]:
         # The fourth distractor is often empty, and the benchmark has four choices.
         endings = [gold, *(table.require(f"distractor-{number}") for number in range(3))]
     else:
-        layouts = [(_numbered(table, stem, first), first) for stem in _STEMS for first in (0, 1)]
-        endings, first = max(layouts, key=lambda layout: len(layout[0]))
-        if len(endings) < 2:
-            raise table.missing("'ending0' and 'ending1', or 'gold-ending'")
-        if first and table.find("sent2") is not None:
-            raise table.missing("'ending0'")
+        endings, first = _endings(table)
         if label is not None and not any(row.optional(label) not in ("", "-1") for row in table.rows):
             label = None
     identifier = table.find(*ID_NAMES)

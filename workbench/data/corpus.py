@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from bertology.model.errors import BertologyError, notify
-from bertology.model.records import Document
+from bertology.model.records import Document, Sentence
+from bertology.workbench.data.bio import is_bio, read_bio
 from bertology.workbench.data.conllu import is_conllu, stream_conllu
 from bertology.workbench.data.examples import KNOWN_NAMES, TEXT_NAMES, text_columns
 from bertology.workbench.data.sources import Sources, gather
@@ -85,8 +86,7 @@ def _json_lines(path: Path, text_column: str | None) -> Iterator[_Line]:
         notify(f"{path}: {empty} documents with no text were left out.")
 
 
-def _treebank(path: Path) -> Iterator[_Line]:
-    sentences = stream_conllu(path, whole=False)
+def _annotated(sentences: Iterable[tuple[Sentence, str]]) -> Iterator[_Line]:
     for document, (title, group) in enumerate(itertools.groupby(sentences, lambda found: found[0].document)):
         yield from ((document, title, int(sentence.source.rpartition(":")[2]), text) for sentence, text in group)
 
@@ -128,7 +128,9 @@ def _group(found: Iterable[_Line], path: Path) -> Iterator[Document]:
 
 def _running_text(path: Path) -> Iterator[_Line]:
     if is_conllu(path):
-        return _treebank(path)
+        return _annotated(stream_conllu(path, whole=False))
+    if is_bio(path):
+        return _annotated((sentence, sentence.text) for sentence in read_bio(path))
     first = next(iter(first_lines(path)), "").strip()
     if first.startswith("<doc "):
         return _wikiextractor(path)
@@ -144,7 +146,7 @@ def _documents(path: Path, text_column: str | None) -> Iterator[Document]:
 def read_corpus(sources: Sources, *, text_column: str | None = None, split: str | None = None) -> Iterator[Document]:
     """Stream the documents of plain text, WikiExtractor output, WikiText, JSON Lines, CoNLL-U or a table's rows.
 
-    Each file's layout is told from its start. Only a table is held in memory whole.
+    Each file's layout is told from its start. Only tables and BIO columns are held in memory whole.
     """
     paths = gather(sources, split, None)  # before the first document is asked for, so that a wrong path fails at once
 

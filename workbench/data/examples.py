@@ -63,13 +63,16 @@ def text_columns(table: Table, text: str | None, pair: str | None) -> tuple[int,
 def _read_labels(cells: list[Cell], kind: str, name: str) -> Sequence[str | float]:
     if kind == "auto":
         texts = [text for text, _ in cells]
-        mostly_numbers = 2 * sum(map(is_number, texts)) > len(texts)
+        odd = [cell for cell in cells if not is_number(cell[0])]
+        mostly_numbers = 2 * len(odd) < len(cells)
         named = key(name) in _NUMBER_NAMES and not any(text[0] == "0" and text[1:].isdigit() for text in texts)
         kind = "number" if mostly_numbers and (named or any(map(has_fraction, texts))) else "classes"
         if kind == "number" and not named:
             notify(f"The column {name!r} holds fractions, so it was read as a number and not as classes.")
         elif kind == "classes" and mostly_numbers and len(set(texts)) > _MANY_CLASSES:
             notify(f"The column {name!r} was read as {len(set(texts))} classes and not as a number.")
+        elif kind == "classes" and 0 < len(odd) <= len(cells) / 10:
+            notify(f"{odd[0][1]}: {shorten(odd[0][0])} stands among numbered classes, and was read as a class too.")
     if kind == "number":
         return parse_numbers(cells)
     check_spelling(cells)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from bertology.model.errors import BertologyError
+from bertology.model.errors import BertologyError, notify
 from bertology.workbench.data import limits
 from bertology.workbench.data.text import check_size, read_bytes, read_lines
 
@@ -20,6 +20,8 @@ HEADER_SEARCH_ROWS = 30
 _DELIMITERS = "\t,;|"
 _NO_DELIMITER = "\0"  # never in a text
 _TABS_WITH_QUOTING = re.compile(r'(?:(?:"(?:[^"]++|"")*+"|[^"\t\n]*+)[\t\n])*+')
+_QUOTED_CELL = re.compile(r'"((?:[^"]++|"")*+)"')
+_ALL_QUOTED = re.compile(r'(?=[^\n]*")(?:(?:"(?:[^"\n]++|"")*+"|[-0-9.]*+)(?:\t|(?=\n)))++\n')  # or numbers
 
 # The csv module's own limit, 131,072, is below ours and can only be set for the whole process.
 csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_CHARACTERS))
@@ -33,7 +35,8 @@ class Unusable:
 
 
 def _split_quoted(lines: Iterable[str], delimiter: str, path: Path) -> Grid:
-    reader = csv.reader((line + "\n" for line in lines), delimiter=delimiter, strict=True, skipinitialspace=True)
+    ended = (line + "\n" for line in lines)
+    reader = csv.reader(ended, delimiter=delimiter, strict=True, skipinitialspace=delimiter != "\t")
     grid: Grid = []
     start = 1
     try:
@@ -48,22 +51,29 @@ def _split_quoted(lines: Iterable[str], delimiter: str, path: Path) -> Grid:
     return grid
 
 
-def _split_tabs(lines: list[str], path: Path) -> Grid:
-    """Spreadsheets quote tab-separated cells; GLUE and most scripts do not, and there a quotation mark is text.
+def _was_quoted(lines: list[str]) -> bool:
+    """Whether every quotation mark in tab-separated lines is where a writer that quotes would have put it."""
+    text = "\n".join(lines).strip("\n") + "\n"
+    if '"' not in text or not _TABS_WITH_QUOTING.fullmatch(text):
+        return False
+    if _ALL_QUOTED.match(text):
+        return True
+    return all(re.search('["\t\n,;]', cell) for cell in _QUOTED_CELL.findall(text))  # Excel quotes commas too
 
-    The file counts as quoted only if every mark in it is where a quoting writer would put it.
-    """
-    text = "\n".join(lines) + "\n"
-    if '"' in text and _TABS_WITH_QUOTING.fullmatch(text):
-        grid = _split_quoted(lines, "\t", path)
-        ends = [start for start, _ in grid[1:]] + [len(lines) + 1]
-        # Two stray marks can pair up across lines that are each a whole row.
-        if not any(
-            end - start > 1 and all(line.count("\t") == len(cells) - 1 for line in lines[start - 1 : end - 1] if line)
-            for (start, cells), end in zip(grid, ends, strict=True)
-        ):
-            return grid
-    return [(number, list(line.split("\t"))) for number, line in enumerate(lines, 1)]
+
+def _split_tabs(lines: list[str], path: Path) -> Grid:
+    """Spreadsheets quote tab-separated cells; GLUE and most scripts do not, and there a quotation mark is text."""
+    literal: Grid = [(number, list(line.split("\t"))) for number, line in enumerate(lines, 1)]
+    if not _was_quoted(lines):
+        return literal
+    grid = _split_quoted(lines, "\t", path)
+    if not _ALL_QUOTED.match(lines[0] + "\n"):
+        for (start, cells), end in zip(grid, [*(start for start, _ in grid[1:]), len(lines) + 1], strict=True):
+            # Two stray marks can pair up across lines that are each a whole row.
+            if end - start > 1 and all(len(row) == len(cells) for _, row in literal[start - 1 : end - 1] if any(row)):
+                notify(f"{path}:{start}: quotation marks were read as text, not as one cell of {end - start} lines.")
+                return literal
+    return grid
 
 
 def _choose_delimiter(lines: list[str], known: Callable[[list[Any]], int]) -> str:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 from bertology.model.errors import BertologyError
@@ -18,7 +19,8 @@ def check_spelling(labels: Iterable[Cell], what: str = "labels") -> None:
     first: dict[str, Cell] = {}
     for label, source in labels:
         whole = re.fullmatch(r"(-?[0-9]+)[.,]0+", label)
-        other, where = first.setdefault(whole[1] if whole else label.casefold(), (label, source))
+        plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")
+        other, where = first.setdefault(whole[1] if whole else plain, (label, source))
         if other != label:
             how = "case" if other.casefold() == label.casefold() else "spelling"
             raise BertologyError(
@@ -30,8 +32,14 @@ def is_number(text: str) -> bool:
     return bool(_NUMBER.fullmatch(text))
 
 
+def whole_number(text: str) -> int | None:
+    """Also as a spreadsheet may have rewritten it: `26.0` or `2.6E+01`."""
+    number = float(text.replace(",", ".").replace("−", "-")) if is_number(text) else math.nan
+    return int(number) if number.is_integer() and not _MAYBE_THOUSANDS.fullmatch(text) else None
+
+
 def has_fraction(text: str) -> bool:
-    return is_number(text) and bool(re.search(r"[.,][0-9]*[1-9]|[eE]-", text))
+    return is_number(text) and whole_number(text) is None
 
 
 def parse_numbers(cells: Sequence[Cell]) -> list[float]:

@@ -29,7 +29,9 @@ def _existing(source: Source) -> Path | None:
 
 
 def _part_of(path: Path) -> str | None:
-    words = (part for part, word in _PART_WORDS.items() if re.search(f"({word})(?![a-z])", path.as_posix().lower()))
+    words = (
+        part for part, word in _PART_WORDS.items() if re.search(f"(?<![a-z])({word})(?![a-z])", path.as_posix().lower())
+    )
     return next(words, None)
 
 
@@ -43,8 +45,8 @@ def _in_folder(folder: Path, split: str | None, suffixes: Sequence[str] | None) 
         notify(f"{len(others)} files of other kinds in {folder} were not read, the first being {others[0]}.")
     # A downloaded data set holds all its parts, and reading them together would train on the test data.
     parts = {part for name in fitting if (part := _part_of(name))}
-    if len(parts) > 1 and all(map(_part_of, fitting)):
-        if split is None:
+    if len(parts) > 1:
+        if split is None or not all(map(_part_of, fitting)):
             notify(f"The {' and '.join(sorted(parts))} files in {folder} were read together.")
         elif split not in parts:
             raise BertologyError(f"The folder {folder} has no {split} file. Name the file to read.")
@@ -56,6 +58,8 @@ def _in_folder(folder: Path, split: str | None, suffixes: Sequence[str] | None) 
 
 def _resolve(source: Source, split: str | None, suffixes: Sequence[str] | None) -> list[Path]:
     if path := _existing(source):
+        if not (path.is_dir() or path.is_file()):  # a layout is told from a first look, which would use up a pipe
+            raise BertologyError(f"{path} is a pipe or a device. Save the data to a file first.")
         return _in_folder(path, split, suffixes) if path.is_dir() else [path]
     name, _, part = os.fspath(source).partition(":")
     if name not in data_sets():

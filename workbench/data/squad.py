@@ -1,12 +1,12 @@
 """Questions with answer spans, in the layout of SQuAD 1.1 and 2.0 (Rajpurkar et al. 2016, 2018)."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from bertology.model.errors import BertologyError
 from bertology.model.records import Answer, Question
+from bertology.workbench.data.labels import whole_number
 from bertology.workbench.data.sources import Sources, gather
 from bertology.workbench.data.structured import JsonObject, is_json_lines, read_json, read_json_lines
 from bertology.workbench.data.tables import key
@@ -34,9 +34,9 @@ def _text(value: object, name: str, source: str) -> str:
 
 def _answer(context: str, text: object, start: object, source: str) -> Answer:
     text = _text(text, "text", source)
-    if not (whole := re.fullmatch(r"(-?[0-9]{1,18})(\.0+)?", str(start).strip())):
+    if (offset := whole_number(str(start).strip())) is None:
         raise BertologyError(f"{source}: 'answer_start' must be a whole number, not {start!r}.")
-    return Answer(compose(text), locate(context, text, int(whole[1]), source))
+    return Answer(compose(text), locate(context, text, offset, source))
 
 
 def _question(item: JsonObject, context: str, article: str, path: Path, number: int) -> Question:
@@ -91,10 +91,11 @@ def read_squad(sources: Sources, *, split: str | None = None) -> list[Question]:
         if not found:
             raise BertologyError(f"{path} holds no questions.")
         first: dict[str, Question] = {}
+        labelled = any(question.answers is not None for question in found)
         for question in found:
             if (other := first.setdefault(question.id, question)) is not question:
                 raise BertologyError(f"{question.source}: the id {question.id!r} was used before, at {other.source}.")
-            if question.answers is None and any(neighbour.answers is not None for neighbour in (found[0], found[-1])):
+            if question.answers is None and labelled:
                 raise BertologyError(f"{question.source} (question {question.id}): 'answers' is missing.")
         questions += found
     return questions

@@ -68,7 +68,9 @@ def parse_json(text: str, path: Path, line: int = 1, *, numbers_as_text: bool = 
 
 def read_json(path: PathLike) -> Any:
     """A JSON file, in any encoding and compression that the other readers accept."""
-    return parse_json(read_whole(Path(path)), Path(path))
+    if not (text := read_whole(Path(path))).strip():
+        raise BertologyError(f"{path} is empty.")
+    return parse_json(text, Path(path))
 
 
 def is_json(path: Path) -> bool:

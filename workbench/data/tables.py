@@ -15,6 +15,7 @@ from bertology.workbench.data.grids import (
     read_delimited,
     read_workbook,
 )
+from bertology.workbench.data.labels import whole_number
 from bertology.workbench.data.structured import JsonObject, is_json, is_json_lines, parse_json, read_json_lines
 from bertology.workbench.data.text import check_size, check_text, compose, read_bytes, read_whole, shorten, suffix
 
@@ -48,8 +49,8 @@ class Row:
         raise BertologyError(f"{self.source}: the column {self.columns[column]!r} is empty or missing.")
 
     def integer(self, column: int) -> int:
-        if whole := re.fullmatch(r"(-?[0-9]{1,18})([.,]0+)?", self.text(column)):
-            return int(whole[1])
+        if (number := whole_number(self.text(column))) is not None:
+            return number
         found = shorten(self.text(column))
         raise BertologyError(f"{self.source}: {found} in the column {self.columns[column]!r} is not a whole number.")
 
@@ -62,6 +63,7 @@ class Table:
     rows: Sequence[Row]
     source: str
     has_header: bool = True
+    header_in_doubt: bool = False  # just one of its cells is a known name, as a label such as "question" could be
 
     def find(self, *names: str) -> int | None:
         """The column with the first of these names that the table has."""
@@ -85,6 +87,8 @@ class Table:
         column = int(chosen) - 1 if by_number else self.require(chosen)
         if not self.has_header:
             notify(f"{self.source} was read as data, not as a header. If it is one, give the columns by name.")
+        elif by_number and self.header_in_doubt:
+            notify(f"{self.source} was read as a header, not as data.")
         return column
 
     def missing(self, what: str, hint: str = "") -> BertologyError:
@@ -108,7 +112,9 @@ def _from_grid(path: Path, grid: Grid, known: Callable[[list[Any]], int], *, rag
         raise BertologyError(f"{path} is empty.")
     top = grid[:HEADER_SEARCH_ROWS]
     start = max(range(len(top)), key=lambda index: known(top[index][1]))
-    has_header = known(top[start][1]) > 0
+    matches = known(top[start][1])
+    # One known name below rows of the same width is more likely a label than a header below a title.
+    has_header = matches > 1 or (matches == 1 and not (start and _filled(top[0][1]) == _filled(top[start][1]) > 1))
     if has_header:
         header = grid[start][1]
         columns = [cell.strip() if isinstance(cell, str) else "" for cell in header[: _filled(header)]]
@@ -135,7 +141,7 @@ def _from_grid(path: Path, grid: Grid, known: Callable[[list[Any]], int], *, rag
             notify(f"{path}:{line} is a ruled line and was left out.")
         else:
             rows.append(Row(cells + [""] * (len(columns) - len(cells)), columns, f"{path}:{line}"))
-    return Table(columns, rows, f"{path}:{grid[start][0]}", has_header)
+    return Table(columns, rows, f"{path}:{grid[start][0]}", has_header, matches == 1 < len(columns))
 
 
 def _from_workbook(path: Path, known: Callable[[list[Any]], int]) -> Table:
