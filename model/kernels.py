@@ -31,7 +31,7 @@ def kernel() -> str:
 def has_fast_bfloat16(device: torch.device) -> bool:
     """Whether the hardware computes in bfloat16 itself; elsewhere it is emulated, and slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     checks = ("_is_avx512_bf16_supported", "_is_amx_tile_supported")
     return device.type == "cpu" and any(getattr(torch.cpu, name, bool)() for name in checks)
 
@@ -41,7 +41,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if not _suits_onednn(x, weight):
         return F.linear(x, weight, bias)
     if torch.is_grad_enabled() and any(part is not None and part.requires_grad for part in (x, weight, bias)):
-        product: Tensor = _Linear.apply(x, weight, bias)
+        product: Tensor = _Linear.apply(x, weight, bias)  # type: ignore[no-untyped-call]
         return product
     return _onednn(x, weight, bias)
 

@@ -88,7 +88,7 @@ class Attention(nn.Module):
 
     def project(self, z: Tensor) -> Tensor:
         """Each head's share of the output, without the bias: (..., heads, tokens, head size -> hidden)."""
-        return z @ self.out.weight.T.unflatten(0, (self.config.heads, -1))
+        return z @ self.out.weight.T.view(self.config.heads, self.config.head_size, -1)
 
 
 class Block(nn.Module):

@@ -10,7 +10,6 @@ from typing import NoReturn
 
 from bertology.model.errors import BertologyError
 from bertology.workbench.data import MAX_UPLOAD_BYTES
-from bertology.workbench.workspace import workspace
 
 DEFAULT_PORT = 8501
 
@@ -45,7 +44,6 @@ def launch_app(*, port: int | None = None, host: str = "127.0.0.1", browser: boo
     }
     # -P: the user's own model.py or streamlit.py in this folder must not be imported.
     command = [sys.executable, "-P", "-m", "streamlit", "run", str(Path(spec.origin).with_name("main.py"))]
-    os.environ["BERTOLOGY_WORKSPACE"] = str(workspace().resolve())
     sys.stdout.flush()
     os.execv(sys.executable, command + [f"--{name}={value}" for name, value in settings.items()])
 

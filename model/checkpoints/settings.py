@@ -59,8 +59,8 @@ def read_config(document: Mapping[str, Any], source: str) -> BertConfig:
         "pruned_heads": document.get("pruned_heads"),
         "auto_map": document.get("auto_map"),  # the model is defined by code in its folder, which we never run
     }
-    for key in filter(unsupported.get, unsupported):
-        raise BertologyError(f"{source} has {key} = {document[key]!r}, which bertology does not support.")
+    for setting in filter(unsupported.get, unsupported):
+        raise BertologyError(f"{source} has {setting} = {document[setting]!r}, which bertology does not support.")
 
     distilled = family == "distilbert"
     fields: dict[str, Any] = {"layers": 6, "segments": 0} if distilled else {"pad_id": int("roberta" in family)}

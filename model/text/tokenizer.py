@@ -55,7 +55,7 @@ class Tokenizer:
         if self.piece(self.mask_id) != MASK:  # in a copy, so that what we save stays as published
             self._reader = tokenizers.Tokenizer.from_str(backend.to_str())
             self._reader.add_special_tokens([tokenizers.AddedToken(MASK, lstrip=True, normalized=False)])
-            self._typed_mask = self._reader.token_to_id(MASK)
+            self._typed_mask = self._reader.encode(MASK, add_special_tokens=False).ids[0]
 
     @cached_property
     def fingerprint(self) -> str:
@@ -122,7 +122,7 @@ class Tokenizer:
                 return int(found)
         raise BertologyError(f"The vocabulary has no {' or '.join(_SPECIAL_NAMES[role])} token.")
 
-    def _pieces(self, text: str) -> list[tuple[int, Span, int]]:
+    def _pieces(self, text: str) -> list[tuple[int, Span, int | None]]:
         """Each piece's id, characters, and word by the tokenizer's own split."""
         if not isinstance(text, str):
             raise BertologyError(f"A text must be a string, not {text!r:.60}.")

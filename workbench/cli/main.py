@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from bertology.model.errors import BertologyError, show_notices
-from bertology.model.progress import show_progress
+from bertology.model.progress import Listener, show_progress
 from bertology.workbench.cli.terminal import TerminalProgress
 
 # Each module holds a `commands` Typer. The order is that of `--help`.
@@ -39,9 +39,9 @@ def build() -> typer.Typer:
     return cli
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
+def main(arguments: Sequence[str] | None = None, *, progress: Listener | None = None) -> None:
     try:
-        with TerminalProgress() as terminal, show_progress(terminal.update), show_notices(terminal.notice):
+        with TerminalProgress() as terminal, show_progress(progress or terminal.update), show_notices(terminal.notice):
             build()(args=arguments, prog_name="bertology")
     except (BertologyError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
