@@ -1,0 +1,136 @@
+"""Masked batches, drawn from a store with array operations alone. Equal generators give equal batches."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from numpy.typing import NDArray
+from torch import Tensor
+
+from bertology.model.text.batch import Batch
+from bertology.model.text.tokenizer import Tokenizer
+from bertology.model.training.store import Text
+
+IGNORED = -100
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class MaskedBatch:
+    inputs: Batch
+    positions: Tensor  # (rows, picked)
+    targets: Tensor  # (rows, picked): the true piece, or IGNORED in a slot that is not used
+    is_random: Tensor | None = None  # (rows,): 1 where B does not follow A; None for single texts
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def part(self, index: int, parts: int) -> "MaskedBatch":
+        rows, whole = slice(index * len(self) // parts, (index + 1) * len(self) // parts), self.inputs
+        inputs = Batch(whole.ids[rows], whole.segments[rows], whole.mask[rows])
+        is_random = None if self.is_random is None else self.is_random[rows]
+        return MaskedBatch(inputs, self.positions[rows], self.targets[rows], is_random)
+
+    def to(self, device: torch.device) -> "MaskedBatch":
+        is_random = None if self.is_random is None else self.is_random.to(device)
+        return MaskedBatch(self.inputs.to(device), self.positions.to(device), self.targets.to(device), is_random)
+
+
+class Sampler:
+    """The examples of Devlin et al. (2019), section 3.1, drawn and masked afresh for each step.
+
+    Departures: rows are drawn with replacement, and are never padded. Where a document ends before its row does, the
+    next one follows after a [SEP], as in RoBERTa (Liu et al. 2019).
+    """
+
+    def __init__(self, text: Text, tokenizer: Tokenizer, *, whole_word: bool = False, causal: bool = False) -> None:
+        self.text, self.tokenizer, self.whole_word, self.causal = text, tokenizer, whole_word, causal
+        self._ordinary = np.ones(tokenizer.vocab_size, bool)
+        self._ordinary[list(tokenizer.special_ids.values())] = False
+        self._replacements = np.flatnonzero(self._ordinary)
+        if whole_word:
+            self._continues = np.array([tokenizer.piece(id).startswith("##") for id in range(tokenizer.vocab_size)])
+
+    def draw(self, random: Generator, *, rows: int, length: int, rate: float, pairs: bool) -> MaskedBatch:
+        ids, segments, is_random = self._pairs(random, rows, length) if pairs else self._singles(random, rows, length)
+        ids[:, 0] = self.tokenizer.cls_id
+        if not self.causal:  # there, no other token would see it, and the last position would stay untrained
+            ids[:, -1] = self.tokenizer.sep_id
+        positions, used = self._pick(random, ids, rate)
+        truth = np.take_along_axis(ids, positions, 1)
+        fate = random.random(truth.shape)
+        other = self._replacements[random.integers(len(self._replacements), size=truth.shape)]
+        shown = np.where(fate < 0.8, self.tokenizer.mask_id, np.where(fate < 0.9, other, truth))
+        np.put_along_axis(ids, positions, np.where(used, shown, truth), 1)
+        return MaskedBatch(
+            Batch(torch.from_numpy(ids), torch.from_numpy(segments), torch.ones(ids.shape, dtype=torch.bool)),
+            torch.from_numpy(positions),
+            torch.from_numpy(np.where(used, truth, IGNORED)),
+            None if is_random is None else torch.from_numpy(is_random),
+        )
+
+    def _singles(self, random: Generator, rows: int, length: int) -> tuple[Array, Array, Array | None]:
+        """A row starts with a sentence, or a whole number of rows into one that is longer."""
+        anywhere = random.integers(len(self.text.tokens), size=rows)
+        starts = anywhere - (anywhere - _start(self.text.sentences, anywhere)) % (length - 2)
+        ids = self._read(starts[:, None] + np.arange(-1, length - 1))
+        return ids, np.zeros_like(ids), None
+
+    def _pairs(self, random: Generator, rows: int, length: int) -> tuple[Array, Array, Array | None]:
+        """A ends where a sentence does. True and random Bs start at the same kind of place, so that is no clue."""
+        text, room = self.text, length - 3
+        joint = self._joints(random, rows)
+        is_random = random.integers(2, size=rows)
+        second = np.where(is_random, self._elsewhere(random, joint), joint)
+        longest = room - max(1, room // 4)
+        back = np.maximum(joint - random.integers(1, longest + 1, size=rows), _start(text.documents, joint))
+        first = np.maximum(_start(text.sentences, back), joint - longest)
+        middle, column = (joint - first + 1)[:, None], np.arange(length)  # the column of the first [SEP]
+        ids = self._read(np.where(column < middle, first[:, None] + column - 1, second[:, None] + column - middle - 1))
+        ids[column == middle] = self.tokenizer.sep_id
+        return ids, (column > middle).astype(np.int64), is_random
+
+    def _elsewhere(self, random: Generator, joint: Array) -> Array:
+        """For each joint, one of another document; of the same document only where no other has any."""
+        joints, documents = self.text.joints, self.text.documents
+        following = documents.searchsorted(joint, "right")
+        end = np.where(following < len(documents), documents.take(following, mode="clip"), len(self.text.tokens))
+        low, high = joints.searchsorted(documents[following - 1]), joints.searchsorted(end)
+        own = np.where(high - low < len(joints), high - low, 0)
+        index = random.integers(len(joints) - own)
+        return joints[np.where(index < low, index, index + own)]
+
+    def _joints(self, random: Generator, rows: int) -> Array:
+        return self.text.joints[random.integers(len(self.text.joints), size=rows)]
+
+    def _read(self, places: Array) -> Array:
+        tokens: Array = self.text.tokens[places % len(self.text.tokens)].astype(np.int64)
+        return tokens
+
+    def _pick(self, random: Generator, ids: Array, rate: float) -> tuple[Array, Array]:
+        """Positions (rows, picked) in random order, and which of them count."""
+        maskable = self._ordinary[ids]
+        keys = random.random(ids.shape)
+        # Rounded up or down at random, so that the rate holds on average in short rows too.
+        wanted = np.floor(rate * maskable.sum(1, keepdims=True) + random.random((len(ids), 1)))
+        if self.whole_word:
+            begins = ~self._continues[ids] | ~np.roll(maskable, 1, 1)
+            word = np.maximum.accumulate(np.where(begins, np.arange(ids.shape[1]), 0), 1)
+            keys = np.take_along_axis(keys, word, 1)
+        order = np.where(maskable, keys, 2.0).argsort(1, kind="stable")
+        rank = np.broadcast_to(np.arange(ids.shape[1], dtype=float), ids.shape)
+        if self.whole_word:  # a word is in if a random one of its pieces is, which keeps the rate too
+            flat = (np.take_along_axis(word, order, 1) + ids.shape[1] * np.arange(len(ids))[:, None]).ravel()
+            pieces = np.bincount(flat)[flat]
+            first = np.bincount(flat, rank.ravel())[flat] / pieces - (pieces - 1) / 2
+            rank = first.reshape(ids.shape) + np.floor(pieces.reshape(ids.shape) * random.random((len(ids), 1)))
+        used = (rank < wanted) & np.take_along_axis(maskable, order, 1)
+        width = max(1, int(used.sum(1).max()))
+        return order[:, :width].copy(), used[:, :width]
+
+
+def _start(starts: Array, places: Array) -> Array:
+    """The start of the sentence or document that each place lies in."""
+    return starts[starts.searchsorted(places, "right") - 1]

@@ -1,0 +1,89 @@
+"""Vocabularies and token stores, made once for a corpus and its settings and then found in a cache."""
+
+import hashlib
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import filelock
+
+from bertology.model.errors import BertologyError, notify
+from bertology.model.storage import write_text
+from bertology.model.text.tokenizer import Tokenizer
+from bertology.model.text.vocabulary import read_vocabulary
+from bertology.model.training.corpus import Corpus, Documents, train_vocabulary
+from bertology.model.training.recipe import Recipe
+from bertology.model.training.store import FORMAT_VERSION, Store, open_store, write_store
+
+_NOTABLE_UNKNOWN = 0.005  # share of the tokens
+
+
+def cached_vocabulary(documents: Documents, corpus: Corpus, recipe: Recipe, cache: Path) -> Path:
+    with _entry(cache, "vocabulary", corpus, recipe.vocab_size, recipe.cased, recipe.vocab_sample) as folder:
+        if not (path := folder / "vocab.txt").is_file():
+            pieces = train_vocabulary(
+                documents, corpus, size=recipe.vocab_size, cased=recipe.cased, sample=recipe.vocab_sample
+            )
+            write_text(path, "".join(f"{piece}\n" for piece in pieces))
+    return path
+
+
+def open_vocabulary(path: Path, *, cased: bool | None = None) -> Tokenizer:
+    """Without `cased`, the vocabulary is cased if its pieces hold capitals."""
+    if not path.is_file():
+        raise BertologyError(f"There is no vocabulary file {path}.")
+    try:
+        tokenizer = read_vocabulary(path, None if cased is None else {"do_lower_case": not cased})
+    except BertologyError as error:
+        raise BertologyError(f"{path} is not a WordPiece vocabulary with one piece a line. {error}") from error
+    if gaps := [number for number in range(tokenizer.vocab_size) if tokenizer.backend.id_to_token(number) is None]:
+        raise BertologyError(f"{path}:{gaps[0] + 1}: this piece stands in the vocabulary twice.")
+    if tokenizer.vocab_size == len(tokenizer.special_ids):
+        raise BertologyError(f"{path} holds only the special tokens.")
+    return tokenizer
+
+
+def cached_store(documents: Documents, corpus: Corpus, tokenizer: Tokenizer, cache: Path) -> Store:
+    with _entry(cache, "tokens", corpus, tokenizer.fingerprint, FORMAT_VERSION) as folder:
+        if (path := folder / "store").exists():
+            try:
+                return open_store(path)
+            except (BertologyError, KeyError):
+                notify(f"The tokenized corpus in {path} is damaged, and is made again.")
+                shutil.rmtree(path)
+        write_store(documents, corpus, tokenizer, path)
+        return open_store(path)
+
+
+def check_store(store: Store, tokenizer: Tokenizer, recipe: Recipe) -> None:
+    for name, text in (("training", store.training), ("held-out", store.held_out)):
+        if not len(text.tokens):
+            raise BertologyError(f"The corpus is too small to split: its {name} documents give no pieces.")
+        if recipe.next_sentence and not len(text.joints):
+            raise BertologyError(
+                f"No {name} document has two sentences, so there is no next sentence to predict. "
+                "Put blank lines only between documents, or train with --no-next-sentence."
+            )
+    unknown = store.counts[tokenizer.unk_id] / (len(store.training.tokens) - len(store.training.documents))
+    if unknown > 0.5:
+        raise BertologyError(f"The vocabulary does not suit the corpus: {unknown:.0%} of the tokens are [UNK].")
+    if unknown > _NOTABLE_UNKNOWN:
+        notify(f"{unknown:.1%} of the training tokens are [UNK], which is never picked for masking.")
+    if store.empty_lines:
+        notify(f"{store.empty_lines:,} lines or sentences of the corpus gave no piece and are left out.")
+
+
+@contextmanager
+def _entry(cache: Path, kind: str, corpus: Corpus, *settings: object) -> Iterator[Path]:
+    """The folder for these settings, held against other processes and cleared of a killed one's leavings."""
+    key = hashlib.sha256(repr((corpus.digest, corpus.last_held_out, *settings)).encode()).hexdigest()
+    folder = cache / f"{kind}-{key[:24]}"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(folder / ".lock"):
+            for partial in folder.glob(".partial-*"):
+                shutil.rmtree(partial) if partial.is_dir() else partial.unlink()
+            yield folder
+    except OSError as error:
+        raise BertologyError(f"Cannot use the cache in {folder}: {error.strerror or error}.") from error

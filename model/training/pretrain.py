@@ -1,0 +1,165 @@
+"""A pretraining run from documents to its last save: new, or resumed."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from bertology.model.errors import BertologyError, check_choice, notify
+from bertology.model.kernels import has_fast_bfloat16, kernel
+from bertology.model.training.corpus import Corpus, Documents, survey
+from bertology.model.training.log import read_log, summarise
+from bertology.model.training.loop import Trainer
+from bertology.model.training.parallel import Processes, join
+from bertology.model.training.preparation import cached_store, cached_vocabulary, check_store, open_vocabulary
+from bertology.model.training.recipe import BUDGETS, RECIPES, Recipe
+from bertology.model.training.run import Record, Run, vocabulary_hash
+from bertology.model.training.weights import check_trainable
+
+_DEFAULT_MINUTES = 3.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """`settings` change the named recipe. On resuming, whatever is given must be as it was."""
+
+    documents: Documents
+    out: Path
+    cache: Path
+    recipe: str | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    vocab: Path | None = None
+    resume: bool = False
+    overwrite: bool = False
+    save_every: int | None = None
+    device: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.resume and self.overwrite:
+            raise BertologyError("Give --resume or --overwrite, not both.")
+        if self.vocab and "vocab_size" in self.settings:
+            raise BertologyError("Give a vocabulary or a vocabulary size, not both.")
+        if self.save_every is not None and self.save_every < 1:
+            raise BertologyError(f"save_every must be 1 or more, not {self.save_every}.")
+        if self.recipe is not None:
+            check_choice("recipe", self.recipe, RECIPES)
+
+
+def pretrain(request: Request) -> None:
+    run = Run(request.out)
+    with join(request.device) as processes, ExitStack() as held:
+        record, corpus = processes.from_first(lambda: _open(run, request, processes, held))
+        if record.metrics:
+            return
+        tokenizer = open_vocabulary(run.vocabulary, cased=record.recipe.cased)
+        if vocabulary_hash(tokenizer) != record.vocabulary:
+            raise BertologyError(f"{run.vocabulary} is not the vocabulary that the run was started with.")
+        store = cached_store(request.documents, corpus, tokenizer, request.cache)
+        Trainer(run, record.recipe, tokenizer, store, processes).train(save_every=request.save_every)
+        processes.from_first(lambda: run.write_record(replace(record, metrics=summarise(read_log(run.log)))))
+
+
+def _open(run: Run, request: Request, processes: Processes, held: ExitStack) -> tuple[Record, Corpus]:
+    """Claim the folder and see that it has a record. Nothing in it is touched before all checks have passed."""
+    if request.resume and run.has_record():
+        held.enter_context(run.claim())
+        return _reopen(run, request, processes)
+    recipe = RECIPES[request.recipe or "fast"].changed(request.settings)
+    _check_free(run, request)
+    tokenizer = open_vocabulary(request.vocab, cased=request.settings.get("cased")) if request.vocab else None
+    if tokenizer:
+        recipe = replace(recipe, cased=not tokenizer.backend.normalizer.lowercase)
+    _check_runnable(recipe, processes)
+    corpus = survey(request.documents, held_out=recipe.held_out)
+    if not tokenizer:
+        tokenizer = open_vocabulary(
+            cached_vocabulary(request.documents, corpus, recipe, request.cache), cased=recipe.cased
+        )
+        if tokenizer.vocab_size < recipe.vocab_size:
+            notify(f"The corpus gives a vocabulary of {tokenizer.vocab_size:,} pieces, not {recipe.vocab_size:,}.")
+    check_store(cached_store(request.documents, corpus, tokenizer, request.cache), tokenizer, recipe)
+    recipe = _settled(recipe, request.settings, processes.device)
+
+    held.enter_context(run.claim())
+    _check_free(run, request)
+    run.clear()
+    run.write_vocabulary(tokenizer)
+    record = Record(
+        recipe=recipe, corpus=corpus.digest, vocabulary=vocabulary_hash(tokenizer), machine=_machine(processes)
+    )
+    run.write_record(record)
+    return record, corpus
+
+
+def _reopen(run: Run, request: Request, processes: Processes) -> tuple[Record, Corpus]:
+    record = run.read_record()
+    was = asdict(record.recipe)
+    asked = asdict((RECIPES[request.recipe] if request.recipe else record.recipe).changed(request.settings))
+    # A recipe's name says nothing about what the first start chose, or took from the vocabulary.
+    chosen = {"size", "seed", "vocab_size", "cased", *BUDGETS} - request.settings.keys()
+    for name, value in asked.items():
+        if value != was[name] and name not in chosen and value != "auto":
+            raise BertologyError(
+                f"{run.folder} was started with {name} = {was[name]}, so it cannot go on with {value}."
+            )
+    if request.vocab and vocabulary_hash(open_vocabulary(request.vocab)) != record.vocabulary:
+        raise BertologyError(f"{run.folder} was started with another vocabulary than {request.vocab}.")
+    corpus = survey(request.documents, held_out=record.recipe.held_out)
+    if corpus.digest != record.corpus:
+        raise BertologyError(f"{run.folder} was started on another corpus, or on these files in another order.")
+    if not record.metrics:
+        _check_runnable(record.recipe, processes)
+        now = _machine(processes)
+        if changed := [
+            f"{name} {was} then, {now[name]} now" for name, was in record.machine.items() if was != now[name]
+        ]:
+            notify(f"The weights will differ in their rounding from an uninterrupted run's: {'; '.join(changed)}.")
+    return record, corpus
+
+
+def _check_free(run: Run, request: Request) -> None:
+    if run.holds_anything() and not request.overwrite:
+        go_on = "a run. Go on with it (--resume), replace" if run.has_record() else "a model. Replace"
+        raise BertologyError(f"{run.folder} already holds {go_on} it (--overwrite), or choose another folder.")
+
+
+def _check_runnable(recipe: Recipe, processes: Processes) -> None:
+    check_trainable(recipe, processes.device)
+    if (rows := recipe.batch_tokens // recipe.max_length) < processes.count:
+        raise BertologyError(f"A step has {rows} rows, too few for {processes.count} processes. Raise batch_tokens.")
+
+
+def _settled(recipe: Recipe, given: Mapping[str, Any], device: torch.device) -> Recipe:
+    """Make the choices that the user left open, and say so."""
+    if "size" not in given:
+        notify(f"No size was given, so the model is a small one, {recipe.size}. Choose another with --size.")
+    if all(getattr(recipe, name) is None for name in BUDGETS):
+        recipe = replace(recipe, minutes=_DEFAULT_MINUTES)
+        notify(
+            f"No budget was given, so training takes {_DEFAULT_MINUTES:g} minutes. Set --minutes, --tokens or --steps."
+        )
+    if recipe.causal and "next_sentence" not in given:
+        notify("A left-to-right model trains without next sentence, since its [CLS] sees only itself.")
+    if recipe.precision == "auto":
+        recipe = replace(recipe, precision="bfloat16" if has_fast_bfloat16(device) else "float32")
+        if recipe.precision == "bfloat16":
+            notify(
+                "Training in mixed precision: products in bfloat16; weights, optimiser and evaluation in float32. "
+                "--precision float32 turns it off."
+            )
+    elif recipe.precision == "bfloat16" and not has_fast_bfloat16(device):
+        notify("This hardware emulates bfloat16, which is slower than float32.")
+    return recipe
+
+
+def _machine(processes: Processes) -> dict[str, Any]:
+    return {
+        "device": processes.device.type,
+        "processes": processes.count,
+        "threads": torch.get_num_threads(),
+        "kernel": kernel(),
+        "torch": str(torch.__version__),
+    }

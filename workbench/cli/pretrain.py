@@ -1,0 +1,87 @@
+"""`bertology pretrain`."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from bertology.model.errors import BertologyError
+from bertology.workbench.cli import options
+
+commands = typer.Typer()
+
+
+@commands.command()
+def pretrain(
+    corpus: Annotated[list[str], typer.Argument(metavar="CORPUS...", help="Files or folders of text.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The run's folder, which is itself a MODEL.")],
+    size: Annotated[str | None, typer.Option(help="Such as 4L/256H, or tiny to large. [default: 2L/128H]")] = None,
+    vocab_size: Annotated[int | None, typer.Option(help="Pieces to train. [default: 30000]")] = None,
+    vocab: Annotated[Path | None, typer.Option(metavar="FILE", help="Use this vocab.txt instead.")] = None,
+    steps: Annotated[int | None, typer.Option(help="Budget in steps.")] = None,
+    tokens: Annotated[int | None, typer.Option(help="Budget in tokens.")] = None,
+    minutes: Annotated[float | None, typer.Option(help="Budget in minutes of training. [default: 3]")] = None,
+    recipe: Annotated[str | None, typer.Option(help="fast, original or a TOML file. [default: fast]")] = None,
+    next_sentence: Annotated[bool | None, typer.Option(help="Train next sentence too. [default: on]")] = None,
+    mask_rate: Annotated[float | None, typer.Option(help="Share of the tokens to predict. [default: 0.15]")] = None,
+    whole_word: Annotated[bool | None, typer.Option(help="Mask all pieces of a word together.")] = None,
+    positions: Annotated[Literal["learned", "sinusoidal"] | None, typer.Option(help="[default: learned]")] = None,
+    cased: Annotated[bool | None, typer.Option("--cased/--uncased", help="Keep capitals and accents.")] = None,
+    causal: Annotated[bool | None, typer.Option(help="Attend left to right only, as a control.")] = None,
+    learning_rate: Annotated[float | None, typer.Option(help="AdamW's peak rate.")] = None,
+    batch_tokens: Annotated[int | None, typer.Option(help="Tokens a step, over all processes.")] = None,
+    accumulate: Annotated[int | None, typer.Option(help="Compute each step in this many parts.")] = None,
+    precision: Annotated[
+        Literal["auto", "float32", "bfloat16"] | None,
+        typer.Option(help="bfloat16 is mixed precision; auto takes it where the hardware has it."),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="Any other setting, as in lengths=16,64. May be repeated."),
+    ] = None,
+    seed: Annotated[int | None, typer.Option(help="Seed of the weights, batches and masks. [default: 0]")] = None,
+    save_every: Annotated[int | None, typer.Option(help="Steps between saves. [default: two minutes' worth]")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in DIR, if there is one.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the run or model in DIR.")] = False,
+    text_column: Annotated[str | None, typer.Option(help="The field that holds the text in JSON Lines.")] = None,
+    device: options.Device = None,
+    format: options.Format = "table",
+    output: options.Output = None,
+) -> None:
+    """Train a vocabulary and a BERT on your own text."""
+    from bertology.model.training.parallel import is_first_process
+    from bertology.model.training.recipe import check_setting
+    from bertology.workbench import training
+    from bertology.workbench.cli.output import emit
+
+    flags = {
+        "size": size, "vocab_size": vocab_size, "steps": steps, "tokens": tokens, "minutes": minutes,
+        "next_sentence": next_sentence, "mask_rate": mask_rate, "whole_word": whole_word, "positions": positions,
+        "cased": cased, "causal": causal, "learning_rate": learning_rate, "batch_tokens": batch_tokens,
+        "accumulate": accumulate, "precision": precision, "seed": seed,
+    }  # fmt: skip
+    given: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
+    for name, value in map(_parse, settings or ()):
+        check_setting(name)
+        if name in given:
+            raise BertologyError(f"The setting {name} is given twice.")
+        given[name] = value
+    result = training.pretrain(
+        corpus, out=out, recipe=recipe, vocab=vocab, text_column=text_column, save_every=save_every,
+        resume=resume, overwrite=overwrite, device=device, **given,
+    )  # fmt: skip
+    if is_first_process():
+        emit(result, format, output)
+
+
+def _parse(assignment: str) -> tuple[str, Any]:
+    """The value is read as TOML, where a list needs no brackets and text no quotes."""
+    name, equals, text = (part.strip() for part in assignment.partition("="))
+    if not (equals and text):
+        raise BertologyError(f"--set takes NAME=VALUE, not {assignment!r}.")
+    try:
+        values = tomllib.loads(f"values = [{text}]")["values"]
+    except tomllib.TOMLDecodeError:
+        values = [text]
+    return name.replace("-", "_"), values[0] if len(values) == 1 else values

@@ -1,0 +1,95 @@
+"""Pretraining from the user's files."""
+
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bertology.model.errors import BertologyError, check_choice, collect_notices
+from bertology.model.storage import PathLike
+from bertology.model.training.log import read_log, summarise
+from bertology.model.training.recipe import BUDGETS, RECIPES
+from bertology.model.training.run import Run
+from bertology.workbench.data import Sources, read_corpus, read_toml
+from bertology.workbench.results import provenance
+from bertology.workbench.training.result import PretrainingResult
+from bertology.workbench.workspace import workspace
+
+
+def pretrain(
+    corpus: Sources,
+    *,
+    out: PathLike,
+    recipe: PathLike | None = None,
+    vocab: PathLike | None = None,
+    text_column: str | None = None,
+    save_every: int | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    device: str | None = None,
+    **settings: Any,
+) -> PretrainingResult:
+    """Train a vocabulary and a BERT (Devlin et al. 2019) on masked words and next sentence. `out` becomes a model.
+
+    `recipe` is "fast" (the default), "original" or a TOML file of settings. Any setting may also be given by name, as
+    in `size="4L/256H", tokens=50_000_000, mask_rate=0.2`; one that is None counts as not given. `vocab` is a vocab.txt
+    or a folder that holds one. `resume` goes on with the run in `out`, or starts one if there is none.
+    """
+    from bertology.model.training import pretrain as trainer
+
+    name, written = _read_recipe(recipe)
+    given = {key: value for key, value in settings.items() if value is not None}
+    if given.keys() & set(BUDGETS):
+        written = {key: value for key, value in written.items() if key not in BUDGETS}
+    vocabulary = None if vocab is None else Path(vocab).expanduser()
+    if vocabulary:
+        written.pop("vocab_size", None)
+    request = trainer.Request(
+        documents=partial(read_corpus, corpus, text_column=text_column, split="train"),
+        out=Path(out).expanduser(),
+        cache=workspace() / ".corpora",
+        recipe=name,
+        settings=written | given,
+        vocab=vocabulary / "vocab.txt" if vocabulary and vocabulary.is_dir() else vocabulary,
+        resume=resume,
+        overwrite=overwrite,
+        save_every=save_every,
+        device=device,
+    )
+    with collect_notices() as notices:
+        trainer.pretrain(request)
+    return replace(read_run(request.out), notices=tuple(notices))
+
+
+def read_run(folder: PathLike) -> PretrainingResult:
+    """The metrics and curves of a pretraining run, finished or still going."""
+    run = Run(Path(folder).expanduser())
+    record, rows = run.read_record(), read_log(run.log)
+    return PretrainingResult(
+        folder=str(run.folder),
+        finished=bool(record.metrics),
+        metrics=record.metrics or summarise(rows),
+        history=pd.DataFrame(rows),
+        provenance=provenance(
+            **asdict(record.recipe), data_hash=record.corpus, vocabulary_hash=record.vocabulary, machine=record.machine
+        ),
+    )
+
+
+def _read_recipe(recipe: PathLike | None) -> tuple[str | None, dict[str, Any]]:
+    """The named recipe to start from, and the settings that a file changes in it."""
+    if recipe is None:
+        return None, {}
+    if Path(recipe).suffix.lower() != ".toml":
+        check_choice("recipe", str(recipe), [*RECIPES, "FILE.toml"])
+        return str(recipe), {}
+    written = dict(read_toml(recipe))
+    name = written.pop("recipe", None)
+    try:
+        check_choice("recipe", name or "fast", RECIPES)
+        RECIPES[name or "fast"].changed(written)
+    except BertologyError as error:
+        raise BertologyError(f"{recipe}: {error}") from error
+    return name, written
