@@ -36,6 +36,11 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and any(getattr(torch.cpu, name, bool)() for name in checks)
 
 
+def fused_attention_is_faster(queries: Tensor) -> bool:
+    """On a CPU, the fused kernel's backward pass in bfloat16 is several times slower than the plain equation's."""
+    return not (queries.is_cpu and queries.requires_grad and queries.dtype == torch.bfloat16)
+
+
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`x @ weight.T + bias`, as `torch.nn.functional.linear`, with gradients of any order."""
     if not _suits_onednn(x, weight):

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from bertology.model.config import BertConfig
 from bertology.model.hooks import Tap
-from bertology.model.kernels import linear
+from bertology.model.kernels import fused_attention_is_faster, linear
 from bertology.model.text.batch import Batch
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -72,7 +72,7 @@ class Attention(nn.Module):
         q, k, v = tap("q", q.transpose(1, 2)), tap("k", k.transpose(1, 2)), tap("v", v.transpose(1, 2))
 
         dropout = self.config.attention_dropout if self.training else 0.0
-        if tap.watches("scores", "pattern"):
+        if tap.watches("scores", "pattern") or not fused_attention_is_faster(q):
             scores = q @ k.transpose(-1, -2) / math.sqrt(self.config.head_size)  # (batch, heads, query, key)
             # Masked again after the hooks, or replaced scores would let padding in.
             scores = _mask(tap("scores", _mask(scores, allowed)), allowed)
