@@ -81,8 +81,8 @@ def _choose_delimiter(lines: list[str], known: Callable[[list[Any]], int]) -> st
     sample = [line[:100_000] for line in lines[:2000] if line.strip()][:200]
 
     def merit(delimiter: str) -> tuple[int, bool, float]:
-        quoting = csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL
-        rows = list(csv.reader(sample, delimiter=delimiter, quoting=quoting, skipinitialspace=True))
+        quote = None if delimiter == "\t" else '"'
+        rows = list(csv.reader(sample, delimiter=delimiter, quotechar=quote, skipinitialspace=True))
         header = max(rows[:HEADER_SEARCH_ROWS], key=known)
         widths = Counter(map(len, rows))
         width = len(header) if known(header) else widths.most_common(1)[0][0]

@@ -58,7 +58,7 @@ def hold_out(
         raise BertologyError(f"The data{where} is too small to split: it needs two different texts or documents.")
     order = list(sizes)
     random.Random(seed).shuffle(order)
-    held, count = set(), 0
+    held, count = set[Hashable](), 0
     for name in order:
         if len(held) < len(order) - 1 and count + sizes[name] / 2 <= share * len(records):
             held.add(name)
