@@ -1,0 +1,71 @@
+"""A probe with one hidden layer: MLP-1 of Hewitt and Liang (2019), narrower, and stopped early on held-out rows."""
+
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from bertology.model.kernels import linear
+from bertology.probes.estimators.base import ClassProbe, NumberProbe, Probe, check_positive
+from bertology.probes.estimators.descent import descend
+from bertology.probes.estimators.design import Design, as_tensor
+
+
+class _Network(Probe):
+    def __init__(self, *, hidden: int = 256, max_epochs: int = 100, random_state: int | None = 0) -> None:
+        self.hidden = hidden
+        self.max_epochs = max_epochs
+        self.random_state = random_state
+
+    def _train(self, design: Design, targets: Tensor, outputs: int) -> None:
+        check_positive("hidden", self.hidden)
+        check_positive("max_epochs", self.max_epochs)
+        design.check_held_out("An MLP needs that to know when to stop.")
+        generator, width = torch.Generator().manual_seed(self.random_state or 0), design.rows.shape[1]
+        weights = [
+            torch.randn(self.hidden, width, generator=generator) / (3 * width) ** 0.5,
+            torch.zeros(self.hidden),
+            torch.randn(outputs, self.hidden, generator=generator) / (3 * self.hidden) ** 0.5,
+            torch.zeros(outputs),
+        ]
+        self.epochs_ = descend(
+            lambda rows: _forward(design.rows[rows], weights),
+            [(weight, 2e-3) for weight in weights],
+            targets,
+            design.kept,
+            generator=generator,
+            max_epochs=self.max_epochs,
+        )
+        self.mean_, self.scale_ = design.mean.numpy(), design.scale.numpy()
+        self.weights_ = [weight.numpy() for weight in weights]
+
+    def _outputs(self, vectors: NDArray[np.float32]) -> NDArray[np.float64]:
+        rows = as_tensor((vectors - self.mean_) / self.scale_)
+        return _forward(rows, [as_tensor(weight) for weight in self.weights_]).double().numpy()
+
+
+class MLPProbe(ClassProbe, _Network):
+    """For classes. It can learn more than a linear probe, and so can also memorise more: compare their selectivity."""
+
+    def _fit(self, design: Design, labels: NDArray[Any]) -> Self:
+        codes = torch.from_numpy(self._encode(labels))
+        self._train(design, codes, len(self.classes_))
+        return self
+
+
+class MLPNumberProbe(NumberProbe, _Network):
+    """For one number a row."""
+
+    def _fit(self, design: Design, labels: NDArray[Any]) -> Self:
+        self.centre_, self.spread_ = float(labels.mean()), float(labels.std()) or 1.0
+        self._train(design, as_tensor((labels - self.centre_) / self.spread_), 1)
+        return self
+
+    def _outputs(self, vectors: NDArray[np.float32]) -> NDArray[np.float64]:
+        return super()._outputs(vectors) * self.spread_ + self.centre_
+
+
+def _forward(rows: Tensor, weights: list[Tensor]) -> Tensor:
+    return linear(linear(rows, *weights[:2]).relu(), *weights[2:])

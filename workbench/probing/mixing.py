@@ -1,0 +1,52 @@
+"""The scalar mix of a study's layers, and the cumulative probes that the expected layer needs."""
+
+from bertology.model.errors import BertologyError, notify
+from bertology.model.progress import track
+from bertology.probes.controls import Estimate
+from bertology.probes.measures import LayerStack, centre_of_gravity, expected_layer
+from bertology.workbench.probing.labels import Fitter
+from bertology.workbench.probing.study import MIX, Outcome, Outcomes, Study
+
+
+def probe_mix(study: Study) -> Outcomes:
+    sites, seeds = study.sites, study.settings.seeds
+    layers = [site.layer for site in sites if site.layer is not None]
+    if len(sites) < 2 or layers != sorted(set(layers)) or len({(site.part, site.head) for site in sites}) > 1:
+        raise BertologyError("A scalar mix takes the same site in two layers or more, such as the hidden states.")
+    if layers != list(range(len(layers))):
+        notify("The mix has not every layer from 0 up, so its centre of gravity and expected layer are not the usual.")
+    fitter, labels, groups = Fitter(study), study.train.labels, study.train.text_groups
+    metric = fitter.scorer.metric
+    outcomes: Outcomes = {}
+
+    train, test = _stacks(study, untrained=False)
+    for seed in seeds:
+        cumulative = []
+        for count in track(range(1, len(sites)), f"Fitting cumulative probes, seed {seed}"):
+            weights = train.learn(labels, count, groups=groups, seed=seed)
+            cumulative.append(fitter.plain(train.mix(weights), test.mix(weights), seed))
+        weights = train.learn(labels, len(sites), groups=groups, seed=seed)
+        whole = fitter.full(train.mix(weights), test.mix(weights), seed)
+        cumulative.append(whole.scores[metric])
+        for site, weight, score in zip(sites, weights, cumulative, strict=True):
+            outcomes[site, seed] = Outcome({"mix_weight": Estimate.exact(weight), f"cumulative_{metric}": score})
+        whole.scores["centre_of_gravity"] = Estimate.exact(centre_of_gravity(layers, weights))
+        if expected := expected_layer(layers, cumulative):
+            whole.scores["expected_layer"] = expected
+        else:
+            notify(f"With seed {seed} there is no expected layer: the later layers add nothing clear to the first.")
+        outcomes[MIX, seed] = Outcome(whole.scores, whole.predicted)
+
+    if "random-weights" in study.settings.controls:
+        del train, test
+        train, test = _stacks(study, untrained=True)
+        for seed in track(seeds, "Fitting probes on random weights"):
+            weights = train.learn(labels, len(sites), groups=groups, seed=seed)
+            outcomes[MIX, seed].scores |= fitter.untrained(train.mix(weights), test.mix(weights), seed)
+    return outcomes
+
+
+def _stacks(study: Study, *, untrained: bool) -> tuple[LayerStack, LayerStack]:
+    read_train, read_test = study.readers(untrained=untrained)
+    train = LayerStack(lambda index: read_train(study.sites[index]), len(study.sites))
+    return train, LayerStack(lambda index: read_test(study.sites[index]), len(study.sites), like=train)
