@@ -1,0 +1,153 @@
+"""The fine-tuning loop of Devlin et al. (2019): AdamW, a linear warm-up and decay, a few epochs.
+
+Unlike BERT's own optimiser, AdamW corrects the bias of its moments, without which small data sets often fail to
+train (Mosbach et al. 2021).
+"""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from statistics import fmean, pstdev
+
+import numpy as np
+import torch
+
+from bertology.model.checkpoints import Checkpoint
+from bertology.model.devices import pick_dtype
+from bertology.model.errors import BertologyError
+from bertology.model.finetuning.heads import standardised
+from bertology.model.finetuning.items import Item, Objective
+from bertology.model.progress import report
+from bertology.model.training.optimiser import Optimiser
+from bertology.model.training.schedule import rate_factor
+
+_LOG_ROWS = 100  # of a run, about
+# Tokens of one forward pass. A CPU gains nothing from more, and loses on their padding.
+_CPU_TOKENS = 1024
+_ACCELERATOR_TOKENS = 16384
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    warmup: float
+    weight_decay: float
+    dropout: float | None
+    freeze: int | None
+    precision: str
+    seed: int
+
+    def __post_init__(self) -> None:
+        def check(name: str, valid: Callable[[float], bool], needed: str) -> None:
+            value = getattr(self, name)
+            if value is None and name in ("dropout", "freeze"):
+                return
+            if not isinstance(value, int if "whole" in needed else int | float) or not valid(value):
+                raise BertologyError(f"{name} must be {needed}, not {value!r}.")
+
+        for name in ("epochs", "batch_size"):
+            check(name, lambda value: value >= 1, "a whole number of 1 or more")
+        for name in ("freeze", "seed"):
+            check(name, lambda value: 0 <= value < 2**63, "a whole number of 0 or more")
+        for name in ("warmup", "dropout"):
+            check(name, lambda value: 0 <= value < 1, "at least 0 and below 1")
+        check("learning_rate", lambda value: 0 < value < math.inf, "above 0")
+        check("weight_decay", lambda value: 0 <= value < math.inf, "0 or more")
+        pick_dtype(self.precision)
+
+
+def default_learning_rate(hidden: int) -> float:
+    """The usual 3e-5 for BERT-base, in inverse proportion to the width, as Adam needs (Yang et al. 2022)."""
+    return 3e-5 * 768 / hidden
+
+
+def train(
+    checkpoint: Checkpoint,
+    items: Sequence[Item],
+    settings: Settings,
+    *,
+    evaluate: Callable[[], Mapping[str, float]],
+    log: Callable[[dict[str, float]], object],
+) -> tuple[int, float]:
+    """Train the model in place, and return the steps taken and the mean loss of the last epoch.
+
+    `evaluate` is called after each epoch, and what it returns goes into that step's row for `log`.
+    """
+    model = checkpoint.model
+    numbers = (
+        [item.target for item in items] if model.config.task == "sequence" and len(model.config.labels) == 1 else []
+    )
+    spread = pstdev(numbers) if numbers else 1.0
+    per_epoch = math.ceil(len(items) / settings.batch_size)
+    total = settings.epochs * per_epoch
+    order = np.random.default_rng(settings.seed)
+    started, step = time.monotonic(), 0
+    with (
+        standardised(model.heads["sequence"], fmean(numbers), spread) if numbers else nullcontext(),
+        torch.random.fork_rng([model.device] if model.device.type == "cuda" else []),
+        torch.enable_grad(),
+    ):
+        torch.manual_seed(settings.seed)
+        objective = Objective(checkpoint, spread)
+        optimiser = Optimiser(model, learning_rate=settings.learning_rate, weight_decay=settings.weight_decay)
+        for _ in range(settings.epochs):
+            model.train()
+            shuffled = [items[index] for index in order.permutation(len(items))]
+            losses: list[float] = []
+            logged = 0
+            for start in range(0, len(items), settings.batch_size):
+                losses.append(_backward(objective, shuffled[start : start + settings.batch_size], settings.precision))
+                # At the middle of the step, so that neither the first nor the last has a rate of zero.
+                factor = rate_factor((step + 0.5) / total, warmup=settings.warmup, decay=1 - settings.warmup)
+                norm, step = optimiser.step(factor), step + 1
+                if not (math.isfinite(losses[-1]) and math.isfinite(norm)):
+                    raise BertologyError(
+                        f"The loss or its gradient is not finite at step {step}, so training has stopped and nothing "
+                        f"was saved. Try a learning rate below {settings.learning_rate:g}."
+                    )
+                report("Fine-tuning", step, total, f"loss {fmean(losses[-20:]):.3f}")
+                if step % per_epoch == 0 or step % max(1, total // _LOG_ROWS) == 0:
+                    row = {
+                        "step": step,
+                        "epoch": step / per_epoch,
+                        "seconds": round(time.monotonic() - started, 3),
+                        "train_loss": fmean(losses[logged:]),
+                        "gradient_norm": norm,
+                        "learning_rate": factor * settings.learning_rate,
+                    }
+                    logged = len(losses)
+                    if step % per_epoch == 0:
+                        model.eval()
+                        row |= evaluate()
+                    log(row)
+    model.requires_grad_(False)
+    return total, fmean(losses)
+
+
+def _backward(objective: Objective, batch: Sequence[Item], precision: str) -> float:
+    """Add the gradient of the batch's mean loss, and return that loss."""
+    device, count = objective.model.device, sum(item.weight for item in batch)
+    total = torch.zeros((), device=device)
+    for part in _parts(batch, _CPU_TOKENS if device.type == "cpu" else _ACCELERATOR_TOKENS):
+        with torch.autocast(device.type, torch.bfloat16) if precision == "bfloat16" else nullcontext():
+            loss = objective(part) / count
+        loss.backward()
+        total += loss.detach()
+    return total.item()
+
+
+def _parts(batch: Sequence[Item], budget: int) -> Iterator[list[Item]]:
+    """The batch in groups of like length: the same gradient with less padding, in memory that has a bound."""
+    part: list[Item] = []
+    rows = 0
+    for item in sorted(batch, key=lambda item: -item.width):
+        if part and (rows + len(item.rows)) * part[0].width > budget:
+            yield part
+            part, rows = [], 0
+        part.append(item)
+        rows += len(item.rows)
+    yield part
