@@ -1,0 +1,70 @@
+"""What the results of attribution and interventions share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bertology.workbench.figures.descriptions import Heatmap
+from bertology.workbench.results import Result
+from bertology.workbench.targets.target import Target
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Explanation(Result):
+    """A result about one number of the model's output. Over a file, `target` and `foil` are None."""
+
+    explained: str  # such as "logit(are) - logit(is)"
+    target: str | None = None
+    foil: str | None = None
+
+    def __repr__(self) -> str:
+        return super().__repr__().replace("\n", f" of {self.explained}\n", 1)
+
+
+def naming(target: Target) -> dict[str, Any]:
+    """The fields of `Explanation`."""
+    return {"explained": target.description, "target": target.outcome.name, "foil": target.foil and target.foil.name}
+
+
+def mean_interval(values: Array) -> tuple[Array, Array, Array]:
+    """The mean over the first axis and its 95% t interval. NaNs are left out; one value has no interval."""
+    from scipy.special import stdtrit
+
+    values = np.asarray(values, dtype=np.float64)
+    count = np.isfinite(values).sum(0)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean = np.nansum(values, 0) / count
+        error = np.sqrt(np.nansum((values - mean) ** 2, 0) / (count - 1) / count)
+    reach = stdtrit(count - 1, 0.975) * error
+    return mean, mean - reach, mean + reach
+
+
+def head_columns(shape: tuple[int, ...]) -> dict[str, Array]:
+    """The layer and head of each entry of a raveled (layers, heads) array."""
+    layer, head = np.indices(shape).reshape(2, -1) + 1
+    return {"layer": layer, "head": head}
+
+
+def rank_heads(values: Array) -> tuple[str, ...]:
+    """The heads of a (layers, heads) array by name, highest first."""
+    columns = head_columns(values.shape)
+    return tuple(f"{columns['layer'][at]}-{columns['head'][at]}" for at in np.argsort(-values.ravel(), kind="stable"))
+
+
+def head_map(values: Array, *, title: str, value_title: str, note: str = "", signed: bool = True) -> Heatmap:
+    rows, columns = (tuple(str(number + 1) for number in range(count)) for count in values.shape)
+    return Heatmap(
+        values=values,
+        rows=rows,
+        columns=columns,
+        row_title="Layer",
+        column_title="Head",
+        value_title=value_title,
+        signed=signed,
+        title=title,
+        note=note,
+    )
