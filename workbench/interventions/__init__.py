@@ -1,5 +1,5 @@
 """Changing what a model computes, and measuring what that does to a prediction."""
 
-from bertology.workbench.interventions.ablation import ablate
+import lazy_loader
 
-__all__ = ["ablate"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

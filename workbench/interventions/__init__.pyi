@@ -1,0 +1,14 @@
+from .ablation import ablate as ablate
+from .cutting import cut as cut
+from .effect import Effect as Effect
+from .effect import intervene as intervene
+from .patching import Patching as Patching
+from .patching import patch_activations as patch_activations
+from .pruning import HeadImportance as HeadImportance
+from .pruning import PruningCurve as PruningCurve
+from .pruning import head_importance as head_importance
+from .pruning import prune_heads as prune_heads
+from .replacement import mean_ablate as mean_ablate
+from .replacement import patch as patch
+from .sweep import HeadSweep as HeadSweep
+from .sweep import ablate_heads as ablate_heads

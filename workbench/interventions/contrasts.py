@@ -1,0 +1,136 @@
+"""Clean and corrupted inputs that line up token by token, from two texts or from a file."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from bertology.model.errors import BertologyError, notify
+from bertology.model.hooks import Hooks
+from bertology.model.progress import track
+from bertology.model.text.alignment import Alignment
+from bertology.model.text.batch import TOKEN_BUDGET
+from bertology.probes.records import MinimalPair
+from bertology.workbench.interventions.replacement import check_same_length
+from bertology.workbench.targets import corpus
+from bertology.workbench.targets.resolve import encode_rows
+from bertology.workbench.targets.target import Cell, Outcome, Target
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from bertology.workbench.core import Workbench
+    from bertology.workbench.targets.resolve import Pair
+
+# The sentences of a file differ in length, so their tokens are patched in groups by the part that they play.
+ROLES = ("[CLS]", "changed", "between", "predicted", "other", "[SEP]")
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """The same logits, read on two inputs."""
+
+    clean: Target
+    corrupted: Target
+
+    def roles(self) -> Tensor:
+        """(tokens,): each token's index in ROLES."""
+        term, other = self.clean.terms[0], self.corrupted.terms[0]
+        changed = corpus.differences(term.alignment, other.alignment)
+        read = [at for at in term.positions if at]
+        marks = sorted(changed + read)
+
+        def role(at: int) -> str:
+            if at in changed or at in read:
+                return "changed" if at in changed else "predicted"
+            if term.alignment.special[at]:
+                return "[SEP]" if at else "[CLS]"
+            return "between" if marks[0] < at < marks[-1] else "other"
+
+        return torch.tensor([ROLES.index(role(at)) for at in range(len(term.alignment))])
+
+
+def contrast(wb: "Workbench", clean: Target, text: "str | Sequence[str]", pair: "Pair") -> Contrast:
+    rows = encode_rows(wb, clean.output, text, pair)
+    if len(rows) != len(clean.rows):
+        raise BertologyError(f"The clean text has {len(clean.rows)} choices, and the corrupted one has {len(rows)}.")
+    corrupted = replace(clean, rows=rows)
+    pairs = [(a.alignment, b.alignment) for a, b in zip(clean.terms, corrupted.terms, strict=True)]
+    for a, b in pairs:
+        check_same_length(a, b)
+    if all(a.ids == b.ids for a, b in pairs):
+        raise BertologyError("The model reads the clean and the corrupted text alike, so there is nothing to patch.")
+    if missing := [at for at in clean.terms[0].masks if rows[0].ids[at] != wb.tokenizer.mask_id]:
+        raise BertologyError(
+            f"Token {missing[0]} is the [MASK] in the clean text and {rows[0].tokens[missing[0]]!r} in the corrupted "
+            "one. It must stand in the same place in both."
+        )
+    return Contrast(clean, corrupted)
+
+
+def read_contrasts(
+    wb: "Workbench", data: corpus.Data, limit: int | None, seed: int, hooks: Hooks
+) -> tuple[list[Contrast], str]:
+    """The contrasts of a file, and what to call their number."""
+    records = corpus.sample(corpus.read_prompts(wb, data), limit, seed)
+    if pairs := [record for record in records if isinstance(record, MinimalPair)]:
+        aligned = corpus.keep_usable(pairs, lambda pair: _aligned(wb, pair), "pairs", _UNALIGNED)
+        notify(
+            "In each pair, the shared word that the bad sentence makes least likely was masked and predicted. "
+            "To choose the words yourself, give a table with the columns clean, corrupted, target and foil."
+        )
+        contrasts = [_witness(wb, *rows, hooks) for rows in track(aligned, "Choosing words to predict")]
+        return contrasts, "logit(shared word) - logit(its rival)"
+
+    def make(prompt: corpus.Prompt) -> Contrast | None:
+        if not (prompt.corrupted or prompt.corrupted_pair):
+            raise BertologyError(
+                f"{prompt.source}: there is no corrupted text. Patching takes minimal pairs (columns good and bad), "
+                "or a table with the columns clean and corrupted."
+            )
+        clean = corpus.prompt_target(wb, prompt, hooks)
+        other = prompt.corrupted or prompt.text, prompt.corrupted_pair or prompt.pair
+        if len(encode_rows(wb, clean.output, *other)[0]) != len(clean.rows[0]):
+            return None
+        try:
+            return contrast(wb, clean, *other)
+        except BertologyError as error:
+            raise BertologyError(f"{prompt.source}: {error}") from None
+
+    prompts = [record for record in records if isinstance(record, corpus.Prompt)]
+    contrasts = corpus.keep_usable(prompts, make, "rows", "texts of different lengths in tokens")
+    return contrasts, corpus.describe_prompts(prompts, [found.clean for found in contrasts])
+
+
+_UNALIGNED = "sentences of different lengths in tokens, or that share all their tokens or none"
+
+
+def _aligned(wb: "Workbench", pair: MinimalPair) -> tuple[Alignment, Alignment, list[int]] | None:
+    good, bad = wb.encode(pair.good), wb.encode(pair.bad)
+    changed = corpus.differences(good, bad)
+    shared = [at for at in corpus.ordinary_positions(wb, good) if at not in changed]
+    return (good, bad, shared) if changed and shared else None
+
+
+@torch.no_grad()
+def _witness(wb: "Workbench", good: Alignment, bad: Alignment, shared: list[int], hooks: Hooks) -> Contrast:
+    """Masking the word in which a pair differs would leave two equal texts, so a word that they share is masked.
+
+    It is the one whose log-probability falls most in the bad sentence: in "The keys are/is here", the subject. Its
+    rival is the piece whose probability rises most in that place.
+    """
+    falls, rivals = [], []
+    for chunk in torch.tensor(shared).split(max(1, min(32, TOKEN_BUDGET // (2 * len(good))))):
+        rows = [corpus.masked(wb, row, [at]) for row in (good, bad) for at in chunk.tolist()]
+        batch, positions = wb.tokenizer.batch(rows, wb.model.device), chunk.repeat(2)[:, None].to(wb.model.device)
+        logits = wb.model.predict(batch, "masked_word", hooks, positions=positions)[:, 0].float().cpu()
+        in_good, in_bad = logits.log_softmax(-1).chunk(2)
+        true = torch.tensor(good.ids)[chunk, None]
+        falls += (in_good - in_bad).gather(1, true)[:, 0].tolist()
+        rivals += (in_bad.exp() - in_good.exp()).scatter(1, true, -1.0).argmax(-1).tolist()
+    best = falls.index(max(falls))
+    at, rival = shared[best], rivals[best]
+    outcome = Outcome(good.tokens[at], (Cell(at, good.ids[at]),))
+    foil = Outcome(wb.tokenizer.label(rival), (Cell(at, rival),))
+    return Contrast(*(Target("masked_word", (corpus.masked(wb, row, [at]),), outcome, foil) for row in (good, bad)))

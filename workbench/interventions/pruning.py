@@ -1,0 +1,221 @@
+"""Which heads a task can do without (Michel et al. 2019)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from bertology.model.errors import BertologyError, collect_notices, notify
+from bertology.model.hooks import HookContext, Hooks
+from bertology.model.progress import track
+from bertology.model.sites import Heads
+from bertology.model.text.batch import TOKEN_BUDGET
+from bertology.workbench.figures.descriptions import Curves, Heatmap, Series
+from bertology.workbench.interventions.cases import Cases, read_cases
+from bertology.workbench.results import Result
+from bertology.workbench.targets.corpus import Data, check_count, data_settings, sample
+from bertology.workbench.targets.results import Array, head_columns, head_map, mean_interval, rank_heads
+from bertology.workbench.targets.target import GRADIENT_BUDGET
+
+if TYPE_CHECKING:
+    from bertology.workbench.core import Workbench
+
+_ORDERS = ("least important first", "most important first", "random")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class HeadImportance(Result):
+    """The mean over examples of |d loss / d gate|, where each head's output is multiplied by a gate of 1."""
+
+    kinds = ("heatmap",)
+
+    importance: np.ndarray  # (layers, heads)
+    low: np.ndarray  # its 95% interval
+    high: np.ndarray
+    count: int
+
+    @property
+    def normalised(self) -> np.ndarray:
+        """Each layer scaled to a Euclidean norm of 1, which is what Michel et al. rank by."""
+        return _normalise(self.importance)
+
+    @property
+    def ranking(self) -> tuple[str, ...]:
+        """All heads, the most important first."""
+        return rank_heads(self.normalised)
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        values = {"importance": self.importance, "low": self.low, "high": self.high, "normalised": self.normalised}
+        flat = {name: part.ravel() for name, part in values.items()}
+        return pd.DataFrame({**head_columns(self.importance.shape), **flat, "count": self.count})
+
+    def _draw_heatmap(self, normalised: bool = True) -> Heatmap:
+        note = f"Mean of {self.count} examples." + " Each layer is scaled to norm 1." * normalised
+        values = self.normalised if normalised else self.importance
+        return head_map(values, title="", value_title="Importance", note=note, signed=False)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class PruningCurve(Result):
+    """A score on held-out data as more and more heads are set to zero."""
+
+    kinds = ("curves",)
+
+    metric: str
+    ranking: tuple[str, ...]  # the most important first
+    removed: np.ndarray  # (points,): how many heads
+    least_first: np.ndarray  # (points,)
+    most_first: np.ndarray  # (points,)
+    random: np.ndarray  # (draws, points)
+    count: int
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """For the random order, the mean, lowest and highest of the draws."""
+        tables = []
+        for order, values in zip(_ORDERS, (self.least_first[None], self.most_first[None], self.random), strict=True):
+            low, high = (values.min(0), values.max(0)) if order == "random" else (np.nan, np.nan)
+            columns = {"value": values.mean(0), "low": low, "high": high}
+            keys = {"order": order, "removed": self.removed, "metric": self.metric}
+            tables.append(pd.DataFrame({**keys, **columns, "count": self.count}))
+        return pd.concat(tables, ignore_index=True)
+
+    def _draw_curves(self) -> Curves:
+        mean, low, high = self.random.mean(0), self.random.min(0), self.random.max(0)
+        series = (
+            Series(name=_ORDERS[0], x=self.removed, y=self.least_first),
+            Series(name=_ORDERS[1], x=self.removed, y=self.most_first),
+            Series(name=_ORDERS[2], x=self.removed, y=mean, baseline=True, low=low, high=high),
+        )
+        titles = {"mse": "Mean squared error", "mlm_accuracy": "Masked-word accuracy"}
+        y_title = titles.get(self.metric, self.metric.replace("_", " ").capitalize())
+        note = f"{self.count} examples. Random: mean and range of {len(self.random)} orders."
+        return Curves(series=series, x_title="Heads removed", y_title=y_title, note=note)
+
+
+def head_importance(
+    wb: "Workbench", data: Data, *, limit: int | None = None, seed: int = 0, hooks: Hooks = None
+) -> HeadImportance:
+    """The gradient importance of every head (Michel et al. 2019), on `limit` examples of a labelled file.
+
+    The file is in the layout of the model's task. A pretrained model takes minimal pairs, or plain text to mask.
+    """
+    with collect_notices() as notices:
+        cases = read_cases(wb, data, limit, seed)
+        mean, low, high = mean_interval(_gate_gradients(wb, cases, hooks))
+    return HeadImportance(
+        importance=mean,
+        low=low,
+        high=high,
+        count=len(cases.cases),
+        provenance=wb.provenance(hooks=hooks, **data_settings(data, limit, seed)),
+        notices=tuple(notices),
+    )
+
+
+def prune_heads(
+    wb: "Workbench",
+    data: Data,
+    *,
+    test: Data | None = None,
+    ranking: Heads | None = None,
+    counts: Sequence[int] | None = None,
+    draws: int = 5,
+    limit: int | None = None,
+    seed: int = 0,
+    hooks: Hooks = None,
+) -> PruningCurve:
+    """Remove heads in order of `head_importance` on `data`, in the opposite order and at random, scoring on `test`.
+
+    Without `test`, half of `data` is held out. A `ranking` of all heads, such as a sweep's, replaces the importance,
+    and `data` is then only scored. `counts` are the numbers of heads to remove, by default tenths of all. Michel et
+    al. (2019) rank again after each step; here the heads are ranked once.
+    """
+    check_count("draws", draws)
+    shape = wb.config.layers, wb.config.heads
+    total = shape[0] * shape[1]
+    removed = sorted({round(total * tenth / 10) for tenth in range(11)} if counts is None else {0, *counts})
+    if wrong := [count for count in removed if count not in range(total + 1)]:
+        raise BertologyError(f"Cannot remove {wrong[0]!r} heads: this model has {total}.")
+    if ranking is not None and test is not None:
+        raise BertologyError("With a ranking, nothing is chosen on `data`. Give the file to score as `data`.")
+
+    with collect_notices() as notices:
+        scored = cases = read_cases(wb, data, limit, seed)
+        if ranking is None:
+            cases, scored = _halves(cases, seed) if test is None else (cases, read_cases(wb, test, limit, seed))
+            ranking = rank_heads(_normalise(_gate_gradients(wb, cases, hooks).mean(0)))
+        heads = wb.parse_heads(ranking)
+        if len(heads) != total:
+            raise BertologyError(f"The ranking names {len(heads)} heads; it must order all {total}.")
+        order = np.array([np.ravel_multi_index(head.indices, shape) for head in heads])
+        generator = np.random.default_rng(seed)
+        orders = [order[::-1], order, *(generator.permutation(total) for _ in range(draws))]
+        wanted = [[frozenset(order[:count].tolist()) for count in removed] for order in orders]
+        distinct = list(dict.fromkeys(gone for row in wanted for gone in row))
+        scores = {gone: _score(wb, scored, gone, hooks) for gone in track(distinct, "Pruning heads")}
+
+    values = np.array([[scores[gone] for gone in row] for row in wanted])
+    settings = {**data_settings(data, limit, seed), "test": None if test is None else data_settings(test, limit, seed)}
+    return PruningCurve(
+        metric=scored.metric,
+        ranking=tuple(map(str, heads)),
+        removed=np.array(removed),
+        least_first=values[0],
+        most_first=values[1],
+        random=values[2:],
+        count=len(scored.cases),
+        provenance=wb.provenance(hooks=hooks, **settings, draws=draws),
+        notices=tuple(notices),
+    )
+
+
+def _halves(cases: Cases, seed: int) -> tuple[Cases, Cases]:
+    """Examples with the same input stay on one side."""
+    inputs = list(dict.fromkeys(case.rows[0].ids for case in cases.cases))
+    if len(inputs) < 2:
+        raise BertologyError("Two different examples or more are needed, to rank heads on some and score on others.")
+    held = set(sample(inputs, len(inputs) // 2, seed))
+    ranked, scored = ([case for case in cases.cases if (case.rows[0].ids in held) == side] for side in (False, True))
+    notify(f"There is no test file, so heads were ranked on {len(ranked)} examples and scored on {len(scored)} others.")
+    return replace(cases, cases=ranked), replace(cases, cases=scored)
+
+
+def _normalise(importance: Array) -> Array:
+    norms = np.linalg.norm(importance, axis=1, keepdims=True)
+    return np.asarray(importance / np.where(norms > 0, norms, 1.0))
+
+
+def _gated(hooks: Hooks, gates: Tensor) -> Hooks:
+    """`gates` is (rows or 1, layers, heads)."""
+
+    def gate(value: Tensor, context: HookContext) -> Tensor:
+        return value * gates[:, (context.layer or 0) - 1, :, None, None]
+
+    return [hooks, {"layer.*.z": gate}]
+
+
+@torch.enable_grad()
+def _gate_gradients(wb: "Workbench", cases: Cases, hooks: Hooks) -> Array:
+    """(cases, layers, heads). Each row has gates of its own, so one backward pass gives every example's gradient."""
+    found = []
+    for batch in track(list(cases.batches(GRADIENT_BUDGET)), "Weighing heads"):
+        gates = torch.ones(len(batch), wb.config.layers, wb.config.heads, device=wb.model.device, requires_grad=True)
+        rows = torch.tensor([len(case.rows) for case in batch], device=gates.device)
+        losses, _ = cases.judge(wb, batch, _gated(hooks, gates.repeat_interleave(rows, 0)))
+        found.append(torch.autograd.grad(losses.sum() + 0 * gates.sum(), gates)[0].abs().cpu())
+    return torch.cat(found).numpy()
+
+
+@torch.no_grad()
+def _score(wb: "Workbench", cases: Cases, gone: frozenset[int], hooks: Hooks) -> float:
+    gates = torch.ones(1, wb.config.layers, wb.config.heads, device=wb.model.device)
+    gates.view(-1)[sorted(gone)] = 0.0
+    gated = _gated(hooks, gates)
+    scores = [score for batch in cases.batches(TOKEN_BUDGET) for score in cases.judge(wb, batch, gated)[1]]
+    return float(torch.cat(scores).double().mean())
