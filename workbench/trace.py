@@ -18,6 +18,8 @@ from bertology.workbench.attention.maps import AttentionMap
 from bertology.workbench.attention.query_key import QueryKey, query_key
 from bertology.workbench.attention.statistics import HeadStatistics, trace_statistics
 from bertology.workbench.attention.views import attention_map
+from bertology.workbench.behaviour.predictions import LayerPredictions, MaskPredictions, NextSentence
+from bertology.workbench.behaviour.reading import Words, read_layers, read_masks, read_next_sentence
 
 if TYPE_CHECKING:
     from bertology.workbench.core import Workbench
@@ -135,6 +137,18 @@ class Trace:
     def head_statistics(self) -> HeadStatistics:
         """For each head on this text: its entropy, its distance, and its shares on neighbours and special tokens."""
         return trace_statistics(self)
+
+    def fill_mask(self, *, top: int = 5, words: Words = ()) -> MaskPredictions:
+        """The `top` likeliest pieces at each [MASK], and any `words` besides."""
+        return read_masks(self, top, words)
+
+    def predict_by_layer(self, *, top: int = 5, words: Words = (), position: int | None = None) -> LayerPredictions:
+        """The masked-word head applied to every layer's hidden state, at the [MASK] or at a token `position`."""
+        return read_layers(self, top, words, position)
+
+    def next_sentence(self) -> NextSentence:
+        """The probability that text B follows text A."""
+        return read_next_sentence(self)
 
     def __repr__(self) -> str:
         return f"Trace({self.workbench.name!r}, {' '.join(self.tokens)!r})"
