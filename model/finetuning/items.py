@@ -109,6 +109,9 @@ class Objective:
         config, device = self.model.config, self.model.device
         assert config.task is not None
         batch = self._batch([row for item in items for row in item.rows]).to(device)
+        if config.task == "sequence" and len(config.labels) == 1:
+            numbers = torch.tensor([item.target for item in items], device=device)
+            return ((self._numbers(batch) - numbers) / self.spread).square().sum()
         logits = self.model.predict(batch, config.task).float()
         if config.task == "token":
             tags = pad_sequence([torch.from_numpy(item.target) for item in items], True, _IGNORED).to(device)
@@ -119,9 +122,13 @@ class Objective:
             return F.cross_entropy(logits, targets, reduction="sum") / 2
         if config.task == "choice":
             logits = pad_sequence(list(logits[:, 0].split([len(item.rows) for item in items])), True, -torch.inf)
-        elif len(config.labels) == 1:
-            return ((logits[:, 0] - targets) / self.spread).square().sum()
         return F.cross_entropy(logits, targets, reduction="sum")
+
+    def _numbers(self, batch: Batch) -> Tensor:
+        """The head itself always runs in float32: in bfloat16 the number after 1904 is 1912."""
+        pooled = self.model.pool(self.model(batch, positions=self.model.summary_positions(batch))[:, 0], batch)
+        with torch.autocast(pooled.device.type, enabled=False):
+            return self.model.decode("sequence", pooled.float())[:, 0]
 
     def _batch(self, rows: Sequence[NDArray[np.int32]]) -> Batch:
         padded = pad_sequence([torch.from_numpy(row) for row in rows], batch_first=True).long()

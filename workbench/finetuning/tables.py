@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from bertology.model.checkpoints import Checkpoint
+from bertology.model.errors import notify
 from bertology.model.finetuning import inference
 from bertology.model.finetuning.encoding import Encoder
 from bertology.model.hooks import Hooks
@@ -63,6 +64,8 @@ def _examples(checkpoint: Checkpoint, examples: Sequence[Example], logits: NDArr
     if any(example.pair is not None for example in examples):
         table["pair"] = [example.pair or "" for example in examples]
     if len(config.labels) == 1:
+        if checkpoint.model.dtype != torch.float32:
+            notify("In bfloat16 a predicted number has only two or three good digits. Use float32 for more.")
         return pd.DataFrame(table | {"prediction": logits[:, 0].astype(float)})
     shares = torch.from_numpy(logits).double().sigmoid().numpy() if config.multi_label else _softmax(logits)
     table |= {"prediction": [config.labels[best] for best in logits.argmax(1)], "probability": shares.max(1)}
