@@ -11,7 +11,17 @@ from bertology.model.sites import Head, Heads, parse_heads
 from bertology.model.storage import PathLike
 from bertology.model.text.alignment import Alignment
 from bertology.model.text.tokenizer import truncate
-from bertology.workbench import embedding, trace
+from bertology.workbench import (
+    attention,
+    attribution,
+    behaviour,
+    embedding,
+    finetuning,
+    geometry,
+    interventions,
+    probing,
+    trace,
+)
 from bertology.workbench.results import provenance
 from bertology.workbench.workspace import find_model
 
@@ -71,3 +81,40 @@ class Workbench:
     # Each analysis is a function of a workbench, in a module of its own.
     run = trace.run
     embed = embedding.embed
+
+    fill_mask = behaviour.fill_mask
+    predict_by_layer = behaviour.predict_by_layer
+    next_sentence = behaviour.next_sentence
+    score = behaviour.score
+    score_pairs = behaviour.score_pairs
+
+    evaluate = finetuning.evaluate
+    predict = finetuning.predict
+    predict_one = finetuning.predict_one
+
+    head_statistics = attention.head_statistics
+    head_relations = attention.head_relations
+    head_coreference = attention.head_coreference
+    head_clusters = attention.head_clusters
+
+    attribute = attribution.attribute
+    conductance = attribution.conductance
+    faithfulness = attribution.faithfulness
+
+    intervene = interventions.intervene
+    ablate_heads = interventions.ablate_heads
+    mean_ablate = interventions.mean_ablate
+    patch_activations = interventions.patch_activations
+    head_importance = interventions.head_importance
+    prune_heads = interventions.prune_heads
+
+    probe = probing.probe
+
+    decode_trees = geometry.decode_trees
+    amnesic = geometry.amnesic
+    erase = geometry.erase
+    cka = geometry.cka
+    snapshot_cka = geometry.snapshot_cka
+    anisotropy = geometry.anisotropy
+    outlier_dimensions = geometry.outlier_dimensions
+    project_word = geometry.project_word
