@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bertology.model.errors import BertologyError, collect_notices, notify
-from bertology.model.hooks import flatten_hooks
-from bertology.model.sites import Heads, expand
+from bertology.model.sites import Heads
 from bertology.workbench.attention.axes import Axis, find_units, units_of
+from bertology.workbench.attention.views import is_hooked
 from bertology.workbench.figures.descriptions import Bars, Heatmap
 from bertology.workbench.results import Result
 
@@ -54,7 +54,7 @@ class QueryKey(Result):
 
     @property
     def _title(self) -> str:
-        return f"{self.head}: {self.tokens[self.query]} to {self.tokens[self.key]}"
+        return f"{self.head}: query “{self.tokens[self.query]}”, key “{self.tokens[self.key]}”"
 
     @property
     def _note(self) -> str:
@@ -82,7 +82,7 @@ class QueryKey(Result):
 
     def _draw_keys(self) -> Heatmap:
         """The terms of this query with every key."""
-        title = f"{self.head}: {self.tokens[self.query]} to every key"
+        title = f"{self.head}: query “{self.tokens[self.query]}”"
         return self._by_dimension(self._all_terms, self.tokens, title, "", "Key", "Term of the score")
 
     def _by_dimension(
@@ -112,11 +112,7 @@ def query_key(trace: "Trace", head: Heads, query: int | str, key: int | str) -> 
     with collect_notices() as notices:
         if wb.config.causal and column > row:
             notify("This model reads left to right, so the score of a key to the right is masked and never used.")
-        hooked = [site for name, _ in flatten_hooks(trace.hooks) for site in expand(name, wb.config)]
-        if any(
-            site.part in ("scores", "pattern") and site.layer == chosen.layer and site.head in (None, chosen.head)
-            for site in hooked
-        ):
+        if is_hooked(trace, heads, "scores", "pattern"):
             notify("A hook acts on this head's scores or pattern, so its attention may not follow from these terms.")
     return QueryKey(
         head=str(chosen),

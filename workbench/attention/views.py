@@ -7,10 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bertology.model.errors import BertologyError, check_choice
+from bertology.model.errors import BertologyError, check_choice, collect_notices, notify
+from bertology.model.hooks import flatten_hooks
 from bertology.model.kernels import linear
 from bertology.model.layers import Attention
-from bertology.model.sites import Head, Heads, Site
+from bertology.model.sites import Head, Heads, Site, expand
 from bertology.model.text.alignment import Alignment
 from bertology.workbench.attention.axes import Axis, units_of
 from bertology.workbench.attention.maps import VIEWS, AttentionMap
@@ -55,6 +56,8 @@ def attention_map(
             maps = maps / totals.masked_fill(totals == 0, 1.0)
         weights[[at for at, group in enumerate(groups) if group[0].layer == layer]] = maps.numpy()
 
+    with collect_notices() as notices:
+        _note_switched_off(trace, chosen, view)
     settings = {"view": view, "words": words, "hide_special": hide_special, "renormalise": renormalise, "block": block}
     return AttentionMap(
         weights=weights,
@@ -67,8 +70,26 @@ def attention_map(
         special_hidden=hide_special,
         renormalised=renormalise,
         provenance={**trace.provenance, **settings, "tokens": tokens and [tokens.start, tokens.stop, tokens.step]},
-        notices=trace.notices,
+        notices=(*trace.notices, *notices),
     )
+
+
+def is_hooked(trace: "Trace", heads: Sequence[Head], *parts: str) -> bool:
+    """Whether one of the trace's hooks acts on these parts of any of these heads."""
+    sites = (site for name, _ in flatten_hooks(trace.hooks) for site in expand(name, trace.workbench.config))
+    return any(
+        site.part in parts and site.layer == head.layer and site.head in (None, head.head)
+        for site in sites
+        for head in heads
+    )
+
+
+def _note_switched_off(trace: "Trace", chosen: list[Head], view: str) -> None:
+    """These views claim to show what a head passes on, but an ablation acts after the sites that they read."""
+    top = max(chosen).layer
+    below = [head for head in trace.workbench.parse_heads("all") if head.layer < top] if view == "rollout" else []
+    if view != "raw" and is_hooked(trace, chosen + below, "z", "head_out", "attn_out"):
+        notify(f"A hook acts on the output of a head in this {view} view, which shows the head as it was before that.")
 
 
 def _layer_maps(trace: "Trace", by_layer: dict[int, list[Head]], view: str) -> Iterator[tuple[int, Tensor]]:
@@ -95,7 +116,7 @@ def _value_norms(trace: "Trace", layer: int) -> Tensor:
     assert isinstance(attention, Attention)
     values = trace[Site(layer, "v").name]
     projection = attention.out.weight.float().T.unflatten(0, (len(values), -1))  # (heads, head size, hidden)
-    return ((values @ (projection @ projection.mT)) * values).sum(-1).clamp_min(0).sqrt()
+    return torch.sqrt(((values @ (projection @ projection.mT)) * values).sum(-1).clamp_min(0))
 
 
 def _roll(attention: Tensor, flow: Tensor | None) -> Tensor:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from bertology.model.errors import collect_notices
 from bertology.model.hooks import Hooks
 from bertology.model.text.alignment import Alignment
 from bertology.workbench.behaviour.predictions import LayerPredictions, MaskPredictions, NextSentence
@@ -37,15 +36,11 @@ def fill_mask(
         return trace.fill_mask(top=top, words=words)
     first, *others = positions = mask_positions(trace.alignment, wb.tokenizer)
     rows = [trace.outputs["masked_word"][first]]
-    with collect_notices() as notices:
-        for position in others:
-            chosen = {at: int(row.argmax()) for at, row in zip(positions, rows, strict=False)}
-            rows.append(_logits(wb, trace.alignment.with_ids(chosen), position, hooks))
-    return replace(
-        mask_predictions(wb.tokenizer, trace.alignment, torch.stack(rows), top, words),
-        provenance={**trace.provenance, "in_turn": True},
-        notices=tuple(dict.fromkeys((*trace.notices, *notices))),
-    )
+    for position in others:
+        chosen = {at: int(row.argmax()) for at, row in zip(positions, rows, strict=False)}
+        rows.append(_logits(wb, trace.alignment.with_ids(chosen), position, hooks))
+    result = mask_predictions(wb.tokenizer, trace.alignment, torch.stack(rows), top, words)
+    return replace(result, provenance={**trace.provenance, "in_turn": True}, notices=trace.notices)
 
 
 def predict_by_layer(

@@ -26,7 +26,7 @@ class MaskPredictions(Result):
         return self.predictions.copy()
 
     def _draw_bars(self, *, mask: int | None = None) -> Description:
-        groups = dict(list(self.predictions.groupby("mask")))
+        groups = dict(enumerate(rows for _, rows in self.predictions.groupby("mask")))
         if mask is not None and mask not in groups:
             raise BertologyError(f"No mask {mask}: they are numbered 0 to {len(groups) - 1}.")
         panels = tuple(
@@ -95,7 +95,6 @@ class LayerPredictions(Result):
             columns=tuple(map(str, range(len(self.probabilities)))),
             column_title="Layer",
             value_title="Probability",
-            limits=(0.0, 1.0),
         )
 
 

@@ -6,6 +6,7 @@ from bertology.model import BertologyError
 from bertology.model.errors import BertologyWarning
 from bertology.model.records import Sentence
 from bertology.workbench import load_result
+from bertology.workbench.interventions import ablate
 from support.models import FAMILIES, load_oracle
 
 TEXT = "the cat saw the zebra"  # "zebra" is several pieces
@@ -230,3 +231,12 @@ def test_query_key_terms_add_up_to_the_score(tiny):
 def test_query_key_says_when_a_hook_overrides_the_score(tiny):
     with pytest.warns(BertologyWarning, match="may not follow"):
         planted(tiny(), "the cat", {}).query_key("1-1", 1, 2)
+
+
+def test_norm_and_rollout_say_that_they_do_not_show_an_ablation(tiny):
+    trace = tiny().run(TEXT, hooks=ablate("2-1"))
+    for heads, view in (("2-1", "norm"), ("3-4", "rollout")):
+        with pytest.warns(BertologyWarning, match="as it was before"):
+            assert trace.attention_map(heads, view=view).notices
+    for heads, view in (("2-1", "raw"), ("3-4", "norm"), ("2-2", "rollout")):
+        assert not trace.attention_map(heads, view=view).notices
