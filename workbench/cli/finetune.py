@@ -239,6 +239,6 @@ def _whole_counts(frame: "pd.DataFrame") -> "pd.DataFrame":
 def _short_texts(frame: "pd.DataFrame") -> "pd.DataFrame":
     """For a terminal: the inputs shortened, and only the probability of what was predicted."""
     readable = frame[[name for name in frame.columns if not name.startswith("probability_")]].copy()
-    for name in {"text", "pair", "question"} & set(frame.columns):
+    for name in {"text", "pair", "question", "choice"} & set(frame.columns):
         readable[name] = [cell if len(cell) <= 48 else f"{cell[:47]}…" for cell in frame[name]]
     return readable

@@ -1,5 +1,6 @@
 """What fine-tuning, evaluation and prediction return."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
@@ -16,6 +17,21 @@ _MOST_BARS = 60
 
 def _rows(values: Mapping[str, float]) -> pd.DataFrame:
     return pd.DataFrame({"metric": list(values), "value": np.array(list(values.values()), dtype=float)})
+
+
+def _curves(history: pd.DataFrame) -> Grid:
+    def series(column: str) -> Series:
+        rows, name = history.dropna(subset=column), column.removeprefix("dev_")
+        return Series(name=name, x=rows["step"].to_numpy(), y=rows[column].to_numpy(), baseline="baseline" in name)
+
+    scores = [name for name in history.columns if name.startswith("dev_") and not re.search("rmse|answerable", name)]
+    columns = {"Training loss": [name for name in history.columns if name == "train_loss"], "Dev score": scores}
+    panels = [
+        Curves(series=tuple(map(series, names)), x_title="Step", y_title=y) for y, names in columns.items() if names
+    ]
+    if not panels:
+        raise BertologyError("This run has logged nothing to draw yet.")
+    return Grid(panels=tuple(panels), columns=1, shared_scale=False)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -78,7 +94,7 @@ class Evaluation(Result):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class FinetuningRun(Result):
-    """`folder` is the new model, and `evaluation` its scores on the dev data. `history` has step, metric, value."""
+    """`folder` is the new model, and `evaluation` its scores on the dev data. `history` is the run's log."""
 
     kinds: ClassVar[tuple[str, ...]] = ("curves",)
 
@@ -99,15 +115,23 @@ class FinetuningRun(Result):
         return _rows({**self.metrics, "train_loss": self.train_loss, **sizes})
 
     def _draw_curves(self) -> Grid:
-        def series(metric: str, prefix: str = "dev_") -> Series:
-            rows = self.history[self.history["metric"] == prefix + metric]
-            x, y = rows["step"].to_numpy(), rows["value"].to_numpy()
-            return Series(name=metric, x=x, y=y, baseline=metric.endswith("_baseline"))
+        return _curves(self.history)
 
-        shown = [name for name in self.metrics if name != "rmse" and "answerable" not in name]
-        loss = Curves(series=(series("loss", "train_"),), x_title="Step", y_title="Training loss")
-        scores = Curves(series=tuple(map(series, shown)), x_title="Step", y_title="Dev score")
-        return Grid(title=self.evaluation.task, panels=(loss, scores), columns=1, shared_scale=False)
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class FinetuningLog(Result):
+    """A row for each line of a run's log: step, epoch, train_loss, and after each epoch dev_accuracy or the like."""
+
+    kinds: ClassVar[tuple[str, ...]] = ("curves",)
+
+    history: pd.DataFrame
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        return self.history.copy()
+
+    def _draw_curves(self) -> Grid:
+        return _curves(self.history)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

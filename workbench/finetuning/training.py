@@ -18,12 +18,13 @@ from bertology.model.finetuning.heads import freeze_layers, with_head
 from bertology.model.records import Example, Question, Sentence
 from bertology.model.storage import PathLike
 from bertology.model.training.log import append_log, read_log
+from bertology.model.training.run import Run
 from bertology.workbench.data import hold_out
 from bertology.workbench.finetuning.evaluation import note_undefined
 from bertology.workbench.finetuning.folder import check_free, claimed
 from bertology.workbench.finetuning.labels import head_labels
 from bertology.workbench.finetuning.reading import Reading, write_record
-from bertology.workbench.finetuning.results import Evaluation, FinetuningRun
+from bertology.workbench.finetuning.results import Evaluation, FinetuningLog, FinetuningRun
 from bertology.workbench.finetuning.scoring import Scores, score
 from bertology.workbench.finetuning.tasks import Columns, Data, find_task, read_records, source_hash, tag_column
 from bertology.workbench.results import provenance
@@ -31,8 +32,6 @@ from bertology.workbench.workspace import find_model
 
 if TYPE_CHECKING:
     from bertology.workbench.core import Workbench
-
-_NOT_METRICS = ("step", "seconds")  # of the log; without the clock, equal runs give equal results
 
 
 def finetune(
@@ -123,9 +122,6 @@ def finetune(
             write_record(folder, reading, {"metrics": _defined(scores.metrics), "provenance": origin})
             if not trained.tokenizer.is_wordpiece:  # that of an overwritten model
                 (folder / "vocab.txt").unlink(missing_ok=True)
-            history = [
-                (row["step"], *cell) for row in read_log(log) for cell in row.items() if cell[0] not in _NOT_METRICS
-            ]
 
     origin |= provenance(model=trained.name, weights=trained.fingerprint(), **asdict(reading))
     evaluation = Evaluation(
@@ -140,13 +136,21 @@ def finetune(
     return FinetuningRun(
         folder=str(folder),
         evaluation=evaluation,
-        history=pd.DataFrame(history, columns=["step", "metric", "value"]),
+        history=read_finetuning_log(folder).history,
         train_examples=len(training),
         steps=steps,
         train_loss=loss,
         provenance=origin,
         notices=tuple(notices),
     )
+
+
+def read_finetuning_log(folder: PathLike) -> FinetuningLog:
+    """The curves of a fine-tuning run, finished or still going."""
+    run = Run(Path(folder).expanduser())
+    if not run.log.is_file() or (run.folder / "run.json").exists():
+        raise BertologyError(f"{folder} holds no log of a fine-tuning run.")
+    return FinetuningLog(history=pd.DataFrame(read_log(run.log)), provenance=provenance(model=str(folder)))
 
 
 def _source(model: "PathLike | Workbench", device: str | None) -> Checkpoint:

@@ -7,11 +7,12 @@ import pytest
 import torch
 
 from bertology.model import BertologyError
+from bertology.model.progress import show_progress
 from bertology.model.records import Answer, Example, MultipleChoice, Question, Sentence
 from bertology.model.training.log import read_log
 from bertology.workbench import Workbench, load_result
 from bertology.workbench.data import read_examples
-from bertology.workbench.finetuning import evaluate, finetune, predict, predict_one
+from bertology.workbench.finetuning import evaluate, finetune, predict, predict_one, read_finetuning_log
 from support.models import FAMILIES, load_oracle
 
 pytestmark = pytest.mark.filterwarnings("ignore::bertology.model.errors.BertologyWarning")
@@ -210,6 +211,19 @@ def test_bad_data_is_reported_with_its_place_before_training(tiny, tmp_path, tas
 def test_a_bad_setting_is_named(tiny, tmp_path, name, value):
     with pytest.raises(BertologyError, match=name):
         briefly(tiny(), tmp_path / "out", **{name: value})
+
+
+def test_the_log_can_be_read_while_the_run_goes_on(tiny, tmp_path):
+    seen = []
+
+    def listen(task, *_):
+        if task == "Fine-tuning":
+            log = read_finetuning_log(tmp_path / "out")
+            seen.append((len(log.frame), len(log.describe().panels)))
+
+    with show_progress(listen):
+        briefly(tiny(), tmp_path / "out")
+    assert seen == [(1, 1), (2, 2), (3, 2)]
 
 
 def test_a_run_is_stored_whole_and_its_curves_are_the_log(tiny, tmp_path):

@@ -148,7 +148,7 @@ def test_wnut_is_level_with_transformers(hub, public, tmp_path):
 def test_other_public_sets_train(hub, public, tmp_path, task, name, epochs):
     run = finetune(hub(TINY), task=task, train=public(name), out=tmp_path / "out", epochs=epochs, learning_rate=5e-4)
     print(name, dict(zip(run.frame["metric"], run.frame["value"].round(4), strict=True)), flush=True)
-    losses = run.history.query("metric == 'train_loss'")["value"].to_numpy()
+    losses = run.history["train_loss"].dropna().to_numpy()
     assert losses[-10:].mean() < 0.97 * losses[:10].mean()
     assert 0.05 < run.evaluation.examples / (run.evaluation.examples + run.train_examples) < 0.15
     assert ("unanswerable_accuracy" in run.metrics) == ("v2" in name)
