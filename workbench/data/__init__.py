@@ -8,7 +8,7 @@ from bertology.workbench.data.corpus import read_corpus, read_texts
 from bertology.workbench.data.examples import is_senteval, read_examples, read_senteval
 from bertology.workbench.data.glue import GLUE_TASKS, read_glue
 from bertology.workbench.data.limits import MAX_UPLOAD_BYTES
-from bertology.workbench.data.pairs import read_gap, read_minimal_pairs, read_wic
+from bertology.workbench.data.pairs import is_minimal_pairs, read_gap, read_minimal_pairs, read_wic
 from bertology.workbench.data.sources import Source, Sources, data_hash, resolve
 from bertology.workbench.data.splits import hold_out
 from bertology.workbench.data.squad import read_squad
@@ -26,6 +26,7 @@ __all__ = [
     "data_sets",
     "fetch_data",
     "hold_out",
+    "is_minimal_pairs",
     "is_senteval",
     "read_bio",
     "read_choices",

@@ -7,7 +7,7 @@ from bertology.model.errors import BertologyError, notify
 from bertology.probes.records import Coreference, Mention, MinimalPair, SensePair
 from bertology.workbench.data.labels import check_spelling
 from bertology.workbench.data.sources import Sources, gather
-from bertology.workbench.data.tables import TABLE_SUFFIXES, Row, read_table
+from bertology.workbench.data.tables import TABLE_SUFFIXES, Row, is_table, read_table
 from bertology.workbench.data.text import compose, locate, read_lines, shorten
 
 _TRUTH = {"true": True, "t": True, "1": True, "yes": True, "false": False, "f": False, "0": False, "no": False}
@@ -96,6 +96,14 @@ def read_wic(sources: Sources, *, split: str | None = None) -> list[SensePair]:
         else:
             pairs += map(_sense_pair, table.rows, _gold_labels(path, len(table.rows)))
     return pairs
+
+
+def is_minimal_pairs(sources: Sources) -> bool:
+    """Whether the first table among the files has a column of good sentences and one of bad."""
+    for path in filter(is_table, gather(sources, None, None)):
+        table = read_table(path, (*_GOOD_NAMES, *_BAD_NAMES))
+        return table.find(*_GOOD_NAMES) is not None and table.find(*_BAD_NAMES) is not None
+    return False
 
 
 def read_minimal_pairs(

@@ -36,7 +36,7 @@ SETTINGS: dict[str, Any] = {
     "evaluation_tokens": 32_768,
 }
 _SAVE_EVERY = 400  # steps
-_PROBED = ("upos", "deprel")
+_ANALYSES = ("agreement", "upos", "deprel", "heads")
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def _claimed(folder: Path) -> Iterator[dict[str, Any]]:
     with lock:
         if not is_demo(folder) and any(folder.glob("[!.]*")):
             raise BertologyError(f"{folder} holds something other than the demo. Move it, or set BERTOLOGY_WORKSPACE.")
-        marker = read_marker(folder) or {"files": [], "metrics": {}}
+        marker = read_marker(folder) or {"files": [], "metrics": {}, "analysed": []}
         write_marker(folder, marker)
         yield marker
 
@@ -77,30 +77,32 @@ def _pretrain(folder: Path, settings: dict[str, Any]) -> dict[str, float]:
     return {name: metrics[name] for name in ("mlm_loss", "mlm_accuracy", "nsp_accuracy")}
 
 
-def _analyse(folder: Path, name: str, path: Path) -> float:
-    """Save one result, and give its headline: the accuracy on agreement, or that of the last layer's probe."""
-    from bertology.workbench.behaviour import score_pairs
+def _analyse(folder: Path, name: str, path: Path) -> dict[str, float]:
+    """Save one result, and give its headline figure if it has one."""
     from bertology.workbench.core import Workbench
-    from bertology.workbench.probing import probe
 
     wb, data = Workbench.load(folder, device="cpu"), folder / "data"
     if name == "agreement":
-        scores = score_pairs(wb, data / "agreement.tsv", by="paradigm")
+        scores = wb.score_pairs(data / "agreement.tsv", by="paradigm")
         scores.save(path)
-        return scores.accuracy
-    probed = probe(wb, name, train=data / "train.conllu", test=data / "test.conllu", cache=False)
+        return {"agreement_accuracy": scores.accuracy}
+    if name == "heads":
+        wb.head_relations(data / "train.conllu", test=data / "test.conllu").save(path)
+        return {}
+    probed = wb.probe(name, train=data / "train.conllu", test=data / "test.conllu", cache=False)
     probed.save(path)
     rows = probed.frame
-    return float(rows[(rows["metric"] == "accuracy") & (rows["layer"] == wb.config.layers)]["value"].mean())
+    last_layer = rows[(rows["metric"] == "accuracy") & (rows["layer"] == wb.config.layers)]
+    return {f"{name}_accuracy": float(last_layer["value"].mean())}
 
 
 def build_demo(**settings: Any) -> Demo:
-    """Generate the data, pretrain, score agreement and probe, in `demo` in the workspace. No network is used.
+    """Generate the data, pretrain, and analyse the model, in `demo` in the workspace. No network is used.
 
     `settings` change those of `pretrain`, and count only when training has not begun.
     """
     folder = workspace() / "demo"
-    results = {name: results_folder() / f"demo-{name}.json" for name in ("agreement", *_PROBED)}
+    results = {name: results_folder() / f"demo-{name}.json" for name in _ANALYSES}
     with _claimed(folder) as marker:
         if not marker["files"] or not all((folder / "data" / name).is_file() for name in marker["files"]):
             report("Generating the corpus", 0, 1)
@@ -108,12 +110,14 @@ def build_demo(**settings: Any) -> Demo:
             report("Generating the corpus", 1, 1)
             write_marker(folder, marker)
         if not marker["metrics"] or not (folder / "model.safetensors").is_file():
-            write_marker(folder, marker | {"metrics": {}})
+            marker |= {"metrics": {}, "analysed": []}
+            write_marker(folder, marker)
             marker["metrics"] = _pretrain(folder, SETTINGS | settings)
             marker["vocabulary"] = file_hash(folder / "vocab.txt")
             write_marker(folder, marker)
         for name, path in results.items():
-            if f"{name}_accuracy" not in marker["metrics"] or not path.is_file():
-                marker["metrics"][f"{name}_accuracy"] = _analyse(folder, name, path)
+            if name not in marker["analysed"] or not path.is_file():
+                marker["metrics"] |= _analyse(folder, name, path)
+                marker["analysed"] = sorted({*marker["analysed"], name})
                 write_marker(folder, marker)
     return Demo(folder, tuple(results.values()), marker["metrics"])

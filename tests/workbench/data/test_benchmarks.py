@@ -5,7 +5,7 @@ import pytest
 
 from bertology.model import BertologyError
 from bertology.model.records import Answer
-from bertology.workbench.data import read_choices, read_gap, read_minimal_pairs, read_squad, read_wic
+from bertology.workbench.data import is_minimal_pairs, read_choices, read_gap, read_minimal_pairs, read_squad, read_wic
 
 GAP_HEADER = "ID\tText\tPronoun\tPronoun-offset\tA\tA-offset\tA-coref\tB\tB-offset\tB-coref\n"
 
@@ -129,6 +129,7 @@ def test_minimal_pairs(write):
         ("A.", "B.", "mine", "mine"),
     ]
     other = write("b.csv", "ja,nein\nA.,B.\n")
+    assert is_minimal_pairs(paths) and not is_minimal_pairs(other)
     assert read_minimal_pairs(other, good_column="ja", bad_column="nein")[0].bad == "B."
     with pytest.raises(BertologyError, match="Say which columns"):
         read_minimal_pairs(other)
