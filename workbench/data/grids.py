@@ -83,7 +83,7 @@ def _choose_delimiter(lines: list[str], known: Callable[[list[Any]], int]) -> st
     def merit(delimiter: str) -> tuple[int, bool, float]:
         quote = None if delimiter == "\t" else '"'
         rows = list(csv.reader(sample, delimiter=delimiter, quotechar=quote, skipinitialspace=True))
-        header = max(rows[:HEADER_SEARCH_ROWS], key=known)
+        header = max(rows[:HEADER_SEARCH_ROWS], key=lambda row: (known(row), len(row)))
         widths = Counter(map(len, rows))
         width = len(header) if known(header) else widths.most_common(1)[0][0]
         share = widths[width] / len(rows)

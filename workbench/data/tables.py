@@ -111,7 +111,7 @@ def _from_grid(path: Path, grid: Grid, known: Callable[[list[Any]], int], *, rag
     if not grid:
         raise BertologyError(f"{path} is empty.")
     top = grid[:HEADER_SEARCH_ROWS]
-    start = max(range(len(top)), key=lambda index: known(top[index][1]))
+    start = max(range(len(top)), key=lambda index: (known(top[index][1]), _filled(top[index][1])))
     matches = known(top[start][1])
     # One known name below rows of the same width is more likely a label than a header below a title.
     has_header = matches > 1 or (matches == 1 and not (start and _filled(top[0][1]) == _filled(top[start][1]) > 1))

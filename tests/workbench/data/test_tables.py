@@ -34,6 +34,7 @@ def test_a_title_above_the_header_is_left_out_aloud(write, notices):
     path = write("a.csv", "My reviews,\nExported,today\n\ntext,label\ngood,pos\n")
     assert [(example.text, example.source) for example in read_examples(path)] == [("good", f"{path}:5")]
     assert "starts at line 4" in notices[0]
+    assert read_texts(write("b.csv", "Text\ntext,author\ngood,Al\n")) == ["good"]
 
 
 def test_json_lines_parquet_and_workbooks_agree(write, tmp_path):
