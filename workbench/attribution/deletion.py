@@ -62,6 +62,13 @@ class Faithfulness(Explanation):
                 tables.append(pd.DataFrame({"method": method, "curve": curve, "share": self.shares, **columns}))
         return pd.concat(tables, ignore_index=True)
 
+    @property
+    def summary(self) -> str:
+        return (
+            f"Deleted words become {BASELINE_NAMES[self.baseline]}. Higher is better for comprehensiveness and lower "
+            "for the others; a positive gain beats the random ranking."
+        )
+
     def _metric(self, metric: str) -> Array:
         """(texts, methods)."""
         if metric == "deletion_area":

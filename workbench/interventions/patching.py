@@ -51,7 +51,7 @@ class Patching(Explanation):
     @property
     def recovered(self) -> np.ndarray:
         """The effects as shares of clean minus corrupted: 1 restores the clean number."""
-        return self.effects / ((self.clean_output - self.corrupted_output) or np.nan)
+        return np.asarray(self.effects / ((self.clean_output - self.corrupted_output) or np.nan))
 
     @property
     def frame(self) -> pd.DataFrame:

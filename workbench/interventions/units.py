@@ -38,7 +38,7 @@ def head_sites(heads: Heads, part: str) -> list[str]:
     if isinstance(heads, tuple) and len(heads) == 2 and not isinstance(heads[0], str | tuple):
         heads = f"{heads[0]}-{heads[1]}"
     sites = set()
-    for name in split_names(heads, "-"):  # type: ignore[arg-type]
+    for name in split_names(heads, "-"):
         if not (match := re.fullmatch(r"(\d+|\*)-(\d+|\*)", "*-*" if name in ("all", "*") else name)):
             raise BertologyError(f"{name!r} is not a head. Write layer-head, as in 8-11.")
         sites.add(f"layer.{match[1]}.{part}" if match[2] == "*" else f"layer.{match[1]}.head.{match[2]}.{part}")
