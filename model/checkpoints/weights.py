@@ -1,5 +1,6 @@
 """Weight files: safetensors or PyTorch's own, whole or in shards."""
 
+import json
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -44,6 +45,13 @@ def write_weights(tensors: Mapping[str, Tensor], path: Path) -> None:
         safetensors.torch.save_file(dict(tensors), path, {"format": "pt", "bertology_crc32": _checksum(tensors)})
     except safetensors.SafetensorError as error:  # how the library reports a full disk
         raise OSError(str(error)) from error
+    # The library writes the metadata in a random order. Sorted, equal weights give equal files.
+    with path.open("rb+") as file:
+        length = int.from_bytes(file.read(8), "little")
+        header = json.loads(file.read(length))
+        header["__metadata__"] = dict(sorted(header["__metadata__"].items()))
+        file.seek(8)
+        file.write(json.dumps(header, separators=(",", ":")).encode().ljust(length))
 
 
 def _read_safetensors(path: Path) -> dict[str, Tensor]:

@@ -141,6 +141,10 @@ def test_one_flipped_bit_in_our_weights_is_noticed(tiny, tmp_path):
         Workbench.load(path.parent)
 
 
+def test_equal_weights_give_equal_files(tiny, tmp_path):
+    assert len({(tiny().save(tmp_path / str(n)) / "model.safetensors").read_bytes() for n in range(8)}) == 1
+
+
 def test_a_pickle_of_anything_but_tensors_is_not_run(folder, tmp_path):
     class Payload:
         def __reduce__(self):
