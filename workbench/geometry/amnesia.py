@@ -1,0 +1,252 @@
+"""Amnesic probing: does the model use a property that a probe can read?"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from bertology.model.errors import BertologyError, check_choice, collect_notices, notify
+from bertology.model.hooks import Hook, Hooks
+from bertology.model.progress import report
+from bertology.model.records import Sentence
+from bertology.model.sites import hidden_site, parse_layers
+from bertology.model.text.alignment import Alignment
+from bertology.model.text.tokenizer import truncate
+from bertology.probes.activations import Activations, Passage
+from bertology.probes.erasure import MaskedText, mask_words, measure_damage
+from bertology.workbench.data import Sources, data_hash, hold_out, read_tagged
+from bertology.workbench.figures.descriptions import Array, Bars, Curves, Series
+from bertology.workbench.geometry.erasing import MASKED_WORDS, Erasers, fit_erasers, labelled_words
+from bertology.workbench.results import Result
+
+if TYPE_CHECKING:
+    from bertology.workbench.core import Workbench
+
+_CONDITIONS = {"intact": "Intact", "erased": "Erased", "random": "Random erasure"}
+_TITLES = {
+    "mlm_accuracy": "Masked-word accuracy",
+    "mlm_loss": "Masked-word loss (nats)",
+    "mlm_loss_rise": "Rise in masked-word loss (nats)",
+    "kl": "KL from intact (nats)",
+    "agreement": "Agreement with intact",
+    "probe_accuracy": "Accuracy of a fresh probe",
+    "probe_r2": "R² of a fresh probe",
+    "removed_variance": "Share of variance removed",
+}
+_Row = tuple[int, str, str, float, float, float]  # layer, condition, metric, value, low, high
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class AmnesicReport(Result):
+    """Metrics for each layer under three conditions: `intact`, `erased`, and `random` (an erasure of the same rank)."""
+
+    kinds: ClassVar[tuple[str, ...]] = ("curves", "bars", "labels")
+
+    table: pd.DataFrame
+    by_label: pd.DataFrame  # layer, label, count, condition, and the rise in loss (or the KL) on words with that label
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        return self.table.copy()
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """A row for each layer and condition, and a column for each metric."""
+        wide = self.table.pivot_table("value", ["layer", "condition"], "metric", sort=False)
+        return wide.reindex(columns=self.table["metric"].unique()).reset_index().rename_axis(columns=None)
+
+    def _series(self, metric: str | None) -> tuple[list[Series], str]:
+        known = self.table["metric"].unique().tolist()
+        check_choice("metric", metric := metric or known[0], known)
+        series = []
+        for condition, rows in self.table[self.table["metric"] == metric].groupby("condition", sort=False):
+            x, y, low, high = (rows[column].to_numpy() for column in ("layer", "value", "low", "high"))
+            name = _CONDITIONS[str(condition)]
+            series.append(Series(name=name, x=x, y=y, low=low, high=high, baseline=condition == "intact"))
+        return series, _TITLES.get(metric, metric)
+
+    def _draw_curves(self, metric: str | None = None) -> Curves:
+        series, title = self._series(metric)
+        return Curves(series=tuple(series), x_title=f"Layer at which {self.table['task'][0]} is erased", y_title=title)
+
+    def _draw_bars(self, metric: str | None = None) -> Bars:
+        series, title = self._series(metric)
+        values, low, high = (np.array([getattr(one, part) for one in series]) for part in ("y", "low", "high"))
+        labels, groups = tuple(f"Layer {layer}" for layer in series[0].x), tuple(one.name for one in series)
+        return Bars(labels=labels, values=values, groups=groups, low=low, high=high, value_title=title)
+
+    def _draw_labels(self, layer: int | None = None) -> Bars:
+        if self.by_label.empty:
+            raise BertologyError("There is no breakdown by label for a number, or for a whole-sentence prediction.")
+        layers, metric = self.by_label["layer"].unique().tolist(), self.by_label.columns[-1]
+        layer = layers[-1] if layer is None else layer
+        check_choice("layer", str(layer), map(str, layers))
+        wide = self.by_label[self.by_label["layer"] == layer].pivot_table(metric, "label", "condition")
+        wide = wide.sort_values("erased", ascending=False)
+        groups = tuple(_CONDITIONS[condition] for condition in wide.columns)
+        return Bars(
+            labels=tuple(wide.index),
+            values=wide.to_numpy().T,
+            groups=groups,
+            value_title=_TITLES[metric],
+            title=f"Layer {layer}",
+        )
+
+
+def amnesic(
+    wb: "Workbench",
+    task: str,
+    *,
+    train: Sources,
+    test: Sources | None = None,
+    layers: str | Iterable[int] | None = None,
+    max_predictions: int = 3000,
+    masked_words: int = MASKED_WORDS,
+    seed: int = 0,
+    hooks: Hooks = None,
+) -> AmnesicReport:
+    """Amnesic probing (Elazar et al. 2021), with LEACE in place of their iterated null-space projection.
+
+    The property is erased from one layer at a time (see `erase`), and the rest of the model runs on. Masked words of
+    `test` are scored against the text; a fine-tuned classifier is compared with its own intact predictions. A fresh
+    linear probe, fitted on half of `test` and scored on the other half, shows how much of the property is left.
+    """
+    chosen, output = parse_layers(layers, wb.config.layers), _output(wb)
+    if max_predictions < 1:
+        raise BertologyError(f"max_predictions must be at least 1, not {max_predictions}.")
+    with collect_notices() as notices:
+        fitting, testing = _split(train, test, seed)
+        items = labelled_words(wb, testing, task)
+        labels, groups = items.labels, items.groups
+        vectors = Activations(wb.checkpoint, items.passages, [hidden_site(layer) for layer in chosen], hooks=hooks)
+        first_half = np.isin(
+            items.text_groups, hold_out(np.unique(items.text_groups).tolist(), share=0.5, seed=seed)[0]
+        )
+        erasures: dict[tuple[int, str], tuple[int, Hook]] = {}
+        checks: list[_Row] = []
+        fitted = fit_erasers(wb, task, fitting, chosen, masked_words, seed, hooks)
+        for done, (layer, erasers) in enumerate(zip(chosen, fitted, strict=True)):
+            conditions = {"erased": erasers, "random": erasers.random(seed)}
+            erasures |= {(layer, name): (layer, one.hook(wb)) for name, one in conditions.items()}
+            checks += _check(layer, conditions, vectors[hidden_site(layer)], labels, groups, first_half, seed)
+            report("Fitting erasers", done + 1, len(chosen))
+        if output == "sequence" and wb.config.layers in chosen:
+            notify("This model classifies from one special token, so erasing words at the last layer changes nothing.")
+        texts = _questions(wb, [passage.alignment for passage in items.passages], output, max_predictions, seed)
+        measured = measure_damage(wb.checkpoint, texts, output, erasures, hooks)
+
+    sentences = np.array([text.sentence for text in texts for _ in text.passage.spans])
+    rows: list[_Row] = []
+    for layer in chosen:
+        for condition in _CONDITIONS:
+            metrics = measured[None if condition == "intact" else (layer, condition)]
+            if output == "masked_word":  # paired, so its interval is far tighter than those of the two losses
+                metrics["mlm_loss_rise"] = metrics["mlm_loss"] - measured[None]["mlm_loss"]
+            rows += [(layer, condition, name, *_mean(values, sentences, seed)) for name, values in metrics.items()]
+    table = pd.DataFrame(rows + checks, columns=["layer", "condition", "metric", "value", "low", "high"])
+    table = table.sort_values("layer", kind="stable", ignore_index=True)
+    identity = pd.DataFrame({"model": wb.name, "step": pd.Series(wb.step, table.index, "Int64"), "task": task})
+
+    starts = np.cumsum([0, *(len(sentence.words) for sentence in testing)])
+    asked = labels[[starts[text.sentence] + word for text in texts for word in text.words]]
+    metric = "mlm_loss_rise" if output == "masked_word" else "kl"
+    by_label = [
+        (
+            layer,
+            label,
+            int((asked == label).sum()),
+            condition,
+            measured[layer, condition][metric][asked == label].mean(),
+        )
+        for layer, condition in erasures
+        for label in (np.unique(asked).tolist() if labels.dtype.kind != "f" else ())
+    ]
+    settings: dict[str, Any] = {"task": task, "output": output, "predictions": len(sentences), "seed": seed}
+    settings |= {"masked_words": masked_words, "train": train, "train_hash": data_hash(train, split="train")}
+    settings |= {"test": test, "test_hash": test and data_hash(test, split="test")}
+    return AmnesicReport(
+        table=pd.concat([identity, table], axis=1),
+        by_label=pd.DataFrame(by_label, columns=["layer", "label", "count", "condition", metric]),
+        provenance=wb.provenance(hooks=hooks, **settings),
+        notices=tuple(notices),
+    )
+
+
+def _output(wb: "Workbench") -> str:
+    output = wb.config.task or "masked_word"
+    if output != "masked_word" and (
+        output not in ("sequence", "token") or len(wb.config.labels) < 2 or wb.config.multi_label
+    ):
+        raise BertologyError(
+            "Amnesic probing needs a model that predicts masked words, or one class for a text or a word. "
+            "For other heads, pass the hooks of `erase` to the analysis of your choice."
+        )
+    wb.model.require(output)
+    return output
+
+
+def _split(train: Sources, test: Sources | None, seed: int) -> tuple[list[Sentence], list[Sentence]]:
+    fitting = read_tagged(train, split="train")
+    if test is None:
+        fitting, testing = hold_out(fitting, share=0.2, seed=seed)
+        notify(f"No test data was given, so {len(testing):,} of the sentences were held out.")
+    else:
+        testing = read_tagged(test, split="test")
+    known = {sentence.words for sentence in fitting}
+    if shared := sum(sentence.words in known for sentence in testing):
+        notify(f"{shared:,} of the {len(testing):,} test sentences also occur in the training data.")
+    return fitting, testing
+
+
+def _questions(wb: "Workbench", whole: list[Alignment], output: str, limit: int, seed: int) -> list[MaskedText]:
+    """The texts to run, with a span at each place where the model predicts something."""
+    sentences = [truncate(alignment, wb.config.max_length) for alignment in whole]
+    if cut := sum(len(alignment) > wb.config.max_length for alignment in whole):
+        notify(f"For the model's predictions, {cut} test sentences were cut to {wb.config.max_length} tokens.")
+    if output == "masked_word":
+        return mask_words(sentences, wb.tokenizer.mask_id, limit=limit, seed=seed)
+    texts: list[MaskedText] = []
+    for index in np.random.default_rng(seed).permutation(len(sentences)).tolist():
+        text = sentences[index]
+        if output == "token":  # such heads are trained on each word's first piece
+            places = [start for start, _ in text.text_word_spans]
+        else:
+            places = [len(text) - 1 if wb.config.causal else 0]
+        words = tuple(range(len(places))) if output == "token" else ()
+        texts.append(MaskedText(Passage(text, tuple((at, at + 1) for at in places)), text, index, words))
+        if (limit := limit - len(places)) <= 0:
+            break
+    return texts
+
+
+def _check(
+    layer: int, conditions: dict[str, Erasers], vectors: Array, labels: Array, groups: Array, fit: Array, seed: int
+) -> Iterator[_Row]:
+    """How large each erasure is, and what a probe still reads after it."""
+    from bertology.probes.estimators import LinearProbe, RidgeProbe
+
+    gold = labels[~fit]
+    for condition in _CONDITIONS:
+        eraser = conditions[condition].visible if condition in conditions else None
+        left = eraser.apply(vectors) if eraser else vectors
+        if labels.dtype.kind == "f":
+            score = RidgeProbe().fit(left[fit], labels[fit]).score(left[~fit], gold)
+            yield layer, condition, "probe_r2", score, np.nan, np.nan
+        else:
+            right = LinearProbe(C=0.01).fit(left[fit], labels[fit]).predict(left[~fit]) == gold
+            yield layer, condition, "probe_accuracy", *_mean(right, groups[~fit], seed)
+            majority = gold == pd.Series(labels[fit]).mode()[0]
+            yield layer, condition, "majority_accuracy", *_mean(majority, groups[~fit], seed)
+        removed = np.square(left - vectors).mean(dtype=np.float64) / max(vectors.var(0, dtype=np.float64).mean(), 1e-30)
+        yield layer, condition, "removed_variance", removed, np.nan, np.nan
+        yield layer, condition, "rank", eraser.rank if eraser else 0, np.nan, np.nan
+
+
+def _mean(values: Array, sentences: Array, seed: int) -> tuple[float, float, float]:
+    """With a 95% interval from resampling whole sentences."""
+    from bertology.probes.controls import Bootstrap
+
+    estimate = Bootstrap(sentences, seed=seed).mean(values.astype(float))
+    return estimate.value, *estimate.interval
