@@ -1,0 +1,37 @@
+"""`bertology run`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bertology.workbench.cli.options import Device, Format, Output
+from bertology.workbench.cli.output import emit
+
+commands = typer.Typer()
+
+
+@commands.command()
+def run(
+    experiment: Annotated[Path, typer.Argument(metavar="EXPERIMENT.toml", help="The grid to run.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="By default experiments/<file's name> in the workspace.")
+    ] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
+    device: Device = None,
+    format: Format = "table",
+    output: Output = None,
+) -> None:
+    """Run a grid of probes. Finished cells are kept; if any failed, the exit status is 1."""
+    from bertology.workbench.experiments.running import output_folder, run_experiment
+
+    result = run_experiment(experiment, out=out, scheduler=scheduler, device=device)
+    emit(result, format, output, result.summary)
+    folder = output_folder(experiment, out)
+    print(f"Cells: {result.computed} computed, {result.reused} kept from earlier runs. See {folder}", file=sys.stderr)
+    if failed := len(result.failures):
+        print(f"The grid is not complete ({failed} failed). The same command tries again:", file=sys.stderr)
+        for error, count in result.failures["error"].value_counts(sort=False).items():
+            print(f"  {count} × {error}", file=sys.stderr)
+        raise typer.Exit(1)

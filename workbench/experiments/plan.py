@@ -1,0 +1,154 @@
+"""From an experiment to its jobs. Models and data are opened here only to learn their hashes and layers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from bertology.model.errors import BertologyError, notify
+from bertology.model.hooks import Hooks, describe_hooks
+from bertology.model.progress import track
+from bertology.model.snapshots import list_snapshots
+from bertology.workbench.experiments.spec import Experiment, Task
+from bertology.workbench.probing.datasets import Dataset, read_dataset
+from bertology.workbench.probing.running import _sites
+from bertology.workbench.probing.settings import Settings
+
+if TYPE_CHECKING:
+    from bertology.workbench.core import Workbench
+
+Sites = tuple[str, ...]  # of one cell: a single site, or all that a scalar mix combines
+
+
+class Failure(NamedTuple):
+    """None stands for all: a model that does not open fails for every task."""
+
+    model: str | None
+    step: int | None
+    task: str | None
+    probe: str | None
+    seed: int | None
+    site: str | None
+    error: str
+
+    def __str__(self) -> str:
+        named = (f"{name} {value}" for name, value in zip(self._fields, self[:-1], strict=False) if value is not None)
+        return f"Failed ({', '.join(named)}): {self.error}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """Cells that differ only in their site, and so share one pass through the model."""
+
+    model: str
+    source: str
+    task: Task
+    settings: Settings
+    content: dict[str, Any]  # hashes of the model and the data, and the release that is asked for
+    cells: tuple[Sites, ...]
+
+    def key(self, sites: Sites) -> dict[str, Any]:
+        task, settings = self.task, self.settings
+        options = ("probe", "pooling", "description_length", "C", "rank", "seed")
+        return {
+            **self.content,
+            **{name: getattr(settings, name) for name in options},
+            **task.columns,
+            "task": task.task,
+            "labelled_only": task.labelled_only,
+            "controls": list(settings.controls),
+            "interventions": describe_hooks(hooks_of(task)),
+            "sites": list(sites),
+        }
+
+    def failure(self, sites: Sites, error: str) -> Failure:
+        site = sites[0] if len(sites) == 1 else "mix"
+        settings = self.settings
+        return Failure(self.model, self.content["step"], self.task.name, settings.name, settings.seed, site, error)
+
+
+def hooks_of(task: Task) -> Hooks:
+    if not task.ablate:
+        return None
+    from bertology.workbench.interventions import ablate
+
+    return ablate(task.ablate)
+
+
+def identify(wb: "Workbench") -> dict[str, Any]:
+    known = wb.provenance()
+    return {
+        "release": version("bertology"),
+        **{key: known[key] for key in ("weights", "tokenizer", "precision", "step")},
+    }
+
+
+def read_task(task: Task, seed: int) -> tuple[Dataset, dict[str, Any]]:
+    dataset, origin = read_dataset(task.task, task.train, task.test, task.columns, task.labelled_only, seed)
+    return dataset, {key: origin[key] for key in ("train_hash", "test_hash")}
+
+
+def explain(error: Exception) -> str:
+    return str(error) if isinstance(error, BertologyError) else f"{type(error).__name__}: {error}"
+
+
+def plan(experiment: Experiment) -> tuple[list[Job], list[Failure]]:
+    """Every cell of the grid, and what cannot be done at all. That is announced now, before the long part."""
+    jobs: list[Job] = []
+    failures: list[Failure] = []
+
+    def fail(error: BertologyError, model: str | None = None, step: int | None = None, task: str | None = None) -> None:
+        failures.append(Failure(model, step, task, None, None, None, str(error)))
+        notify(str(failures[-1]))
+
+    tasks = []
+    for task in track(experiment.tasks, "Checking the data"):
+        try:
+            tasks.append((task, read_task(task, task.fits[0].seed)[1]))
+        except BertologyError as error:
+            fail(error, task=task.name)
+    for name in track(list(experiment.models) if tasks else [], "Checking the models"):
+        for step, source, wb in _open(experiment, experiment.models[name]):
+            if isinstance(wb, BertologyError):
+                fail(wb, name, step)
+                continue
+            for task, hashes in tasks:
+                if beyond := [layer for layer in task.layers or () if layer > wb.config.layers]:
+                    message = f"No layer {', '.join(map(str, beyond))}: this model has layers 0 to {wb.config.layers}."
+                    fail(BertologyError(message), name, step, task.name)
+                    task = replace(task, layers=[layer for layer in task.layers or () if layer not in beyond])
+                try:
+                    sites = (
+                        []
+                        if task.layers == []
+                        else [site.name for site in _sites(wb, task.task, task.layers, task.sites)]
+                    )
+                except BertologyError as error:
+                    fail(error, name, step, task.name)
+                    continue
+                for settings in task.fits if sites else ():
+                    cells = (tuple(sites),) if settings.probe == "mix" else tuple((site,) for site in sites)
+                    content = identify(wb) | hashes
+                    jobs.append(
+                        Job(model=name, source=source, task=task, settings=settings, content=content, cells=cells)
+                    )
+    return jobs, failures
+
+
+def _open(experiment: Experiment, source: str) -> Iterator[tuple[int | None, str, "Workbench | BertologyError"]]:
+    """A model's snapshots, if they are asked for, and then the model."""
+    from bertology.workbench.core import Workbench
+
+    def attempt(source: str) -> "Workbench | BertologyError":
+        try:
+            return Workbench.load(source, device="cpu", precision=experiment.precision)
+        except BertologyError as error:
+            return error
+
+    final = attempt(source)
+    last = None if isinstance(final, BertologyError) else final.step
+    if experiment.snapshots:
+        if not (snapshots := list_snapshots(source)):
+            notify(f"{source} has no snapshots, so only the model itself is probed.")
+        yield from ((step, str(folder), attempt(str(folder))) for step, folder in snapshots.items() if step != last)
+    yield last, source, final
