@@ -71,7 +71,7 @@ class Patching(Explanation):
     def summary(self) -> str:
         return (
             f"Clean: {self.clean_output:.3f}; corrupted: {self.corrupted_output:.3f}."
-            + f" Mean of {len(self.examples)} pairs." * (self.by == "role" or self.counts.max() > 1)
+            + f" Mean of {len(self.examples)} pairs." * (len(self.examples) > 1)
             + " Gradient approximation." * (self.method == "gradient")
         )
 
