@@ -44,6 +44,7 @@ from .data import (
 )
 from .demo import build_demo, write_demo_data
 from .errors import BertologyError, BertologyWarning
+from .experiments import ExperimentReport, run_experiment
 from .figures import Style, export, panels, redraw
 from .finetuning import (
     AnswerSpan,
@@ -61,7 +62,6 @@ from .finetuning import (
 from .geometry import (
     AmnesicReport,
     Anisotropy,
-    DecodedTrees,
     LayerSimilarity,
     OutlierDimensions,
     SnapshotSimilarity,
@@ -106,9 +106,9 @@ __all__ = [
     "BertologyError",
     "BertologyWarning",
     "Conductance",
-    "DecodedTrees",
     "Effect",
     "Evaluation",
+    "ExperimentReport",
     "Faithfulness",
     "FinetuningLog",
     "FinetuningRun",
@@ -195,6 +195,7 @@ __all__ = [
     "read_texts",
     "read_wic",
     "redraw",
+    "run_experiment",
     "score",
     "score_pairs",
     "snapshot_cka",

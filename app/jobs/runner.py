@@ -1,0 +1,32 @@
+"""The process of a job: `python -m bertology.app.jobs.runner FOLDER COMMAND...`."""
+
+import json
+import signal
+import sys
+import time
+from pathlib import Path
+
+from bertology.model.storage import write_text
+from bertology.workbench.cli import main
+
+
+def run(folder: Path, arguments: list[str]) -> None:
+    last = 0.0
+
+    def update(task: str, done: float, total: float, detail: str) -> None:
+        nonlocal last
+        if total and time.monotonic() - last > 0.5:
+            last = time.monotonic()
+            write_text(
+                folder / "progress.json", json.dumps({"share": min(done / total, 1), "text": f"{task} {detail}"})
+            )
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a server started in the background ignores it
+    try:
+        main(arguments, progress=update)
+    except SystemExit as stop:
+        write_text(folder / "status.json", json.dumps({"status": stop.code or 0}))
+
+
+if __name__ == "__main__":
+    run(Path(sys.argv[1]), sys.argv[2:])

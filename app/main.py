@@ -1,0 +1,39 @@
+"""The app's entry point: the pages, and the sidebar that they share."""
+
+import streamlit as st
+
+from bertology.app import state
+from bertology.app.jobs.panel import collect_finished_jobs, show_jobs
+from bertology.app.messages import guarded, notice
+from bertology.app.sidebar import pick_model
+from bertology.model.errors import show_notices
+
+# A page's name is its address. The first is also the front page.
+PAGES = {
+    "attention": "grid_view",
+    "predictions": "short_text",
+    "attribution": "format_ink_highlighter",
+    "interventions": "toggle_off",
+    "probes": "query_stats",
+    "representations": "scatter_plot",
+    "training": "model_training",
+}
+_STYLE = """<style>
+[data-testid="stMainBlockContainer"] {padding: 4.2rem 2.5rem 3rem; max-width: 1600px}
+[data-testid="stSidebar"][aria-expanded="true"] {min-width: 264px}
+</style>"""
+
+st.set_page_config(page_title="bertology", layout="wide", initial_sidebar_state=264)
+st.html(_STYLE)
+page = st.navigation(
+    [st.Page(f"views/{name}.py", title=name.title(), icon=f":material/{icon}:") for name, icon in PAGES.items()]
+)
+with show_notices(notice):
+    collect_finished_jobs()
+    with st.sidebar:
+        with guarded():
+            pick_model()
+        show_jobs()
+    with guarded():
+        page.run()
+state.write_address()
