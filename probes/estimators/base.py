@@ -45,7 +45,7 @@ class Probe(BaseEstimator, ABC):  # type: ignore[misc]
 class ClassProbe(ClassifierMixin, Probe):  # type: ignore[misc]
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         best = self._checked_outputs(X).argmax(1)
-        return self.classes_[best]
+        return np.asarray(self.classes_[best])
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         return np.asarray(softmax(self._checked_outputs(X), axis=1))

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from bertology.model.errors import notify
 
-_PATIENCE = 3  # epochs without a gain, each of which halves the step size
+_PATIENCE = 5  # epochs without a gain, each of which halves the step size
 _SMALLEST_GAIN = 1e-3
 
 

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from bertology.model.errors import BertologyError
-from bertology.model.kernels import linear
 
 HELD_OUT_SHARE = 0.1
 _CHUNK = 2048  # rows; the temporaries of a chunk stay in the processor's cache
@@ -62,7 +61,7 @@ class Design:
                 _, spread, directions = torch.linalg.svd(rows - mean, full_matrices=False)
                 self._spectra[count] = spread**2 / count, directions.T.contiguous()
             else:
-                square = sum(linear(chunk.T, chunk.T) for chunk in rows.split(2 * _CHUNK))
+                square = torch.from_numpy(rows.numpy().T @ rows.numpy())  # numpy computes only one triangle
                 variances, directions = torch.linalg.eigh(square / count - mean.outer(mean))
                 self._spectra[count] = variances.clamp(min=0), directions.contiguous()
         return self._spectra[count]

@@ -25,10 +25,11 @@ class LinearProbe(ClassProbe):
     With `C=None` it is the power of ten with the lowest log loss on held-out rows, and the probe is then fitted on
     all rows. After `fit`: `C_`, `converged_`, `n_iter_`, and `coef_` (classes, features) and `intercept_` for vectors
     that are not standardised. Two classes have two rows of `coef_`, where scikit-learn keeps their difference.
+    The solver stops when the gain that it still foresees is less than `tol` times the loss.
     """
 
     def __init__(
-        self, *, C: float | None = None, tol: float = 1e-5, max_iter: int = 500, random_state: int | None = 0
+        self, *, C: float | None = None, tol: float = 1e-3, max_iter: int = 500, random_state: int | None = 0
     ) -> None:
         self.C = C
         self.tol = tol
@@ -58,7 +59,7 @@ class LinearProbe(ClassProbe):
         known = torch.isin(held, fitted)  # no choice of C can help a class that the fit has not seen
 
         def attempt(power: int, start: Solution | None) -> tuple[float, int, Solution]:
-            found = solve_logistic(design, fitted, len(self.classes_), 10.0**power, start=start, tolerance=1e-3)
+            found = solve_logistic(design, fitted, len(self.classes_), 10.0**power, start=start)
             logits = linear(design.rows[design.kept :], found.weight, found.bias)
             return F.cross_entropy(logits[known], held[known]).nan_to_num().item(), power, found
 

@@ -16,7 +16,9 @@ from bertology.probes.estimators.design import Design
 
 _HISTORY = 12
 _CHUNK_VALUES = 2**20  # both products of a chunk read it from the processor's cache
-_COVARIANCE_ROWS = 16_000  # only a preconditioner, so a sample will do
+_COVARIANCE_ROWS = 10_000  # only a preconditioner, so a sample will do
+_SAMPLE = 4  # a fit starts from one on a quarter of its rows,
+_FEWEST_ROWS = 1000  # if that is at least so many
 _MANY_CLASSES = 128  # above this, the classes' covariance is taken as diagonal
 
 
@@ -80,13 +82,17 @@ def solve_logistic(
     C: float,
     *,
     start: Solution | None = None,
-    tolerance: float = 1e-5,
+    tolerance: float = 1e-3,
     max_steps: int = 500,
 ) -> Solution:
     """Minimise `C * (summed log loss) + |weight|^2 / 2` on the first `len(labels)` rows of the design.
 
     It has converged when the gain that it still foresees is less than `tolerance` times the loss.
     """
+    if start is None and len(labels) >= _FEWEST_ROWS * _SAMPLE:
+        # The first steps only find the rough direction, which a sample does as well.
+        sample = labels[: len(labels) // _SAMPLE]
+        start = solve_logistic(design, sample, classes, C, tolerance=1e-2, max_steps=30)
     objective = _Objective(design, labels, classes, C)
     if start is None:
         point = torch.zeros(classes, len(objective.variances))

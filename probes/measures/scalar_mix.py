@@ -79,12 +79,13 @@ def centre_of_gravity(layers: Sequence[int], weights: NDArray[np.float64]) -> fl
     return float(np.dot(layers, weights))
 
 
-def expected_layer(layers: Sequence[int], cumulative: Sequence[Estimate]) -> Estimate | None:
+def expected_layer(layers: Sequence[int], cumulative: Sequence[Estimate], baseline: Estimate) -> Estimate | None:
     """The mean layer, weighted by what each adds to a probe on all layers below it.
 
-    None where the later layers together add nothing that the test data can tell from noise: the ratio is then noise.
+    None unless all layers together clearly beat both the first alone and `baseline`, the score of a constant guess:
+    the ratio would then be noise over noise.
     """
-    if not (cumulative[-1] - cumulative[0]).interval[0] > 0:
+    if not all((cumulative[-1] - floor).interval[0] > 0 for floor in (cumulative[0], baseline)):
         return None
     gains = np.diff([score.samples for score in cumulative], axis=0)
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -1,5 +1,6 @@
 """The probing tasks by name: how each reads its files, and what in them is labelled."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -118,7 +119,7 @@ def note_overlap(train: Items, test: Items) -> None:
 
 
 def _senteval_parts(sources: Sources) -> dict[str, list[Any]] | None:
-    listed = sources if isinstance(sources, list | tuple) else [sources]
+    listed = [sources] if isinstance(sources, str | os.PathLike) else sources
     return data.read_senteval(listed[0]) if len(listed) == 1 and data.is_senteval(listed[0]) else None
 
 

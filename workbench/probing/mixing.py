@@ -31,10 +31,11 @@ def probe_mix(study: Study) -> Outcomes:
         for site, weight, score in zip(sites, weights, cumulative, strict=True):
             outcomes[site, seed] = Outcome({"mix_weight": Estimate.exact(weight), f"cumulative_{metric}": score})
         whole.scores["centre_of_gravity"] = Estimate.exact(centre_of_gravity(layers, weights))
-        if expected := expected_layer(layers, cumulative):
+        constant = whole.scores["mean_r2" if study.train.is_number else "majority_accuracy"]
+        if expected := expected_layer(layers, cumulative, constant):
             whole.scores["expected_layer"] = expected
         else:
-            notify(f"With seed {seed} there is no expected layer: the later layers add nothing clear to the first.")
+            notify(f"With seed {seed} there is no expected layer: the later layers add nothing that is clear of noise.")
         outcomes[MIX, seed] = Outcome(whole.scores, whole.predicted)
 
     if "random-weights" in study.settings.controls:

@@ -129,7 +129,9 @@ class ProbeReport(Result):
         right, gold, said = pd.Series(counts.diagonal()), counts.sum(1), counts.sum(0)
         scores = {"precision": right / said, "recall": right / gold, "f1": 2 * right / (gold + said)}
         table = pd.DataFrame({"label": self.classes, **scores, "count": gold})
-        return table[gold + said > 0].sort_values("count", ascending=False, kind="stable", ignore_index=True)
+        return table.iloc[np.flatnonzero(gold + said)].sort_values(
+            "count", ascending=False, kind="stable", ignore_index=True
+        )
 
     def sentence(self, index: int) -> Sentence:
         """A test sentence with its gold labels or tree, to give to `apply`."""
