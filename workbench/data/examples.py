@@ -1,5 +1,6 @@
 """Texts and pairs with a class or a number: the user's own tables, and SentEval's probing files."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from bertology.model.records import Example
 from bertology.workbench.data.labels import Cell, check_spelling, has_fraction, is_number, parse_numbers
 from bertology.workbench.data.sources import Source, Sources, gather
 from bertology.workbench.data.tables import TABLE_SUFFIXES, Table, key, read_table
-from bertology.workbench.data.text import check_text, compose, first_lines, read_lines, shorten, suffix
+from bertology.workbench.data.text import first_lines, shorten, suffix
 
 TEXT_NAMES = ("text", "sentence", "review", "tweet", "comment", "utterance", "content", "document", "question")
 ID_NAMES = ("id", "idx", "index")
@@ -126,31 +127,25 @@ def read_examples(
 
 
 def is_senteval(source: Source) -> bool:
-    """Whether this is one file whose lines start with `tr`, `va` or `te` and a tab."""
+    """Whether this is one text file whose rows start with `tr`, `va` or `te`."""
     path = Path(source).expanduser()
     if not path.is_file() or suffix(path) in (".xlsx", ".xls", ".parquet"):
         return False
-    lines = first_lines(path)[:5]
-    return bool(lines) and all(
-        line.count("\t") >= 2 and line.split("\t")[0].strip() in _SENTEVAL_PARTS for line in lines
-    )
+    lines = first_lines(path)
+    return 2 * sum(bool(re.match(r'"?(tr|va|te)"?([\t,;]).*\2', line)) for line in lines) > len(lines)
 
 
 def read_senteval(source: Source) -> dict[str, list[Example]]:
     """The `train`, `dev` and `test` parts of a probing task of Conneau et al. (2018): part, class, ..., sentence."""
     parts: dict[str, list[Example]] = {part: [] for part in _SENTEVAL_PARTS.values()}
-    for path in gather(source, None, (".txt", ".tsv")):
-        for number, line in read_lines(path):
-            if not line.strip():
-                continue
-            where = f"{path}:{number}"
-            cells = [cell.strip() for cell in compose(line).strip().split("\t")]
-            if len(cells) < 3 or cells[0] not in _SENTEVAL_PARTS or not cells[1]:
-                raise BertologyError(
-                    f"{where}: expected tr, va or te, a class and a sentence between tabs, not {shorten(line)}."
-                )
-            parts[_SENTEVAL_PARTS[cells[0]]].append(Example(check_text(cells[-1], where), label=cells[1], source=where))
-    if not any(parts.values()):
-        raise BertologyError(f"{source} is empty.")
+    for path in gather(source, None, (".txt", *TABLE_SUFFIXES)):
+        table = read_table(path, ())
+        last = len(table.columns) - 1
+        if last > 2:
+            notify(f"{path} has {last + 1} columns, and the last was read as the sentence.")
+        for row in table.rows:
+            if last < 2 or row.text(0) not in _SENTEVAL_PARTS:
+                raise BertologyError(f"{row.source}: expected tr, va or te, then a class and a sentence.")
+            parts[_SENTEVAL_PARTS[row.text(0)]].append(Example(row.text(last), label=row.text(1), source=row.source))
     check_spelling((str(example.label), example.source) for part in parts.values() for example in part)
     return parts

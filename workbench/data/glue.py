@@ -67,6 +67,7 @@ def _examples(table: Table, task: str) -> list[Example]:
         label = table.find(*layout.label)
     rows = table.rows
     if label is not None and all(row.optional(label) in ("", "-1", "-1.0") for row in rows):
+        notify(f"{table.source}: the column {table.columns[label]!r} holds no labels.")
         label = None  # how the Hub's test files say that they have no labels
     if label is not None and task == "mnli" and (undecided := [row for row in rows if row.optional(label) == "-"]):
         notify(f"{len(undecided)} pairs with no agreed label ('-') were left out, the first at {undecided[0].source}.")

@@ -65,7 +65,7 @@ def _sense_pair(row: Row, same: bool | None) -> SensePair:
     found = re.fullmatch(r"([0-9]{1,9})-([0-9]{1,9})", row.text(2))
     if not found:
         raise BertologyError(f"{row.source}: expected two word positions such as 2-5, not {shorten(row.text(2))}.")
-    first, second = (tuple(re.split(" +", row.text(column))) for column in (3, 4))
+    first, second = (tuple(row.text(column).split()) for column in (3, 4))
     positions = int(found[1]), int(found[2])
     for words, position in zip((first, second), positions, strict=True):
         if position >= len(words):

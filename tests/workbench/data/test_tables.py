@@ -201,7 +201,7 @@ def test_glue_refuses_another_tasks_file_or_label(write):
 
 
 def test_senteval(write):
-    path = write("tense.txt", 'tr\tPAST\twas\t" It was .\nva\tPRES\tIt is .\nte\tPAST\tHe left .\n')
+    path = write("tense.txt", 'tr\tPAST\twas\t" It was .\nva\tPRES\tis\tIt is .\nte\tPAST\tleft\tHe left .\n')
     assert is_senteval(path) and not is_senteval(write("a.tsv", GLUE["qnli"][0]))
     assert {part: [(row.text, row.label) for row in rows] for part, rows in read_senteval(path).items()} == {
         "train": [('" It was .', "PAST")],
@@ -209,4 +209,6 @@ def test_senteval(write):
         "test": [("He left .", "PAST")],
     }
     with pytest.raises(BertologyError, match=r"b\.txt:2: expected tr, va or te"):
-        read_senteval(write("b.txt", "tr\tPAST\tIt was .\nte\tIt is .\n"))
+        read_senteval(write("b.txt", "tr\tPAST\tIt was .\nxx\tPRES\tIt is .\n"))
+    saved = write("c.csv", 'Tense;;\n"tr";"PAST";"It was ."\n"te";"PRES";"It is ; yes ."\n')
+    assert is_senteval(saved) and read_senteval(saved)["test"][0].text == "It is ; yes ."
