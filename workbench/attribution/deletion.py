@@ -15,7 +15,7 @@ from bertology.workbench.attribution.path import Path, sum_ends
 from bertology.workbench.attribution.tokens import BASELINE_NAMES, word_numbers
 from bertology.workbench.figures.descriptions import Bars, Curves, Series
 from bertology.workbench.targets.corpus import Data, check_count, check_one_input, data_settings, read_targets
-from bertology.workbench.targets.resolve import Name, Pair, resolve_target, warn_of_rounding
+from bertology.workbench.targets.resolve import Name, Pair, resolve_target, warn_of_limits
 from bertology.workbench.targets.results import Array, Explanation, mean_interval, naming
 from bertology.workbench.targets.target import Target
 
@@ -76,17 +76,18 @@ class Faithfulness(Explanation):
         curves = self.deleted if metric == "comprehensiveness" else self.kept
         return np.asarray(self.deleted[..., 0] - curves[..., np.isin(self.shares, _ERASER_SHARES)].mean(-1))
 
-    def _note(self, better: str) -> str:
-        spread = f" Mean of {len(self.deleted)} texts, with 95% intervals." * (len(self.deleted) > 1)
+    def _note(self, better: str, intervals: bool = True) -> str:
+        count = len(self.deleted)
+        spread = f" Mean of {count} texts{', with 95% intervals' * intervals}." * (count > 1)
         return f"{better.capitalize()} is more faithful. Deleted words become {BASELINE_NAMES[self.baseline]}.{spread}"
 
-    def _curves(self, values: Array, x_title: str, better: str) -> Curves:
+    def _curves(self, values: Array, x_title: str, better: str, intervals: bool) -> Curves:
         series = []
         for number, method in enumerate(self.methods):
             mean, low, high = mean_interval(values[:, number])
-            band = {"low": low, "high": high} if len(values) > 1 else {}
+            band = {"low": low, "high": high} if intervals and len(values) > 1 else {}
             series.append(Series(name=method, x=self.shares, y=mean, baseline=method == "random", **band))
-        return Curves(series=tuple(series), x_title=x_title, y_title=self.explained, note=self._note(better))
+        return Curves(series=tuple(series), x_title=x_title, y_title=self.explained, note=self._note(better, intervals))
 
     def _bars(self, metric: str) -> Bars:
         mean, low, high = (part[None] for part in mean_interval(self._metric(metric)))
@@ -101,11 +102,11 @@ class Faithfulness(Explanation):
             note=self._note(_METRICS[metric]),
         )
 
-    def _draw_deletion(self) -> Curves:
-        return self._curves(self.deleted, "Share of words deleted, top first", "lower")
+    def _draw_deletion(self, intervals: bool = False) -> Curves:
+        return self._curves(self.deleted, "Share of words deleted, top first", "lower", intervals)
 
-    def _draw_insertion(self) -> Curves:
-        return self._curves(self.kept, "Share of words kept, top first", "higher")
+    def _draw_insertion(self, intervals: bool = False) -> Curves:
+        return self._curves(self.kept, "Share of words kept, top first", "higher", intervals)
 
     def _draw_comprehensiveness(self) -> Bars:
         return self._bars("comprehensiveness")
@@ -148,13 +149,13 @@ def faithfulness(
     generator, settings = np.random.default_rng(seed), Settings(steps=steps, seed=seed)
 
     with collect_notices() as notices:
-        warn_of_rounding(wb)
         if data is None:
             targets = [resolve_target(wb, text or "", pair, target, foil, position, output, hooks)]
             named, inputs = naming(targets[0]), {**targets[0].settings(), "seed": seed}
         else:
             targets, explained = read_targets(wb, data, limit, seed, hooks)
             named, inputs = {"explained": explained}, data_settings(data, limit, seed)
+        warn_of_limits(wb, targets)
         curves, complaints = [], []
         for done, chosen in enumerate(targets):
             report("Comparing methods", done, len(targets))

@@ -17,7 +17,7 @@ from bertology.workbench.attribution.convergence import MAX_STEPS, integrate
 from bertology.workbench.attribution.path import Path, sum_ends
 from bertology.workbench.attribution.tokens import BASELINE_NAMES
 from bertology.workbench.figures.descriptions import Heatmap
-from bertology.workbench.targets.resolve import Name, Pair, resolve_target, warn_of_rounding
+from bertology.workbench.targets.resolve import Name, Pair, resolve_target, warn_of_limits
 from bertology.workbench.targets.results import Explanation, head_columns, head_map, naming
 
 if TYPE_CHECKING:
@@ -93,8 +93,8 @@ def conductance(
     to the same integral in far fewer steps.
     """
     with collect_notices() as notices:
-        warn_of_rounding(wb)
         chosen = resolve_target(wb, text, pair, target, foil, position, output, hooks)
+        warn_of_limits(wb, [chosen])
         paths = [Path(wb, term, baseline, hooks) for term in chosen.terms]
         at_input, at_baseline = sum_ends(paths)
         count = wb.config.layers + 1

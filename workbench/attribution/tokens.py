@@ -13,7 +13,7 @@ from bertology.model.hooks import Hooks
 from bertology.workbench.attribution.convergence import MAX_STEPS
 from bertology.workbench.attribution.path import Path, sum_ends
 from bertology.workbench.figures.descriptions import Bars, ColouredText
-from bertology.workbench.targets.resolve import Name, Pair, resolve_target, warn_of_rounding
+from bertology.workbench.targets.resolve import Name, Pair, resolve_target, warn_of_limits
 from bertology.workbench.targets.results import Explanation, naming
 from bertology.workbench.targets.target import Target
 
@@ -132,8 +132,8 @@ def attribute(
     chosen_method = METHODS[method]
 
     with collect_notices() as notices:
-        warn_of_rounding(wb)
         chosen = resolve_target(wb, text, pair, target, foil, position, output, hooks)
+        warn_of_limits(wb, [chosen])
         paths = [Path(wb, term, baseline, hooks) for term in chosen.terms]
         if chosen_method.uses_baseline and not any(path.free.any() for path in paths):
             notify("The text is the same as its baseline, so every score is 0.")

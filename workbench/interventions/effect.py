@@ -10,7 +10,7 @@ import pandas as pd
 from bertology.model.errors import collect_notices
 from bertology.model.hooks import Hooks
 from bertology.workbench.figures.descriptions import Bars
-from bertology.workbench.targets.resolve import Name, Pair, resolve_target, warn_of_rounding
+from bertology.workbench.targets.resolve import Name, Pair, resolve_target, warn_of_limits
 from bertology.workbench.targets.results import Explanation, naming
 from bertology.workbench.targets.target import Target, all_logits
 
@@ -68,8 +68,8 @@ def intervene(
 ) -> Effect:
     """What the hooks do to one prediction. Without `target`, that is the intact model's top prediction."""
     with collect_notices() as notices:
-        warn_of_rounding(wb)
         chosen = resolve_target(wb, text, pair, target, foil, position, output)
+        warn_of_limits(wb, [chosen])
         (intact, before), (intervened, after) = (_read(wb, chosen, applied) for applied in (None, hooks))
     return Effect(
         **naming(chosen),

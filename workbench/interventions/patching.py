@@ -18,7 +18,7 @@ from bertology.workbench.figures.descriptions import Heatmap
 from bertology.workbench.interventions.contrasts import ROLES, Contrast, contrast, read_contrasts
 from bertology.workbench.interventions.variants import Run, each, head_outputs
 from bertology.workbench.targets.corpus import Data, check_one_input, data_settings
-from bertology.workbench.targets.resolve import Name, Pair, resolve_target, warn_of_rounding
+from bertology.workbench.targets.resolve import Name, Pair, resolve_target, warn_of_limits
 from bertology.workbench.targets.results import Array, Explanation, mean_interval, naming
 from bertology.workbench.targets.target import GRADIENT_BUDGET
 
@@ -126,7 +126,6 @@ def patch_activations(
     sites = head_outputs(wb) if by == "head" else [Site(n, site) for n in range(site != "out", wb.config.layers + 1)]
 
     with collect_notices() as notices:
-        warn_of_rounding(wb)
         if data is not None:
             contrasts, explained = read_contrasts(wb, data, limit, seed, hooks)
             named, inputs = {"explained": explained}, data_settings(data, limit, seed)
@@ -141,6 +140,7 @@ def patch_activations(
             )
             contrasts = [contrast(wb, chosen, *other)]
             named, inputs = naming(chosen), {**chosen.settings(), "corrupted": other}
+        warn_of_limits(wb, [side for found in contrasts for side in (found.clean, found.corrupted)])
         numbers, effects = _patch(wb, contrasts, by, sites, method == "gradient", hooks)
         at_clean, at_corrupted = numbers.mean(0).tolist()
         if abs(at_clean - at_corrupted) < _SMALLEST_GAP:

@@ -17,7 +17,7 @@ from bertology.workbench.figures.descriptions import Bars, Heatmap
 from bertology.workbench.interventions.replacement import Reference, reference_name, site_means
 from bertology.workbench.interventions.variants import Run, each, head_outputs
 from bertology.workbench.targets.corpus import Data, check_one_input, data_settings, read_targets
-from bertology.workbench.targets.resolve import Name, Pair, resolve_target, warn_of_rounding
+from bertology.workbench.targets.resolve import Name, Pair, resolve_target, warn_of_limits
 from bertology.workbench.targets.results import (
     Array,
     Explanation,
@@ -99,13 +99,13 @@ def ablate_heads(
     """
     check_one_input(text, data, pair=pair, target=target, foil=foil, position=position, output=output)
     with collect_notices() as notices:
-        warn_of_rounding(wb)
         if data is None:
             targets = [resolve_target(wb, text or "", pair, target, foil, position, output, hooks)]
             named, inputs = naming(targets[0]), targets[0].settings()
         else:
             targets, explained = read_targets(wb, data, limit, seed, hooks)
             named, inputs = {"explained": explained}, data_settings(data, limit, seed)
+        warn_of_limits(wb, targets)
         intact, effects = _sweep(wb, targets, reference, hooks)
     mean, low, high = mean_interval(effects)
     if reference is not None:

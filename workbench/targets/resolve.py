@@ -83,7 +83,12 @@ def encode_rows(wb: "Workbench", output: str, text: str | Sequence[str], pair: P
     return (wb.encode(text, pair),)
 
 
-def warn_of_rounding(wb: "Workbench") -> None:
+def warn_of_limits(wb: "Workbench", targets: Sequence[Target]) -> None:
+    """What makes an explanation mean less than it seems to."""
+    unk = wb.tokenizer.unk_id
+    if words := {row.tokens[at]: None for target in targets for row in target.rows for at in row.find(unk)}:
+        listed = ", ".join(map(repr, list(words)[:8])) + f" and {len(words) - 8} more" * (len(words) > 8)
+        notify(f"Not in this model's vocabulary, and read as {wb.tokenizer.piece(unk)}: {listed}.")
     if wb.model.dtype != torch.float32:
         notify("In bfloat16 a logit has two or three digits, so small scores and effects are rounding. Use float32.")
 

@@ -99,6 +99,11 @@ def test_what_cannot_be_explained_says_what_to_do(tiny, head, text, options, mes
         attribute(tiny("bert", head), text, **options)
 
 
+def test_a_word_that_the_model_cannot_read_is_reported(tiny):
+    with pytest.warns(BertologyWarning, match=r"read as \[UNK\]: '特'"):
+        assert attribute(tiny(), "the 特 [MASK]", method="occlusion").notices
+
+
 def test_a_mask_that_was_cut_off_is_reported(tiny):
     with pytest.warns(BertologyWarning, match="was cut"), pytest.raises(BertologyError, match="beyond the model's 48"):
         attribute(tiny(), "cat " * 60 + "[MASK]")
