@@ -1,9 +1,17 @@
 """What a figure shows, apart from how it is drawn. Every text in a description is literal."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
 from numpy.typing import NDArray
+
+from bertology.model.storage import PathLike
+from bertology.workbench import figures
+
+if TYPE_CHECKING:
+    import matplotlib.figure
+    import plotly.graph_objects
 
 Array = NDArray[Any]
 
@@ -12,6 +20,18 @@ Array = NDArray[Any]
 class Description:
     title: str = ""
     note: str = ""  # what the reader must know to read it rightly, such as "rows renormalised"
+
+    def plot(self) -> "plotly.graph_objects.Figure":
+        """An interactive Plotly figure."""
+        return figures.to_plotly(self)
+
+    def figure(self, **style: Any) -> "matplotlib.figure.Figure":
+        """The paper figure, for further changes. Takes the fields of `Style`."""
+        return figures.to_matplotlib(self, figures.Style(**style))
+
+    def save(self, path: PathLike, *, recipe: bool = False, **style: Any) -> Path:
+        """Write a .pdf, .svg, .png, .html or .tikz file. Takes the fields of `Style`."""
+        return figures.export(self, path, figures.Style(**style), recipe=recipe)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -25,6 +45,7 @@ class Heatmap(Description):
     signed: bool = False  # a diverging scale centred on zero
     limits: tuple[float, float] | None = None
     annotate: bool = False  # print each value in its cell
+    dividers: tuple[int, ...] = ()  # rule a line before these rows and columns, as between the halves of a pair
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -37,6 +58,7 @@ class Lines(Description):
     left_title: str = ""
     right_title: str = ""
     highlight: tuple[int, ...] = ()  # positions on the left
+    peak: float | None = None  # the weight of a line at full strength; by default it suits the largest
 
 
 @dataclass(frozen=True)
@@ -45,6 +67,7 @@ class Arc:
     end: int  # the arrow points here
     weight: float = 1.0
     label: str = ""
+    wrong: bool = False  # dashed and in another colour, as for an edge that the gold tree lacks
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -57,6 +80,7 @@ class Arcs(Description):
     above_title: str = ""
     below_title: str = ""
     directed: bool = True
+    peak: float | None = None  # as for Lines
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -75,6 +99,9 @@ class Curves(Description):
     x_title: str = ""
     y_title: str = ""
     x_scale: Literal["linear", "log"] = "linear"  # "log" also shows step 0
+    y_scale: Literal["linear", "log"] = "linear"
+    x_labels: tuple[str, ...] = ()  # names for x = 0, 1, ..., in place of the numbers
+    limits: tuple[float, float] | None = None  # of the y axis
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -85,6 +112,8 @@ class Bars(Description):
     low: Array | None = None
     high: Array | None = None
     value_title: str = ""
+    label_title: str = ""
+    limits: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -113,3 +142,8 @@ class Grid(Description):
     columns: int | None = None
     shared_scale: bool = True
     lettered: bool = False  # (a), (b), ...
+    # For a full table of heatmaps, such as layers by heads: these name its rows and columns in place of panel titles.
+    row_labels: tuple[str, ...] = ()
+    column_labels: tuple[str, ...] = ()
+    row_title: str = ""
+    column_title: str = ""

@@ -1,0 +1,36 @@
+from .compose import panels
+from .descriptions import Arc, Arcs, Bars, ColouredText, Curves, Description, Grid, Heatmap, Lines, Scatter, Series
+from .files import FORMATS, export, render
+from .paper.page import to_matplotlib
+from .recipes import redraw
+from .screen.html import html_height, to_html
+from .screen.page import to_plotly
+from .style import PAGE_WIDTHS, Style
+from .tables import to_booktabs, to_csv
+
+__all__ = [
+    "FORMATS",
+    "PAGE_WIDTHS",
+    "Arc",
+    "Arcs",
+    "Bars",
+    "ColouredText",
+    "Curves",
+    "Description",
+    "Grid",
+    "Heatmap",
+    "Lines",
+    "Scatter",
+    "Series",
+    "Style",
+    "export",
+    "html_height",
+    "panels",
+    "redraw",
+    "render",
+    "to_booktabs",
+    "to_csv",
+    "to_html",
+    "to_matplotlib",
+    "to_plotly",
+]

@@ -1,0 +1,144 @@
+"""What the panels of a grid share, and how many small maps become one mosaic."""
+
+import dataclasses
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bertology.workbench.figures.descriptions import (
+    Arcs,
+    Array,
+    Bars,
+    ColouredText,
+    Curves,
+    Description,
+    Grid,
+    Heatmap,
+    Lines,
+    Scatter,
+)
+from bertology.workbench.figures.scales import Scale, colour_scale, full_strength, span, value_span
+from bertology.workbench.figures.text import letter
+
+_MOST_LABELLED_MAPS = 12
+
+
+def titles(grid: Grid) -> list[str]:
+    return [f"({letter(i)}) {p.title}".strip() if grid.lettered else p.title for i, p in enumerate(grid.panels)]
+
+
+def common_note(grid: Grid) -> tuple[Grid, str]:
+    """A note that every panel carries is said once, under the grid."""
+    if len({panel.note for panel in grid.panels}) > 1 or not (note := grid.panels[0].note):
+        return grid, ""
+    panels = tuple(dataclasses.replace(panel, note="") for panel in grid.panels)
+    return dataclasses.replace(grid, panels=panels), note
+
+
+def like_maps(grid: Grid) -> list[Heatmap]:
+    """The panels, if all are heatmaps that can share their labels; else nothing."""
+    maps = [panel for panel in grid.panels if isinstance(panel, Heatmap)]
+    frames = {(tuple(m.rows), tuple(m.columns), m.row_title, m.column_title, m.signed, m.note) for m in maps}
+    return maps if len(maps) == len(grid.panels) and len(frames) == 1 else []
+
+
+def is_mosaic(grid: Grid) -> bool:
+    """Whether the panels are heatmaps too many to carry their own labels."""
+    return bool(like_maps(grid)) and (bool(grid.row_labels) or len(grid.panels) > _MOST_LABELLED_MAPS)
+
+
+def column_count(grid: Grid, most: int) -> int:
+    """As the grid asks, or else the evenest arrangement with no more than `most` columns."""
+    if asked := len(grid.column_labels) or grid.columns:
+        return min(asked, len(grid.panels))
+    return math.ceil(len(grid.panels) / math.ceil(len(grid.panels) / max(most, 1)))
+
+
+def share(grid: Grid) -> tuple[list[Description], Scale | None]:
+    """The panels with common limits, and the colour scale if a single bar can serve them all."""
+    if not grid.shared_scale:
+        return list(grid.panels), None
+    families: dict[object, list[Any]] = {}
+    for panel in grid.panels:
+        families.setdefault(_family(panel), []).append(panel)
+    changes = {family: _common(members) for family, members in families.items()}
+    panels = [dataclasses.replace(panel, **changes[_family(panel)]) for panel in grid.panels]
+    coloured = [panel for panel in panels if isinstance(panel, Heatmap | ColouredText)]
+    return panels, colour_scale(coloured) if len(coloured) > 1 and len(set(map(_family, coloured))) == 1 else None
+
+
+def _family(panel: Description) -> object:
+    match panel:
+        case Heatmap() | ColouredText():
+            return "colour", panel.signed
+        case Curves():  # a loss and an accuracy have no axis in common
+            return "curves", panel.y_title, panel.y_scale
+        case Bars():
+            return "bars", panel.value_title
+    return type(panel)
+
+
+def _common(members: list[Any]) -> dict[str, Any]:
+    match members[0]:
+        case Heatmap() | ColouredText():
+            scale = colour_scale(members)
+            return {"limits": (scale.low, scale.high)}
+        case Curves() | Bars():
+            return {"limits": span(np.array(value_span(member)) for member in members)}
+        case Lines():
+            return {"peak": max(member.peak or full_strength([member.weights]) for member in members)}
+        case Arcs():
+            return {"peak": max(m.peak or full_strength([np.array([a.weight for a in m.above])]) for m in members)}
+    return {}
+
+
+def group_names(scatter: Scatter) -> list[str]:
+    """In natural order, so that a group keeps its colour from panel to panel."""
+    return sorted(set(scatter.groups), key=lambda name: (re.sub(r"\d+", lambda m: m[0].zfill(20), str(name)), name))
+
+
+def one_legend(panels: Sequence[Description]) -> bool:
+    """Whether the first panel's legend is that of them all."""
+    legends = {
+        (Curves, *((series.name, series.baseline) for series in panel.series)) if isinstance(panel, Curves)
+        else (Scatter, *group_names(panel)) if isinstance(panel, Scatter)
+        else (Bars, *panel.groups) if isinstance(panel, Bars)
+        else None
+        for panel in panels
+    }  # fmt: skip
+    return len(legends) == 1 and None not in legends
+
+
+def tiles(grid: Grid, most: int) -> tuple[list[Array], Scale, str]:
+    """A mosaic's maps at no more than `most` cells a side, their colour scale, and a note on what was done."""
+    maps = like_maps(grid)
+    down, across = (math.ceil(length / most) for length in np.shape(maps[0].values))
+    pooled = [_pool(np.asarray(m.values, dtype=np.float32), down, across, m.signed) for m in maps]
+    notes = []
+    if maps[0].row_title and maps[0].column_title:
+        notes.append(f"In each panel, rows: {maps[0].row_title}; columns: {maps[0].column_title}.")
+    if down * across > 1:
+        notes.append(f"Downsampled: each cell shows the strongest of {down} × {across} values.")
+    if grid.shared_scale:
+        return pooled, colour_scale(maps), " ".join(notes)
+    scales = [colour_scale([m]) for m in maps]
+    signed = maps[0].signed
+    pooled = [t / s.high if signed else (t - s.low) / (s.high - s.low) for t, s in zip(pooled, scales, strict=True)]
+    return pooled, Scale(-1.0 if signed else 0.0, 1.0, signed, "Share of the panel's own range"), " ".join(notes)
+
+
+def _pool(values: Array, down: int, across: int, signed: bool) -> Array:
+    """Keep each block's extreme: a mean would wash out the one-cell stripes that make a head recognisable."""
+    rows, columns = np.arange(0, values.shape[0], down), np.arange(0, values.shape[1], across)
+
+    def extreme(pick: np.ufunc) -> Array:
+        bands = np.stack([pick.reduce(values[row : row + down]) for row in rows])
+        return pick.reduceat(bands, columns, axis=1)
+
+    if down * across == 1:
+        return values
+    highest = extreme(np.fmax)
+    return np.where(-(lowest := extreme(np.fmin)) > highest, lowest, highest) if signed else highest

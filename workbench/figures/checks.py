@@ -1,0 +1,88 @@
+"""A description whose labels and numbers disagree is refused, since it would draw without complaint and mislead."""
+
+import math
+
+import numpy as np
+
+from bertology.model.errors import BertologyError, check_choice
+from bertology.workbench.figures.descriptions import (
+    Arcs,
+    Bars,
+    ColouredText,
+    Curves,
+    Description,
+    Grid,
+    Heatmap,
+    Lines,
+    Scatter,
+)
+
+
+def check(figure: Description) -> None:
+    match figure:
+        case Heatmap():
+            _shape(figure, "values", figure.values, len(figure.rows), len(figure.columns))
+        case Lines():
+            _shape(figure, "weights", figure.weights, len(figure.left), len(figure.right))
+            _positions(figure, list(figure.highlight), len(figure.left))
+        case Arcs():
+            _not_empty(figure, len(figure.words))
+            ends = [end for arc in (*figure.above, *figure.below) for end in (arc.start, arc.end)]
+            _positions(figure, ends, len(figure.words))
+        case Curves():
+            _not_empty(figure, sum(len(series.x) for series in figure.series))
+            for scale in (figure.x_scale, figure.y_scale):
+                check_choice("axis scale", scale, ("linear", "log"))
+            for series in figure.series:
+                for name in ("y", "low", "high"):
+                    if (values := getattr(series, name)) is not None and len(series.x):
+                        _shape(figure, f"{name} of {series.name!r}", values, len(series.x))
+                if figure.x_scale == "log" and np.any(np.asarray(series.x) < 0):
+                    raise BertologyError(f"{series.name!r} has a negative x, which a log axis cannot show.")
+                if figure.y_scale == "log" and np.any(np.asarray(series.y) <= 0):
+                    raise BertologyError(f"{series.name!r} has a y of 0 or less, which a log axis cannot show.")
+        case Bars():
+            for name in ("values", "low", "high"):
+                if (values := getattr(figure, name)) is not None:
+                    _shape(figure, name, values, len(figure.groups), len(figure.labels))
+        case ColouredText():
+            _shape(figure, "values", figure.values, len(figure.words))
+        case Scatter():
+            _shape(figure, "points", figure.points, len(figure.groups or figure.texts or figure.points), 2)
+            _shape(figure, "points", figure.points, len(figure.texts or figure.points), 2)
+        case Grid():
+            _check_grid(figure)
+        case _:
+            raise BertologyError(f"Cannot draw a {type(figure).__name__}. For a result, pass result.describe().")
+    limits = getattr(figure, "limits", None)
+    if limits is not None and not (len(limits) == 2 and all(map(math.isfinite, limits)) and limits[0] <= limits[1]):
+        raise BertologyError(f"Limits must be two finite numbers, the lower first, not {limits!r}.")
+
+
+def _check_grid(grid: Grid) -> None:
+    _not_empty(grid, len(grid.panels))
+    if grid.columns is not None and grid.columns < 1:
+        raise BertologyError(f"A grid needs at least one column, not {grid.columns}.")
+    if (grid.row_labels or grid.column_labels) and len(grid.row_labels) * len(grid.column_labels) != len(grid.panels):
+        raise BertologyError(
+            f"{len(grid.row_labels)} row labels and {len(grid.column_labels)} column labels "
+            f"do not fit a grid of {len(grid.panels)} panels."
+        )
+    for panel in grid.panels:
+        check(panel)
+
+
+def _not_empty(figure: Description, count: int) -> None:
+    if not count:
+        raise BertologyError(f"There is nothing to draw: the {type(figure).__name__} is empty.")
+
+
+def _shape(figure: Description, name: str, values: object, *expected: int) -> None:
+    if (found := np.asarray(values).shape) != expected:
+        raise BertologyError(f"{type(figure).__name__}: {name} has shape {found}, where {expected} is needed.")
+    _not_empty(figure, math.prod(expected))
+
+
+def _positions(figure: Description, positions: list[int], count: int) -> None:
+    if outside := [position for position in positions if not 0 <= position < count]:
+        raise BertologyError(f"{type(figure).__name__}: position {outside[0]} is outside 0 to {count - 1}.")

@@ -1,0 +1,75 @@
+"""Figures as bytes and files. The same description and style always give the same bytes."""
+
+import io
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from bertology.model.errors import BertologyError, check_choice
+from bertology.model.storage import PathLike, write_bytes
+from bertology.workbench.figures.descriptions import Description
+from bertology.workbench.figures.style import Style
+
+FORMATS = ("pdf", "svg", "png", "html", "tikz")
+
+_MOST_PIXELS = 200_000_000
+
+
+def format_of(path: PathLike) -> str:
+    check_choice("figure file type", suffix := Path(path).suffix.lower(), [f".{format}" for format in FORMATS])
+    return suffix[1:]
+
+
+def render(description: Description, format: str, style: Style | None = None) -> bytes:
+    """The content of a file in one of `FORMATS`. No browser or LaTeX is needed."""
+    check_choice("figure format", format, FORMATS)
+    style = style or Style()
+    if format == "html":
+        from bertology.workbench.figures.screen.html import to_html
+
+        return to_html(style.applied_to(description)).encode()
+
+    from bertology.workbench.figures.paper.page import to_matplotlib
+    from bertology.workbench.figures.paper.svg import to_svg
+    from bertology.workbench.figures.paper.tikz import to_tikz
+
+    figure = to_matplotlib(description, style)
+    if format == "svg":
+        return to_svg(figure, style.font)
+    if format == "tikz":
+        return to_tikz(figure, style.font).encode()
+    buffer = io.BytesIO()
+    if format == "pdf":
+        figure.savefig(buffer, format="pdf", metadata={"CreationDate": None, "Creator": "bertology"})
+        return buffer.getvalue()
+    width, height = (round(inches * style.dpi) for inches in figure.get_size_inches())
+    if width * height > _MOST_PIXELS:
+        raise BertologyError(f"A PNG of {width} × {height} pixels is too large. Lower the dpi, or save a PDF.")
+    figure.set_size_inches((width + 1e-6) / style.dpi, (height + 1e-6) / style.dpi)  # matplotlib would round down
+    for axes in figure.axes:
+        for image in axes.images:
+            image.set_interpolation("auto")  # with fewer pixels than cells, "none" would skip whole rows
+    figure.savefig(buffer, format="png", dpi=style.dpi, metadata={"Software": "bertology"})
+    return buffer.getvalue()
+
+
+def export(
+    description: Description,
+    path: PathLike,
+    style: Style | None = None,
+    *,
+    recipe: bool = False,
+    provenance: Mapping[str, Any] | None = None,
+) -> Path:
+    """Write the figure in the format that the file's suffix names.
+
+    With `recipe`, NAME.numbers.json and NAME.recipe.json are written beside it, and `redraw` makes the figure again
+    from them. The recipe also records `provenance`, for people to read.
+    """
+    style = style or Style()
+    written = write_bytes(path, render(description, format_of(path), style))
+    if recipe:
+        from bertology.workbench.figures.recipes import write_recipe
+
+        write_recipe(description, written, style, provenance)
+    return written

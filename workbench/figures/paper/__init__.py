@@ -1,0 +1,1 @@
+"""Figures for paper, drawn by matplotlib at their printed size."""

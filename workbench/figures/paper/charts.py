@@ -1,0 +1,229 @@
+"""Figures with numeric axes: curves, bars and scatter plots."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from bertology.model.errors import BertologyError
+from bertology.workbench.figures.arrangement import group_names
+from bertology.workbench.figures.colours import LIGHT
+from bertology.workbench.figures.descriptions import Bars, Curves, Description, Scatter
+from bertology.workbench.figures.paper import keys
+from bertology.workbench.figures.paper.sheet import LEADING, TALLEST_PLOT, Drawn, Sheet
+from bertology.workbench.figures.scales import Span, log_ticks, padded, span, tick_labels, ticks, value_span
+from bertology.workbench.figures.text import visible
+
+# Markers, dashes and hatches tell series apart in greyscale.
+_MARKERS = "os^DvPX*<>ph"
+_DASHES = (
+    "-",
+    (0, (4, 1.3)),
+    (0, (1, 1)),
+    (0, (5, 1.2, 1, 1.2)),
+    (0, (8, 1.5)),
+    (0, (2.2, 1)),
+    (0, (4, 1, 1, 1, 1, 1)),
+)
+_QUIET_DASHES = ((0, (5, 2.5)), (0, (1, 2)), (0, (6, 2, 1, 2)), (0, (2.5, 2.5)), (0, (11, 2)))
+_HATCHES = ("", "/////", "", "\\\\\\\\\\", "", "xxxx", "....")
+_MOST_MARKERS = 25
+
+
+@dataclass(frozen=True)
+class _Axis:
+    title: str
+    ends: Span
+    values: Sequence[float]
+    labels: Sequence[str]
+
+
+def _numeric(sheet: Sheet, title: str, ends: Span, length: float, across: bool, **kind: bool) -> _Axis:
+    """The densest round ticks whose labels keep apart along `length` points."""
+    log = kind.get("log", False)
+    for most in range(17 if kind.get("whole") and ends[1] - ends[0] < 18 else 7, 1, -1):
+        values = log_ticks(ends, most) if log else ticks(ends, most, whole=kind.get("whole", False))
+        labels = tick_labels(values, log=log)
+        places = np.log(values) / math.log(ends[1] / ends[0]) if log else np.array(values) / (ends[1] - ends[0])
+        needed = sheet.widest(labels, sheet.small) + 4 if across else 1.8 * sheet.small
+        if np.all(np.diff(places) * length >= needed):
+            break
+    return _Axis(title, ends, values, labels)
+
+
+def _frame(sheet: Sheet, box: Drawn, height: float, x: _Axis, y: _Axis, *, upright: bool = False) -> tuple[Axes, Drawn]:
+    """Axes that fill the box, with their titles. The caller sets the scales, then calls `_mark`."""
+    y_title = sheet.wrap(y.title, height + 2 * sheet.size, sheet.size)
+    lead = len(y_title) * LEADING * sheet.size + 2 * bool(y_title) + sheet.widest(y.labels, sheet.small) + 5
+    left, right, top = box.left + lead, box.right - 0.5, box.bottom + 0.6 * sheet.small
+    if x.values and not upright:
+        spare = (x.ends[1] - x.values[-1]) / (x.ends[1] - x.ends[0]) * (right - left) if x.ends[0] <= 0 else 0.0
+        right -= max(0.0, sheet.measure(x.labels[-1], sheet.small) / 2 - spare)
+    if right - left < 15:
+        raise BertologyError("The page is too narrow for this figure. Use a wider page or fewer columns.")
+    axes = sheet.axes(left, top, right - left, height)
+    axes.spines[["top", "right"]].set_visible(False)
+    sheet.upright(y_title, box.left, top, top + height, sheet.size)
+    plot = Drawn(left, right, top + height + 5 + (sheet.widest(x.labels, sheet.small) if upright else sheet.small))
+    x_title = sheet.wrap(x.title, box.right - box.left, sheet.size)
+    return axes, Drawn(left, right, sheet.lines(x_title, plot, plot.bottom, box, sheet.size))
+
+
+def _mark(axes: Axes, x: _Axis, y: _Axis, **x_look: Any) -> None:
+    axes.minorticks_off()
+    axes.set_xticks(x.values, x.labels, **x_look)
+    axes.set_yticks(y.values, y.labels)
+    axes.set(xlim=x.ends, ylim=y.ends)
+
+
+def _plot_height(sheet: Sheet, box: Drawn, ratio: float) -> float:
+    return min(max(ratio * (box.right - box.left), 75.0), 300 * ratio) * sheet.stretch
+
+
+def _with_legend(sheet: Sheet, figure: Description, plot: Drawn, box: Drawn, key: bool) -> Drawn:
+    return Drawn(plot.left, plot.right, keys.legend(sheet, legend_entries(figure), plot, box)) if key else plot
+
+
+def legend_entries(figure: Description) -> list[tuple[Artist, str]]:
+    entries: list[tuple[Artist, str]] = []
+    if isinstance(figure, Curves):
+        entries += [(Line2D([], [], **look), s.name) for s, look in zip(figure.series, _looks(figure), strict=True)]
+        if len(entries) == 1 and figure.series[0].name.lower() == figure.y_title.lower():
+            return []
+    elif isinstance(figure, Bars):
+        entries += [(Patch(**look), name) for name, look in zip(figure.groups, _bar_looks(figure), strict=True)]
+    elif isinstance(figure, Scatter):
+        entries += [(Line2D([], [], **{**look, "markersize": 4}), name) for name, look in _dot_looks(figure).items()]
+    return [(handle, str(name)) for handle, name in entries if name != ""]
+
+
+def _looks(figure: Curves) -> list[dict[str, Any]]:
+    main = zip(
+        LIGHT.distinct(sum(not series.baseline for series in figure.series)),
+        itertools.cycle(_MARKERS),
+        itertools.cycle(_DASHES),
+    )
+    quiet = zip(itertools.cycle(_QUIET_DASHES), itertools.cycle("x+12"))
+    looks = []
+    for series in figure.series:
+        if series.baseline:
+            dashes, marker = next(quiet)
+            look = {"color": LIGHT.quiet, "linestyle": dashes, "linewidth": 0.7, "markeredgewidth": 0.7, "zorder": 1.8}
+            looks.append({**look, "marker": marker if len(series.x) == 1 else "", "markersize": 3.5})
+        else:
+            colour, marker, line = next(main)
+            look = {"color": colour, "linestyle": line, "linewidth": 1.0, "markeredgewidth": 0}
+            looks.append({**look, "marker": marker if len(series.x) <= _MOST_MARKERS else "", "markersize": 3.2})
+    return looks
+
+
+def draw_curves(sheet: Sheet, figure: Curves, box: Drawn, key: bool) -> Drawn:
+    height, length = _plot_height(sheet, box, 0.52), box.right - box.left - 5 * sheet.size
+    xs = np.concatenate([np.asarray(series.x, dtype=float) for series in figure.series])
+    log_y, log_x = figure.y_scale == "log", figure.x_scale == "log" and bool(np.any(xs > 0))
+    y = _numeric(sheet, figure.y_title, padded(value_span(figure), 0.05, log=log_y), height, False, log=log_y)
+    upright = False
+    if log_x:
+        ends = padded(span([xs[xs > 0]]), 0.04, log=True)
+        x = _numeric(sheet, figure.x_title, ends, 0.8 * length, True, log=True)
+    elif figure.x_labels:
+        count = len(figure.x_labels)
+        labels = sheet.shorten(figure.x_labels, 12 * sheet.small, sheet.small)
+        upright = sheet.widest(labels, sheet.small) + 2 > length / count
+        every = sheet.thin(count, length / count) if upright else 1
+        x = _Axis(figure.x_title, (-0.5, count - 0.5), range(0, count, every), labels[::every])
+    else:
+        x = _numeric(sheet, figure.x_title, padded(span([xs]), 0.035), length, True, whole=bool(np.all(xs % 1 == 0)))
+    axes, plot = _frame(sheet, box, height, x, y, upright=upright)
+    if log_x and np.any(xs == 0):  # linear from 0 to the first step, and logarithmic from there
+        linear = 0.14 * max(math.log10(x.ends[1] / x.ends[0]), 1.0)
+        axes.set_xscale("symlog", linthresh=x.ends[0], linscale=linear)
+        x = _Axis(x.title, (-0.2 * x.ends[0], x.ends[1]), [0, *x.values], ["0", *x.labels])
+    elif log_x:
+        axes.set_xscale("log")
+    axes.set_yscale(figure.y_scale)
+    for series, look in zip(figure.series, _looks(figure), strict=True):
+        if series.low is not None and series.high is not None:
+            if len(series.x) == 1:
+                axes.vlines(series.x, series.low, series.high, color=look["color"], linewidth=0.7)
+            else:
+                axes.fill_between(series.x, series.low, series.high, color=look["color"], alpha=0.18, linewidth=0)
+        axes.plot(series.x, series.y, label=visible(series.name), **look)
+    _mark(axes, x, y, **({"rotation": 90, "rotation_mode": "anchor", "ha": "right", "va": "center"} if upright else {}))
+    axes.grid(axis="y")
+    return _with_legend(sheet, figure, plot, box, key)
+
+
+def _bar_looks(figure: Bars) -> list[dict[str, Any]]:
+    colours = LIGHT.distinct(len(figure.groups))
+    return [
+        {"facecolor": colour, "edgecolor": LIGHT.paper, "linewidth": 0, "hatch": hatch}
+        for colour, hatch in zip(colours, itertools.cycle(_HATCHES))
+    ]
+
+
+def draw_bars(sheet: Sheet, figure: Bars, box: Drawn, key: bool) -> Drawn:
+    """Upright bars if their labels fit side by side; else lying ones, which leave room for long labels."""
+    width, count, groups = box.right - box.left, len(figure.labels), len(figure.groups)
+    labels = sheet.shorten(figure.labels, 0.5 * width, sheet.small)
+    low, high = value_span(figure)
+    loose = padded((low, high), 0.04)
+    ends = (loose[0] if low or not high else 0.0, loose[1] if high or not low else 0.0)
+    standing = count >= 4 and (sheet.widest(labels, sheet.small) + 2) * count <= width - 5 * sheet.size
+    if standing:
+        height = _plot_height(sheet, box, 0.48)
+        x = _Axis(figure.label_title, (-0.6, count - 0.4), range(count), labels)
+        y = _numeric(sheet, figure.value_title, ends, height, False)
+    else:
+        pitch = min(max(1.45 * sheet.small, 4.5 * groups + 4), TALLEST_PLOT / count) * sheet.stretch
+        height, every = pitch * (count + 0.2), sheet.thin(count, pitch, advice="a greater height (--height)")
+        y = _Axis(figure.label_title, (count - 0.4, -0.6), range(0, count, every), labels[::every])
+        x = _numeric(sheet, figure.value_title, ends, width - sheet.widest(labels, sheet.small) - 25, True)
+    axes, plot = _frame(sheet, box, height, x, y)
+    bars, whiskers = (axes.bar, axes.vlines) if standing else (axes.barh, axes.hlines)
+    for group, look in enumerate(_bar_looks(figure)):
+        places = np.arange(count) + (group - (groups - 1) / 2) * 0.76 / groups
+        bars(places, np.where(np.isfinite(figure.values[group]), figure.values[group], np.nan), 0.76 / groups, **look)
+        if figure.low is not None and figure.high is not None:
+            whiskers(places, figure.low[group], figure.high[group], color=LIGHT.ink, linewidth=0.7)
+    if low < 0 < high:
+        (axes.axhline if standing else axes.axvline)(0, color=LIGHT.ink, linewidth=0.5)
+    _mark(axes, x, y)
+    axes.tick_params(axis="x" if standing else "y", length=0, pad=3.5)
+    axes.grid(axis="y" if standing else "x")
+    return _with_legend(sheet, figure, plot, box, key)
+
+
+def _dot_looks(figure: Scatter) -> dict[str, dict[str, Any]]:
+    names = group_names(figure) or [""]
+    common = {
+        "linestyle": "",
+        "markeredgewidth": 0,
+        "alpha": 0.85,
+        "markersize": 3.6 if len(figure.points) < 400 else 2,
+    }
+    return {
+        name: {**common, "color": colour, "marker": marker}
+        for name, colour, marker in zip(names, LIGHT.distinct(len(names)), itertools.cycle(_MARKERS))
+    }
+
+
+def draw_scatter(sheet: Sheet, figure: Scatter, box: Drawn, key: bool) -> Drawn:
+    height, points = _plot_height(sheet, box, 0.7), np.asarray(figure.points, dtype=float)
+    spare = max(0.0, box.right - box.left - 320) / 2
+    inner = Drawn(box.left + spare, box.right - spare, box.bottom)
+    x = _numeric(sheet, figure.x_title, padded(span([points[:, 0]]), 0.05), inner.right - inner.left - 40, True)
+    y = _numeric(sheet, figure.y_title, padded(span([points[:, 1]]), 0.05), height, False)
+    axes, plot = _frame(sheet, inner, height, x, y)
+    groups = np.array(figure.groups or [""] * len(points), dtype=object)
+    for name, look in _dot_looks(figure).items():
+        axes.plot(*points[groups == name].T, label=visible(name), **look)
+    _mark(axes, x, y)
+    return _with_legend(sheet, figure, plot, box, key)

@@ -1,0 +1,134 @@
+"""From numbers to colours, line strengths and axis ticks, in the same way for screen and paper."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bertology.workbench.figures.colours import Palette, blend
+from bertology.workbench.figures.descriptions import Array, Bars, ColouredText, Curves, Heatmap
+from bertology.workbench.figures.text import number
+
+Span = tuple[float, float]
+
+
+def span(arrays: Iterable[Array | None]) -> Span:
+    """The least and greatest finite values, or (0, 0) if there are none."""
+    ends: list[float] = []
+    for array in arrays:
+        if array is not None and (values := np.asarray(array)).size:
+            if not (np.isfinite(low := values.min()) and np.isfinite(high := values.max())):
+                if not (values := values[np.isfinite(values)]).size:
+                    continue
+                low, high = values.min(), values.max()
+            ends += [float(low), float(high)]
+    return min(ends, default=0.0), max(ends, default=0.0)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A colour scale. `below` and `above` say that some values lie beyond its ends."""
+
+    low: float
+    high: float
+    signed: bool
+    title: str
+    below: bool = False
+    above: bool = False
+
+    def colour(self, value: float, palette: Palette) -> str:
+        if math.isnan(value):
+            return palette.blank
+        return blend(palette.ramp(self.signed), (value - self.low) / (self.high - self.low))
+
+
+def colour_scale(panels: Sequence[Heatmap | ColouredText]) -> Scale:
+    """One scale for all the panels. A signed one is centred on zero, whatever limits were asked for."""
+    spans = [span([panel.values]) for panel in panels]
+    wanted = [panel.limits or found for panel, found in zip(panels, spans, strict=True)]
+    low, high = min(ends[0] for ends in wanted), max(ends[1] for ends in wanted)
+    if signed := any(panel.signed for panel in panels):
+        high = max(abs(low), abs(high)) or 1.0
+        low = -high
+    elif low == high:
+        low, high = (min(low, 0.0), max(high, 0.0)) if low else (0.0, 1.0)
+    elif 0 < low < high / 2 and not all(panel.limits for panel in panels):
+        low = 0.0
+    slack = (high - low) * 1e-4  # float32 rounding is not worth an arrow on the colour bar
+    below, above = any(ends[0] < low - slack for ends in spans), any(ends[1] > high + slack for ends in spans)
+    title = " / ".join(dict.fromkeys(panel.value_title for panel in panels if panel.value_title))
+    return Scale(low, high, signed, title, below, above)
+
+
+def full_strength(weights: Iterable[Array]) -> float:
+    """The weight drawn at full strength: 1 for ordinary attention, else the largest, so that weak maps still show."""
+    largest = max(map(abs, span(weights)))
+    return 1.0 if largest == 0 or 0.5 <= largest <= 1.0001 else largest
+
+
+def strength_note(weights: Array, peak: float) -> str:
+    """What stands in for a colour bar where lines are as strong as their weight."""
+    notes = [f"Full strength is {peak:.2g}."] if peak != 1 else []
+    return " ".join([*notes, "Orange is positive, blue negative."] if span([weights])[0] < 0 else notes)
+
+
+def value_span(figure: Curves | Bars) -> Span:
+    """The range that the value axis has to show. Bars start from zero."""
+    if figure.limits:
+        return figure.limits
+    if isinstance(figure, Bars):
+        return span([figure.values, figure.low, figure.high, np.zeros(1)])
+    arrays = [np.asarray(a) for series in figure.series for a in (series.y, series.low, series.high) if a is not None]
+    return span(array[array > 0] for array in arrays) if figure.y_scale == "log" else span(arrays)
+
+
+def padded(ends: Span, share: float, *, log: bool = False) -> Span:
+    low, high = ends
+    if log:
+        low, high = padded((math.log10(low or 1), math.log10(high or 1)), share)
+        return 10**low, 10**high
+    margin = (high - low) * share if high - low > abs(high) * 1e-9 else abs(high) * 0.05 or 0.5
+    return low - margin, high + margin
+
+
+def ticks(ends: Span, most: int, *, whole: bool = False) -> list[float]:
+    """At most `most` round values between the ends."""
+    low, high = ends
+    power = 10.0 ** math.floor(math.log10((high - low) / max(most, 1)))
+    power = max(power, 1.0) if whole else power
+    for step in (power * factor for factor in (1, 2, 5, 10, 20, 50)):
+        multiples = range(math.ceil(low / step - 1e-6), math.floor(high / step + 1e-6) + 1)
+        if len(multiples) <= max(most, 1):
+            break
+    return [float(f"{multiple * step:.12g}") for multiple in multiples]
+
+
+def log_ticks(ends: Span, most: int) -> list[float]:
+    low, high = ends
+    if high / low < 8:
+        return ticks(ends, min(most, 5))
+    powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    for factors in ((1, 2, 5), (1, 3), (1,)):
+        found = [
+            value for power in powers for factor in factors if low <= (value := float(f"{factor}e{power}")) <= high
+        ]
+        if len(found) <= most:
+            return found
+    return found[:: math.ceil(len(found) / max(most, 1))]
+
+
+def tick_labels(values: Sequence[float], *, log: bool = False) -> list[str]:
+    """As few digits as tell the values apart; thousands and millions as k and M."""
+    if log:
+        return [tick_labels([value])[0] for value in values]
+    largest = max(map(abs, values), default=0.0)
+    if 0 < largest < 1e-3 or largest >= 1e12:
+        return [number(value, ".3g") if value else "0" for value in values]
+    unit, suffix = next(((u, s) for u, s, start in _UNITS if largest >= start), (1.0, ""))
+    scaled = [value / unit for value in values]
+    digits = next((d for d in range(9) if all(abs(round(v, d) - v) <= abs(v) * 1e-10 for v in scaled)), 3)
+    return [number(value, f".{digits}f") + suffix if value or not suffix else "0" for value in scaled]
+
+
+_UNITS = ((1e9, "B", 1e9), (1e6, "M", 1e6), (1e3, "k", 1e4))

@@ -1,0 +1,1 @@
+"""Figures for the screen: Plotly, and pages that work offline."""

@@ -1,0 +1,109 @@
+"""A Plotly figure under construction. Heights are in pixels; widths follow the window, so they are shares of it."""
+
+import html
+import textwrap
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from bertology.workbench.figures.colours import Palette
+from bertology.workbench.figures.scales import Scale
+from bertology.workbench.figures.text import visible
+
+WIDTH = 860.0  # what layouts are planned for: the main area of the app in a window of 1280 pixels
+EM = 13.0
+LINE = 18.0
+BAR_HEIGHT = 58.0
+FONT = "'Source Sans', 'Source Sans Pro', system-ui, 'Helvetica Neue', Arial, sans-serif"
+
+
+def literal(text: str) -> str:
+    """Plotly reads tags in any text, $ as mathematics and %{ as a template, but it does decode entities."""
+    return html.escape(visible(text), quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
+
+
+def wrapped(text: str, width: float) -> list[str]:
+    return [literal(line) for line in textwrap.wrap(visible(text), max(int(width / (0.52 * EM)), 8))]
+
+
+def distinct(labels: Sequence[str]) -> list[str]:
+    """Plotly merges equal categories, so each repeat gets one more zero-width space."""
+    taken: set[str] = set()
+    latest: dict[str, str] = {}
+    unique = []
+    for label in map(literal, labels):
+        name = latest.get(label, label or "\u200b")
+        while name in taken:
+            name += "\u200b"
+        taken.add(name)
+        latest[label] = name
+        unique.append(name)
+    return unique
+
+
+def text_width(*texts: str) -> float:
+    """A guess at the widest text's pixels, since the browser's font is not known here."""
+
+    def ems(character: str) -> float:
+        if unicodedata.east_asian_width(character) in "WF":
+            return 1.05
+        return 0.36 if character in "iljtfr.,:;'|![]() " else 0.85 if character in "mwMW" else 0.62
+
+    return EM * max((sum(map(ems, visible(text))) for text in set(texts)), default=0.0)
+
+
+@dataclass(kw_only=True)
+class Plot:
+    """One pair of axes with its traces, and the room that its labels need around it."""
+
+    height: float
+    left: float = 8.0
+    right: float = 8.0
+    above: float = 4.0
+    below: float = 4.0
+    x: dict[str, Any] = field(default_factory=dict)
+    y: dict[str, Any] = field(default_factory=dict)
+    square: bool = False  # a unit is as long on one axis as on the other
+    traces: list[dict[str, Any]] = field(default_factory=list)
+    annotations: list[dict[str, Any]] = field(default_factory=list)
+    shapes: list[dict[str, Any]] = field(default_factory=list)
+    scale: Scale | None = None  # of its first trace
+    legend: list[str] = field(default_factory=list)
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Look:
+    palette: Palette
+    width: float = WIDTH
+    tallest: float = 620.0
+    clickable: bool = False
+
+
+def hidden_axis(low: float, high: float) -> dict[str, Any]:
+    return {"range": [low, high], "visible": False, "fixedrange": True}
+
+
+def axis_title(text: str) -> dict[str, Any]:
+    return {"title": {"text": literal(text), "standoff": 8, "font": {"size": EM}}} if text else {}
+
+
+def colouring(scale: Scale, palette: Palette) -> list[list[Any]]:
+    ramp = palette.ramp(scale.signed)
+    return [[index / (len(ramp) - 1), colour] for index, colour in enumerate(ramp)]
+
+
+def rgba(colour: str, opacity: float) -> str:
+    red, green, blue = bytes.fromhex(colour[1:])
+    return f"rgba({red},{green},{blue},{opacity:.3g})"
+
+
+def targets(x: Any, y: Any, customdata: Any, size: float, **hover: Any) -> dict[str, Any]:
+    """Unseen markers that take the hover and the click: Streamlit reports clicks on scatter traces only."""
+    unseen = {"marker": {"opacity": 0}}
+    return {
+        "type": "scatter", "mode": "markers", "x": x, "y": y, "customdata": customdata, "showlegend": False,
+        "marker": {"size": size, "symbol": "square", "opacity": 0, "color": "#08519c"},
+        "selected": unseen, "unselected": unseen, **hover,
+    }  # fmt: skip

@@ -1,0 +1,139 @@
+"""Figures with numeric axes: curves, bars and scatter plots."""
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+
+from bertology.workbench.figures.arrangement import group_names
+from bertology.workbench.figures.descriptions import Bars, Curves, Scatter
+from bertology.workbench.figures.scales import log_ticks, padded, span, tick_labels, ticks, value_span
+from bertology.workbench.figures.screen.board import (
+    Look,
+    Plot,
+    axis_title,
+    distinct,
+    literal,
+    rgba,
+    text_width,
+    wrapped,
+)
+
+_SYMBOLS = ("circle", "square", "triangle-up", "diamond", "triangle-down", "cross", "x", "star", "pentagon")
+_QUIET_DASHES = ("dash", "dot", "dashdot", "longdash", "longdashdot")
+_MOST_MARKERS = 40
+
+
+def _frame(look: Look, x_title: str, y_title: str, ratio: float) -> Plot:
+    return Plot(
+        height=min(max(ratio * look.width, 210), 0.75 * look.tallest),
+        left=46 + 26 * bool(y_title),
+        right=16,
+        below=28 + 24 * bool(x_title),
+        x={"showgrid": False, "showline": True, "ticks": "outside", **axis_title(x_title)},
+        y=axis_title(y_title),
+    )
+
+
+def plot_curves(figure: Curves, look: Look) -> Plot:
+    plot = _frame(look, figure.x_title, figure.y_title, 0.38)
+    xs = np.concatenate([np.asarray(series.x, dtype=float) for series in figure.series])
+    zero = _x_axis(figure, xs, plot.x, look)
+    ends = padded(value_span(figure), 0.06, log=figure.y_scale == "log")
+    plot.y |= {"type": "log", "range": np.log10(ends).tolist()} if figure.y_scale == "log" else {"range": list(ends)}
+    main = zip(look.palette.distinct(sum(not s.baseline for s in figure.series)), itertools.cycle(_SYMBOLS))
+    quiet = itertools.cycle(_QUIET_DASHES)
+    for series in figure.series:
+        colour, symbol = (look.palette.quiet, "x") if series.baseline else next(main)
+        true_x = np.asarray(series.x, dtype=float)
+        x, name = np.where(true_x == 0, zero, true_x), literal(series.name)
+        marked = len(x) == 1 or (len(x) <= _MOST_MARKERS and not series.baseline)
+        where = [f"{value:.10g}" for value in true_x]
+        if figure.x_labels:
+            names = dict(enumerate(figure.x_labels))
+            where = [literal(names.get(value, text)) for value, text in zip(true_x.tolist(), where, strict=True)]
+        trace: dict[str, Any] = {
+            "type": "scatter", "mode": "lines+markers" if marked else "lines", "x": x, "y": np.asarray(series.y),
+            "name": name, "legendgroup": name, "showlegend": bool(name), "text": where,
+            "line": {"color": colour, **({"width": 1.5, "dash": next(quiet)} if series.baseline else {"width": 2.2})},
+            "marker": {"symbol": symbol, "size": 7},
+            "hovertemplate": f"{name}<br>{literal(figure.x_title or 'x')} %{{text}}: <b>%{{y:.4~g}}</b><extra></extra>",
+        }  # fmt: skip
+        if series.low is not None and series.high is not None:
+            known = np.isfinite(series.low) & np.isfinite(series.high)
+            low, high = np.asarray(series.low)[known], np.asarray(series.high)[known]
+            band = {"x": np.r_[x[known], x[known][::-1]], "y": np.r_[low, high[::-1]], "fill": "toself"}
+            band |= {"fillcolor": rgba(colour, 0.18), "line": {"color": colour, "width": 1.5 * (len(low) == 1)}}
+            unlisted = {"hoverinfo": "skip", "showlegend": False, "legendgroup": name}
+            plot.traces.append({"type": "scatter", "mode": "lines", **band, **unlisted})
+        plot.traces.append(trace)
+    plot.legend = [series.name for series in figure.series if series.name]
+    return plot
+
+
+def _x_axis(figure: Curves, xs: Any, axis: dict[str, Any], look: Look) -> float:
+    """Set the axis up. Returns where x = 0 is drawn: Plotly's log axis has no 0, so it goes left of the first step."""
+    most = int(look.width / 45)
+    if figure.x_scale == "log" and np.any(xs > 0):
+        ends = padded(span([xs[xs > 0]]), 0.04, log=True)
+        values = log_ticks(ends, min(most, 10))
+        zero = ends[0] / 10 ** (0.14 * max(math.log10(ends[1] / ends[0]), 1.0))
+        extra = int(np.any(xs == 0))
+        labels = ["0"] * extra + tick_labels(values, log=True)
+        axis |= {"type": "log", "tickvals": [zero] * extra + values, "ticktext": labels}
+        return float(zero)
+    if figure.x_labels:
+        axis |= {"tickvals": list(range(len(figure.x_labels))), "ticktext": [literal(x) for x in figure.x_labels]}
+    elif np.all(xs % 1 == 0) and np.ptp(xs) <= 50:
+        axis["tickvals"] = ticks(padded(span([xs]), 0.01), max(most, 13), whole=True)
+    return 0.0
+
+
+def plot_bars(figure: Bars, look: Look) -> Plot:
+    labels, groups = distinct(figure.labels), len(figure.groups)
+    standing = len(labels) >= 4 and (text_width(*figure.labels) + 6) * len(labels) <= look.width - 80
+    titles = (figure.label_title, figure.value_title)
+    plot = _frame(look, *(titles if standing else titles[::-1]), 0.36)
+    along, value = ("x", "y") if standing else ("y", "x")
+    getattr(plot, along).update(type="category", showgrid=False, ticks="", dtick=1)
+    getattr(plot, value).update(showgrid=True, zeroline=True, zerolinecolor=look.palette.quiet, zerolinewidth=1)
+    if figure.limits:
+        getattr(plot, value)["range"] = list(padded(figure.limits, 0.02))
+    if not standing:
+        plot.height = len(labels) * max(24, 11 * groups + 8) + 10
+        plot.left = min(text_width(*figure.labels), look.width / 2) + 12 + 26 * bool(figure.label_title)
+        plot.y["autorange"] = "reversed"
+    for index, (name, colour) in enumerate(zip(figure.groups, look.palette.distinct(groups), strict=True)):
+        values = np.asarray(figure.values[index], dtype=float)
+        trace: dict[str, Any] = {
+            "type": "bar", "orientation": "v" if standing else "h", along: labels, value: values, "name": literal(name),
+            "legendgroup": literal(name), "showlegend": bool(name), "marker": {"color": colour, "line_width": 0},
+            "hovertemplate": f"%{{{along}}}: <b>%{{{value}:.4~g}}</b><br>{literal(name)}<extra></extra>",
+        }  # fmt: skip
+        if figure.low is not None and figure.high is not None:
+            reach = {"array": figure.high[index] - values, "arrayminus": values - figure.low[index]}
+            trace[f"error_{value}"] = {**reach, "color": look.palette.ink, "thickness": 1.2, "width": 0}
+        plot.traces.append(trace)
+    plot.legend = [name for name in figure.groups if name]
+    return plot
+
+
+def plot_scatter(figure: Scatter, look: Look) -> Plot:
+    plot, points = _frame(look, figure.x_title, figure.y_title, 0.55), np.asarray(figure.points, dtype=float)
+    plot.x["showgrid"] = True
+    names = group_names(figure) or [""]
+    groups = np.array(figure.groups or [""] * len(points), dtype=object)
+    for name, colour, symbol in zip(names, look.palette.distinct(len(names)), itertools.cycle(_SYMBOLS)):
+        members = np.flatnonzero(groups == name).tolist()
+        texts = ["<br>".join(wrapped(figure.texts[index] if figure.texts else name, 420)) for index in members]
+        marker = {"color": colour, "symbol": symbol, "size": 9 if len(points) < 400 else 5, "opacity": 0.85}
+        plot.traces.append(
+            {
+                "type": "scatter", "mode": "markers", "x": points[members, 0], "y": points[members, 1],
+                "name": literal(name), "legendgroup": literal(name), "showlegend": name != "", "customdata": members,
+                "marker": marker, "text": texts, "hovertemplate": "%{text}<extra></extra>",
+            }
+        )  # fmt: skip
+    plot.legend = [name for name in names if name != ""]
+    return plot

@@ -1,0 +1,111 @@
+"""Whole pages that are interactive and ask nothing of the network."""
+
+import base64
+import html
+import json
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+
+from bertology.workbench.figures.checks import check
+from bertology.workbench.figures.colours import DARK, LIGHT, Palette
+from bertology.workbench.figures.descriptions import Array, Description, Heatmap, Lines
+from bertology.workbench.figures.scales import colour_scale, full_strength, strength_note
+from bertology.workbench.figures.screen.board import FONT
+from bertology.workbench.figures.text import visible
+
+_POLICY = "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; style-src 'unsafe-inline'; img-src data: blob:"
+_LINES_CHROME = 84  # pixels for the title, the column headings and the note
+_MOST_PLOTLY_CELLS = 128 * 128
+
+
+def to_html(description: Description, *, dark: bool = False) -> str:
+    """A page in one file. Plotly's 5 MB are left out where a small component of our own does better.
+
+    In a line diagram, pointing at a word lights up its links. A heatmap of over 128 × 128 cells gets a magnifier.
+    """
+    check(description)
+    palette = DARK if dark else LIGHT
+    if isinstance(description, Lines):
+        body = _component("lines", _lines(description), description, palette)
+    elif isinstance(description, Heatmap) and np.size(description.values) > _MOST_PLOTLY_CELLS:
+        body = _component("large_map", _large_map(description, palette), description, palette)
+    else:
+        from bertology.workbench.figures.screen.page import to_plotly
+
+        buttons = [["toImage", "zoom2d", "pan2d", "resetScale2d"]]
+        config = {"displaylogo": False, "modeBarButtons": buttons, "toImageButtonOptions": {"format": "svg"}}
+        chart = to_plotly(description, dark=dark).to_html(
+            config, full_html=False, include_plotlyjs=True, div_id="chart"
+        )
+        body = f'<main style="max-width: 900px; margin: auto">{chart}</main>'
+    colours = "; ".join(f"--{name}: {getattr(palette, name)}" for name in ("paper", "ink", "quiet", "rule", "accent"))
+    return (
+        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"<title>{html.escape(visible(description.title or 'Figure'))}</title>\n"
+        f"<style>:root {{ {colours}; color-scheme: {'dark' if dark else 'light'}; font-family: {FONT}; }}\n"
+        f"{_asset('page.css')}</style>\n</head><body>\n{body}\n</body></html>\n"
+    )
+
+
+def html_height(description: Description) -> int:
+    """The height in pixels of the page that `to_html` makes, for a frame that embeds it."""
+    if isinstance(description, Lines):
+        return _LINES_CHROME + _pitch(description) * max(len(description.left), len(description.right))
+    if isinstance(description, Heatmap) and np.size(description.values) > _MOST_PLOTLY_CELLS:
+        return 720
+
+    from bertology.workbench.figures.screen.page import to_plotly
+
+    return int(to_plotly(description).layout.height)
+
+
+def _asset(name: str) -> str:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+def _component(name: str, data: dict[str, Any], description: Description, palette: Palette) -> str:
+    note = f"{visible(description.note)} {data.get('note', '')}".strip()
+    data |= {"title": visible(description.title), "note": note, "link": palette.link, "accent": palette.accent}
+    # With no < left in the data, no label can end the script or open a comment.
+    payload = json.dumps(data, allow_nan=False).replace("<", "\\u003c")
+    script = _asset("component.js") + _asset(f"{name}.js")
+    return f'<script type="application/json" id="data">{payload}</script>\n<script>\n{script}</script>'
+
+
+def _pack(values: Array) -> str:
+    return base64.b64encode(np.ascontiguousarray(values, dtype="<f4").tobytes()).decode()
+
+
+def _pitch(lines: Lines) -> int:
+    return 22 if max(len(lines.left), len(lines.right)) <= 30 else 17
+
+
+def _lines(lines: Lines) -> dict[str, Any]:
+    peak = lines.peak or full_strength([lines.weights])
+    return {
+        "values": _pack(lines.weights),
+        "words": [[visible(word) for word in side] for side in (lines.left, lines.right)],
+        "headings": [visible(lines.left_title), visible(lines.right_title)],
+        "highlight": [int(position) for position in lines.highlight],
+        "peak": float(peak),
+        "pitch": _pitch(lines),
+        "note": f"{strength_note(lines.weights, peak)} Point at a word to see its links; click to hold them.".strip(),
+    }
+
+
+def _large_map(heatmap: Heatmap, palette: Palette) -> dict[str, Any]:
+    scale = colour_scale([heatmap])
+    return {
+        "values": _pack(heatmap.values),
+        "words": [[visible(word) for word in side] for side in (heatmap.rows, heatmap.columns)],
+        "headings": [visible(title) for title in (heatmap.row_title or "Row", heatmap.column_title or "Column")],
+        "valueTitle": visible(heatmap.value_title or "Value"),
+        "limits": [float(scale.low), float(scale.high)],
+        "ramp": palette.ramp(scale.signed),
+        "blank": palette.blank,
+        "note": "Point at the map to magnify it.",
+    }

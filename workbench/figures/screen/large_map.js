@@ -1,0 +1,61 @@
+// A heatmap with too many cells to label: the whole of it, and beside it the labelled cells around the pointer.
+const REACH = 5;
+const [low, high] = data.limits;
+const stops = data.ramp.map(channels);
+
+function colourOf(value) {
+  if (Number.isNaN(value)) return channels(data.blank);
+  const place = Math.min(Math.max((value - low) / (high - low), 0), 1) * (stops.length - 1);
+  const before = Math.min(Math.floor(place), stops.length - 2);
+  return stops[before].map((channel, i) => Math.round(channel + (stops[before + 1][i] - channel) * (place - before)));
+}
+
+main.className = "large-map";
+const figure = add(main, "figure");
+add(figure, "div", "upright", data.headings[0]);
+const canvas = Object.assign(add(figure, "canvas"), { width: columnCount, height: rowCount });
+add(figure, "div");
+add(figure, "div", "", data.headings[1]);
+// A whole number of pixels for each cell, so that none is skipped.
+canvas.style.width = `${columnCount * Math.max(1, Math.floor(640 / columnCount))}px`;
+canvas.style.height = `${rowCount * Math.max(1, Math.floor(640 / rowCount))}px`;
+const image = new ImageData(columnCount, rowCount);
+values.forEach((value, index) => image.data.set([...colourOf(value), 255], 4 * index));
+canvas.getContext("2d").putImageData(image, 0, 0);
+
+const aside = add(main, "aside");
+const table = add(aside, "table");
+const reading = add(aside, "p");
+add(aside, "div", "bar").style.background = `linear-gradient(to right, ${data.ramp})`;
+const ends = add(aside, "div", "ends");
+for (const text of [low.toPrecision(2), data.valueTitle, high.toPrecision(2)]) add(ends, "span", "", text);
+
+function around(position, count) {
+  const length = Math.min(2 * REACH + 1, count);
+  const first = Math.min(Math.max(position - REACH, 0), count - length);
+  return Array.from({ length }, (_, offset) => first + offset);
+}
+
+function magnify(row, column) {
+  table.replaceChildren();
+  const columns = around(column, columnCount);
+  const header = add(table, "tr");
+  add(header, "th");
+  for (const c of columns) add(add(header, "th"), "div", "upright", data.words[1][c]);
+  for (const r of around(row, rowCount)) {
+    const line = add(table, "tr");
+    add(line, "th", "", data.words[0][r]);
+    for (const c of columns) {
+      const cell = add(line, "td", r === row && c === column ? "chosen" : "");
+      cell.style.background = `rgb(${colourOf(values[r * columnCount + c])})`;
+    }
+  }
+  const value = values[row * columnCount + column].toPrecision(3);
+  reading.textContent = `${data.headings[0]} ${row}, ${data.headings[1]} ${column}: ${value}`;
+}
+
+canvas.addEventListener("pointermove", ({ offsetX, offsetY }) => {
+  const cell = (share, count) => Math.min(Math.max(Math.floor(share * count), 0), count - 1);
+  magnify(cell(offsetY / canvas.clientHeight, rowCount), cell(offsetX / canvas.clientWidth, columnCount));
+});
+magnify(0, 0);

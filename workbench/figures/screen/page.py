@@ -1,0 +1,208 @@
+"""A whole Plotly figure: plots placed in rows, with their titles, keys and notes."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import Any
+
+import plotly.graph_objects as go
+
+from bertology.workbench.figures import arrangement
+from bertology.workbench.figures.checks import check
+from bertology.workbench.figures.colours import DARK, LIGHT, Palette
+from bertology.workbench.figures.descriptions import (
+    Arcs,
+    Bars,
+    ColouredText,
+    Curves,
+    Description,
+    Grid,
+    Heatmap,
+    Lines,
+    Scatter,
+)
+from bertology.workbench.figures.scales import Scale
+from bertology.workbench.figures.screen import charts, heatmaps, words
+from bertology.workbench.figures.screen.board import (
+    BAR_HEIGHT,
+    EM,
+    FONT,
+    LINE,
+    WIDTH,
+    Look,
+    Plot,
+    literal,
+    targets,
+    text_width,
+    wrapped,
+)
+
+_PAINTERS: dict[type, Callable[[Any, Look], Plot]] = {
+    Heatmap: heatmaps.plot_heatmap,
+    Lines: words.plot_lines,
+    Arcs: words.plot_arcs,
+    ColouredText: words.plot_text,
+    Curves: charts.plot_curves,
+    Bars: charts.plot_bars,
+    Scatter: charts.plot_scatter,
+    Grid: heatmaps.plot_mosaic,
+}
+
+
+def to_plotly(description: Description, *, dark: bool = False, clickable: bool = False) -> go.Figure:
+    """An interactive figure that sets its own height and takes the width that it is given.
+
+    With `clickable`, unseen markers lie over heatmaps, since Streamlit reports clicks on markers only. Their
+    `customdata` is [row, column] on a Heatmap, and the panel's index in a Grid.
+    """
+    check(description)
+    page = _Page(DARK if dark else LIGHT)
+    look = Look(page.palette, clickable=clickable)
+    return page.finish(page.draw(description, description.title, 0.0, 6.0, look, key=True) + 6)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Place:
+    left: float
+    right: float
+    top: float
+
+
+class _Page:
+    """Collects everything in pixels of a page `WIDTH` wide; `finish` turns them into Plotly's shares."""
+
+    def __init__(self, palette: Palette) -> None:
+        self.palette = palette
+        self._plots: list[tuple[Plot, _Place]] = []
+        self._texts: list[tuple[list[str], _Place, dict[str, Any]]] = []
+        self._bars: dict[int, tuple[Scale, _Place]] = {}  # by the number of the plot that carries it
+        self._legends: dict[int, _Place] = {}
+        self._listed_with: dict[int, int] = {}
+
+    def draw(self, figure: Description, title: str, left: float, top: float, look: Look, *, key: bool) -> float:
+        """Returns the bottom."""
+        box, heading = _Place(left, left + look.width, top), wrapped(title, 0.9 * look.width)
+        top += len(heading) * (LINE + 2) + 4 * bool(heading)
+        note = ""
+        if isinstance(figure, Grid):
+            figure, note = arrangement.common_note(figure)
+        if isinstance(figure, Grid) and not arrangement.is_mosaic(figure):
+            bottom = self._draw_grid(figure, left, top, look)
+        else:
+            plot = _PAINTERS[type(figure)](figure, look)
+            box = _Place(left + plot.left, left + look.width - plot.right, box.top)
+            self._plots.append((plot, _Place(box.left, box.right, top + plot.above)))
+            bottom, note = top + plot.above + plot.height + plot.below, f"{note} {plot.note}"
+            if key:
+                bottom = self._key(len(self._plots) - 1, plot.scale, dataclasses.replace(box, top=bottom))
+        self._texts.append((heading, box, {"size": EM + 2, "color": self.palette.ink}))
+        notes = wrapped(f"{figure.note} {note}".strip(), 0.9 * look.width)
+        self._texts.append((notes, dataclasses.replace(box, top=bottom), {"size": EM - 1, "color": self.palette.quiet}))
+        return bottom + len(notes) * LINE
+
+    def _key(self, index: int, scale: Scale | None, place: _Place) -> float:
+        if scale:
+            self._bars[index] = scale, place
+            return place.top + BAR_HEIGHT
+        if not (names := self._plots[index][0].legend):
+            return place.top
+        self._legends[index] = place
+        room = place.right - place.left
+        in_one_row = sum(text_width(name) + 50 for name in names) <= room
+        rows = 1 if in_one_row else math.ceil(len(names) / max(1, room // (text_width(*names) + 50)))
+        return place.top + 21 * rows + 10
+
+    def _draw_grid(self, grid: Grid, left: float, top: float, look: Look) -> float:
+        panels, scale = arrangement.share(grid)
+        titles, one_legend, first_plot = arrangement.titles(grid), arrangement.one_legend(panels), len(self._plots)
+        wide = any(isinstance(p, Arcs | ColouredText | Grid) or len(getattr(p, "columns", ())) > 28 for p in panels)
+        across = arrangement.column_count(grid, 1 if wide else 3 if len(panels) != 4 else 2)
+        inner = Look(look.palette, look.width / across, look.tallest * (0.75 if len(panels) > across else 1))
+        bottom, carrier = top - 12, first_plot
+        for index, panel in enumerate(panels):
+            top = top if index % across else bottom + 12
+            shared = one_legend or (scale is not None and isinstance(panel, Heatmap | ColouredText))
+            x = left + index % across * inner.width
+            bottom = max(bottom, self.draw(panel, titles[index], x, top, inner, key=not shared))
+            carrier = len(self._plots) - 1 if shared else carrier
+            if look.clickable and isinstance(panel, Heatmap):
+                self._plots[-1][0].traces.append(_panel_targets(self._plots[-1][0], index, titles[index]))
+        if one_legend:
+            self._listed_with |= dict.fromkeys(range(first_plot, carrier), carrier)
+        return self._key(carrier, scale, _Place(left, left + look.width, bottom)) if scale or one_legend else bottom
+
+    def finish(self, height: float) -> go.Figure:
+        # Labels at the page's edges go in margins, which keep their pixels in any window.
+        left = min(place.left for _, place in self._plots)
+        right = max(place.right for _, place in self._plots)
+
+        def across(x: float) -> float:
+            return min(max((x - left) / (right - left), 0.0), 1.0)
+
+        def at(place: _Place) -> dict[str, Any]:
+            x = (across(place.left) + across(place.right)) / 2
+            return {"x": x, "y": 1 - place.top / height, "xanchor": "center", "yanchor": "top"}
+
+        layout = _layout(self.palette, height, left, WIDTH - right)
+        traces = []
+        for index, (plot, place) in enumerate(self._plots):
+            n = str(index + 1) if index else ""
+            x, y = f"x{n}", f"y{n}"
+            down = [max(0.0, 1 - (place.top + plot.height) / height), 1 - place.top / height]
+            common = _axis(self.palette) | ({"constrain": "domain"} if plot.square else {})
+            layout[f"xaxis{n}"] = {**common, "anchor": y, "domain": [across(place.left), across(place.right)], **plot.x}
+            layout[f"yaxis{n}"] = {**common, "anchor": x, "domain": down, **plot.y}
+            if plot.square:
+                layout[f"yaxis{n}"]["scaleanchor"] = x
+            layout["shapes"] += [{"xref": x, "yref": y, **shape} for shape in plot.shapes]
+            layout["annotations"] += [{"xref": x, "yref": y, "showarrow": False, **a} for a in plot.annotations]
+            if plot.scale:
+                first = plot.traces[0] if plot.traces[0]["type"] == "heatmap" else plot.traces[0]["marker"]
+                first["showscale"] = index in self._bars
+                if index in self._bars:
+                    scale, bar_place = self._bars[index]
+                    first["colorbar"] = _colour_bar(scale, bar_place, self.palette) | at(bar_place)
+            owner = self._listed_with.get(index, index)
+            listing: dict[str, Any] = {} if index in self._legends else {"showlegend": False}
+            if owner in self._legends:
+                rank = list(self._legends).index(owner)
+                listing["legend"] = name = f"legend{rank + 1 if rank else ''}"
+                layout[name] = {"orientation": "h", "tracegroupgap": 0, "bgcolor": "rgba(0,0,0,0)"}
+                layout[name] |= {"font": {"color": self.palette.ink}, **at(self._legends[owner])}
+            traces += [{**trace, "xaxis": x, "yaxis": y, **listing} for trace in plot.traces]
+        on_page = {"xref": "paper", "yref": "paper", "showarrow": False}
+        for lines, place, font in self._texts:
+            layout["annotations"] += [{**on_page, **at(place), "text": "<br>".join(lines), "font": font}] * bool(lines)
+        return go.Figure(traces, layout)
+
+
+def _panel_targets(plot: Plot, index: int, title: str) -> dict[str, Any]:
+    cells = plot.traces[0]
+    cells |= {"hovertemplate": None, "hoverinfo": "skip"}
+    x, y = [cells["x"][len(cells["x"]) // 2]], [cells["y"][len(cells["y"]) // 2]]
+    return targets(x, y, [index], plot.height, hovertemplate=f"{literal(title)}<extra></extra>")
+
+
+def _layout(palette: Palette, height: float, left: float, right: float) -> dict[str, Any]:
+    return {
+        "template": "none", "height": max(round(height), 10), "paper_bgcolor": palette.paper, "showlegend": True,
+        "plot_bgcolor": palette.paper, "font": {"family": FONT, "size": EM, "color": palette.ink},
+        "margin": {"l": left, "r": right, "t": 0, "b": 0, "autoexpand": False}, "hovermode": "closest",
+        "hoverlabel": {"bgcolor": palette.paper, "bordercolor": palette.quiet, "font": {"color": palette.ink}},
+        "modebar": {"bgcolor": "rgba(0,0,0,0)", "color": palette.quiet, "activecolor": palette.ink},
+        "shapes": [], "annotations": [],
+    }  # fmt: skip
+
+
+def _axis(palette: Palette) -> dict[str, Any]:
+    colours = {"gridcolor": palette.rule, "linecolor": palette.rule, "tickcolor": palette.rule, "color": palette.ink}
+    return {**colours, "zeroline": False, "automargin": True, "ticklabelstandoff": 3}
+
+
+def _colour_bar(scale: Scale, place: _Place, palette: Palette) -> dict[str, Any]:
+    title = scale.title + (" (values beyond the ends are clipped)" if scale.below or scale.above else "")
+    return {
+        "orientation": "h", "lenmode": "pixels", "len": min(300, 0.9 * (place.right - place.left)), "thickness": 9,
+        "outlinewidth": 0.5, "outlinecolor": palette.rule, "ypad": 4, "nticks": 5, "tickangle": 0,
+        "tickfont": {"size": EM - 2}, "title": {"text": literal(title), "side": "bottom", "font": {"size": EM}},
+    }  # fmt: skip

@@ -1,0 +1,70 @@
+"""Tables for a spreadsheet and for LaTeX, with users' text kept literal."""
+
+import math
+import numbers
+import re
+from typing import Any
+
+import pandas as pd
+
+from bertology.model.errors import notify
+from bertology.workbench.figures import latex
+from bertology.workbench.figures.text import name_characters
+
+_FORMULA = re.compile(r"\s*[-=+@]|[\t\r]")
+# A lone sign or a signed number is no formula, and "-" is far too common a token to alter.
+_HARMLESS = re.compile(r"[-+](\d+\.?\d*|\.\d+)?")
+
+
+def to_csv(frame: pd.DataFrame) -> str:
+    """CSV in which text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers are untouched."""
+    guarded = frame.copy()
+    for index, dtype in enumerate(frame.dtypes):
+        if not pd.api.types.is_numeric_dtype(dtype):
+            cells = [_guard(cell) for cell in frame.iloc[:, index]]
+            guarded.isetitem(index, pd.Series(cells, dtype=object).to_numpy())
+    # Fields are quoted for the characters of the line ending, so write with both and then keep only the \n.
+    text = guarded.to_csv(index=False, header=[_guard(str(name)) for name in frame.columns], lineterminator="\r\n")
+    parts = text.split('"')
+    parts[::2] = [unquoted.replace("\r\n", "\n") for unquoted in parts[::2]]
+    return '"'.join(parts)
+
+
+def _guard(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) and not _HARMLESS.fullmatch(cell) else cell
+
+
+def to_booktabs(frame: pd.DataFrame) -> str:
+    """A `tabular` for the booktabs package: text to the left, numbers to the right, empty columns left out."""
+    columns = [frame.iloc[:, index] for index in range(frame.shape[1])]
+    columns = [column for column in columns if column.notna().any() or frame.empty]
+    texts = [str(column.name) for column in columns] + [c for column in columns for c in column if isinstance(c, str)]
+    if beyond := set().union(*map(latex.unsupported, texts)):
+        notify(
+            f"pdflatex cannot set {name_characters(beyond)} and will print their code points. "
+            "XeLaTeX or LuaLaTeX prints them, given a font that has them."
+        )
+    alignment = "".join("r" if all(isinstance(c, numbers.Real) for c in column.dropna()) else "l" for column in columns)
+    header, *rows = [" & ".join(row) + r" \\" for row in zip(*map(_cells, columns), strict=True)] or [r"\\"]
+    lines = [r"% Needs \usepackage{booktabs}.", rf"\begin{{tabular}}{{{alignment or 'l'}}}", r"\toprule", header]
+    return "\n".join([*lines, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", ""])
+
+
+def _cells(column: "pd.Series[Any]") -> list[str]:
+    whole = all(cell.is_integer() for cell in column if isinstance(cell, float) and math.isfinite(cell))
+    cells = ("" if missing else _cell(cell, whole) for cell, missing in zip(column, column.isna(), strict=True))
+    return [latex.escape(str(column.name)), *cells]
+
+
+def _cell(cell: Any, whole: bool) -> str:
+    if isinstance(cell, bool) or not isinstance(cell, numbers.Real):
+        return latex.escape(str(cell))
+    value = float(cell)
+    if isinstance(cell, numbers.Integral):
+        return f"${cell}$"
+    if math.isinf(value):
+        return r"$\infty$" if value > 0 else r"$-\infty$"
+    if 0 < abs(value) < 5e-4:
+        mantissa, exponent = f"{value:.1e}".split("e")
+        return rf"${mantissa}\times10^{{{int(exponent)}}}$"
+    return f"${value:z.{0 if whole or abs(value) >= 1e4 else 3}f}$"
