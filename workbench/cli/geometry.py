@@ -9,7 +9,8 @@ import typer
 from bertology.model.errors import BertologyError
 from bertology.workbench.cli.loading import ablation, load
 from bertology.workbench.cli.options import Ablate, Device, Format, Model, Output, Precision, Seed
-from bertology.workbench.cli.output import emit
+from bertology.workbench.cli.output import emit, print_frame
+from bertology.workbench.cli.saving import save_all
 
 commands = typer.Typer()
 geometry = typer.Typer(no_args_is_help=True, help="Compare layers, and measure how word vectors lie in their space.")
@@ -60,12 +61,9 @@ def cka(
     else:
         result = cka(wb, _paths(data), other, other_layers=other_layers, **options)
     rows, columns = ("step", "layer") if snapshots else ("layer", "other_layer")
-    emit(
-        result,
-        format,
-        output,
-        result.frame.pivot(index=rows, columns=columns, values="cka").rename_axis(columns=None).reset_index(),
-    )
+    matrix = result.frame.pivot(index=rows, columns=columns, values="cka")
+    print_frame(result.frame, format, matrix.rename_axis(columns=None).reset_index())
+    save_all(result, output, "cka")
 
 
 @geometry.command()
@@ -233,4 +231,10 @@ def amnesic(
         seed=seed,
         hooks=ablation(ablate),
     )
-    emit(result, format, output, result.summary)
+    table = result.summary.astype({"rank": int})
+    hidden = ["mlm_loss", "agreement", "majority_accuracy"]
+    print_frame(result.frame, format, table.drop(columns=hidden, errors="ignore"))
+    if format == "table" and "majority_accuracy" in table:
+        majority = table["majority_accuracy"][0]
+        print(f"The commonest label alone scores {majority:.4f}. --format csv prints every metric.", file=sys.stderr)
+    save_all(result, output, "amnesic")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bertology.model.errors import BertologyError, check_choice
-from bertology.workbench.figures.descriptions import Bars, Description, Grid
+from bertology.workbench.figures.descriptions import Bars, Description, Grid, Heatmap
 from bertology.workbench.probing import ProbeReport
 from bertology.workbench.probing.drawing import REFERENCES, metric_title, select, short_names
 from bertology.workbench.results import Result
@@ -68,7 +68,8 @@ class ExperimentReport(Result):
         if not chosen:
             raise BertologyError("No cell of this experiment was finished, so there is nothing to draw.")
         panels = tuple(panel for headline in chosen for panel in self._panels(*headline, metric))
-        return panels[0] if len(panels) == 1 else Grid(panels=panels, shared_scale=False)
+        comparable = len(chosen) == 1 and all(isinstance(panel, Heatmap) for panel in panels)
+        return panels[0] if len(panels) == 1 else Grid(panels=panels, shared_scale=comparable)
 
     def _panels(self, task: str, probe: str, headline: str, metric: str | None) -> list[Description]:
         """As a probe report of these rows would draw them."""

@@ -169,7 +169,7 @@ def amnesic(
     return AmnesicReport(
         table=pd.concat([identity, table], axis=1),
         by_label=pd.DataFrame(by_label, columns=["layer", "label", "count", "condition", metric]),
-        provenance=wb.provenance(hooks=hooks, **settings),
+        provenance=wb.provenance(hooks=hooks, layers=chosen, **settings),
         notices=tuple(notices),
     )
 

@@ -144,7 +144,7 @@ def cka(
         _note_undefined(values)
     settings = {"pooling": pooling, "debiased": debiased, "seed": seed, **describe_texts(texts, sentences)}
     if other is not None:
-        settings["other"] = second.provenance(hooks=other_hooks)
+        settings["other"] = second.provenance(hooks=other_hooks, layers=theirs)
     return LayerSimilarity(
         model=wb.name,
         other_model=second.name,
@@ -152,7 +152,7 @@ def cka(
         other_layers=tuple(theirs),
         values=values,
         words=sum(len(passage.spans) for passage in passages),
-        provenance=wb.provenance(hooks=hooks, **settings),
+        provenance=wb.provenance(hooks=hooks, layers=ours, **settings),
         notices=tuple(notices),
     )
 
@@ -192,7 +192,7 @@ def snapshot_cka(
         layers=tuple(chosen),
         values=np.array(values),
         words=final.rows,
-        provenance=wb.provenance(hooks=hooks, snapshot_weights=weights, **settings),
+        provenance=wb.provenance(hooks=hooks, layers=chosen, snapshot_weights=weights, **settings),
         notices=tuple(notices),
     )
 

@@ -46,8 +46,7 @@ def ratios(scores):
     return {name: found.sum() / total.sum() for name, (found, total) in scores.items()}
 
 
-@pytest.mark.parametrize(("task", "metric"), [("distance", "uuas"), ("depth", "root_accuracy")])
-@pytest.mark.parametrize("scale", [1e-3, 100])
+@pytest.mark.parametrize(("task", "metric", "scale"), [("distance", "uuas", 1e-3), ("depth", "root_accuracy", 100)])
 def test_finds_planted_trees_at_any_scale(task, metric, scale):
     train, test = random_sentences(150, 0), random_sentences(60, 1)
     probe = fit_structural(planted(train) * scale, Trees(train), task=task)

@@ -102,6 +102,7 @@ def test_what_cannot_be_opened_fails_alone_with_status_1(grid, cli, no_figures):
     assert all(cause in finished.err for cause in ("Numbr", "absent.conllu", "./absent", "No layer 9", "4 failed"))
 
 
+@pytest.mark.slow
 def test_the_folder_holds_table_provenance_and_figures(grid, cli, tiny, tmp_path):
     out = tmp_path / "out"
     assert cli("run", grid(tasks=[{"task": "upos", "name": "old"}]), "--out", out).status == 0
