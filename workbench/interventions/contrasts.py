@@ -59,6 +59,9 @@ def contrast(wb: "Workbench", clean: Target, text: "str | Sequence[str]", pair: 
     pairs = [(a.alignment, b.alignment) for a, b in zip(clean.terms, corrupted.terms, strict=True)]
     for a, b in pairs:
         check_same_length(a, b)
+        if a.segments != b.segments:
+            starts = " and ".join(str(row.segments.count(0)) for row in (a, b))
+            raise BertologyError(f"Both halves of a pair must line up; the second halves start at tokens {starts}.")
     if all(a.ids == b.ids for a, b in pairs):
         raise BertologyError("The model reads the clean and the corrupted text alike, so there is nothing to patch.")
     if missing := [at for at in clean.terms[0].masks if rows[0].ids[at] != wb.tokenizer.mask_id]:
@@ -91,7 +94,7 @@ def read_contrasts(
             )
         clean = corpus.prompt_target(wb, prompt, hooks)
         other = prompt.corrupted or prompt.text, prompt.corrupted_pair or prompt.pair
-        if len(encode_rows(wb, clean.output, *other)[0]) != len(clean.rows[0]):
+        if encode_rows(wb, clean.output, *other)[0].segments != clean.rows[0].segments:
             return None
         try:
             return contrast(wb, clean, *other)

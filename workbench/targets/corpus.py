@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 from bertology.model.errors import BertologyError, notify
@@ -49,7 +50,7 @@ def check_one_input(text: object, data: object, **only_for_text: object) -> None
 
 
 def check_count(name: str, value: object, least: int = 1) -> None:
-    if not isinstance(value, int) or isinstance(value, bool) or value < least:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
         raise BertologyError(f"{name} must be a whole number of {least} or more, not {value!r}.")
 
 

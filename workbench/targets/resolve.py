@@ -123,8 +123,8 @@ def _label_number(labels: Sequence[str], name: str | int, what: str) -> int:
     alike = [number for number, label in enumerate(labels) if label.casefold() == str(name).casefold()]
     if len(alike) == 1:
         return alike[0]
-    if isinstance(name, int) and 0 <= name < len(labels):
-        return name
+    if not isinstance(name, str) and name in range(len(labels)):
+        return int(name)
     raise unknown(what, name, labels)
 
 

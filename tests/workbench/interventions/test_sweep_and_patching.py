@@ -123,6 +123,7 @@ def test_texts_of_unequal_length_show_where_they_part(tiny):
     [
         (KEYS.upper(), {}, "nothing to patch"),
         ("the keys to the [MASK] is here .", {}, "same place in both"),
+        ("the [MASK]", {"pair": "a", "corrupted_pair": "a " * 7}, "start at tokens 10 and 4"),
         (None, {}, "needs a corrupted text"),
         (KEY, {"by": "head", "site": "out"}, "takes no site"),
         (KEY, {"site": "q"}, "Choose from: out, attn_out, mlp_out"),
