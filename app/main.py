@@ -28,6 +28,7 @@ st.html(_STYLE)
 page = st.navigation(
     [st.Page(f"views/{name}.py", title=name.title(), icon=f":material/{icon}:") for name, icon in PAGES.items()]
 )
+state.begin(page.title)
 with show_notices(notice):
     collect_finished_jobs()
     with st.sidebar:

@@ -30,12 +30,18 @@ def put(**values: object) -> None:
             _view()[name] = ",".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
+def begin(page: str) -> None:
+    """Note which text boxes are on the screen already. Those of another page are other widgets."""
+    same = st.session_state.get("_page") == page
+    st.session_state.update(_boxes_before=st.session_state["_boxes"] if same else set(), _boxes=set(), _page=page)
+
+
 def write_address() -> None:
     if st.query_params.to_dict() != _view():
         st.query_params.from_dict(_view())
 
 
-def bound(name: str, value: object, changed: Callable[[], None] | None = None) -> dict[str, Any]:
+def bound(name: str, value: object, changed: Callable[[], None] | None = None, typed: bool = False) -> dict[str, Any]:
     """The arguments that tie a widget to a name in the address."""
 
     def store() -> None:
@@ -43,8 +49,11 @@ def bound(name: str, value: object, changed: Callable[[], None] | None = None) -
         if changed:
             changed()
 
-    if name not in st.session_state or st.session_state[name] != value:
+    # Setting a box's value again would wipe what is being typed into it.
+    if not (typed and name in st.session_state["_boxes_before"] and st.session_state.get(name) == value):
         st.session_state[name] = value
+    if typed:
+        st.session_state["_boxes"].add(name)
     return {"key": name, "on_change": store}
 
 
@@ -124,9 +133,9 @@ def number(label: str, name: str, default: int, least: int, most: int, **more: A
 def text(label: str, name: str, default: str = "", *, lines: int = 1, **more: Any) -> str:
     value = get(name, default)
     if lines == 1:
-        st.text_input(label, **bound(name, value), **more)
+        st.text_input(label, **bound(name, value, typed=True), **more)
     else:
-        st.text_area(label, height=44 + 24 * lines, **bound(name, value), **more)
+        st.text_area(label, height=44 + 24 * lines, **bound(name, value, typed=True), **more)
     if len(value) > MAX_TEXT_CHARACTERS:
         raise BertologyError(f"The app takes {MAX_TEXT_CHARACTERS:,} characters in a box; this one has {len(value):,}.")
     return value

@@ -111,6 +111,9 @@ def _pick_fit(report: ProbeReport) -> dict[str, str]:
 
 def mistakes(load: Call) -> None:
     report: ProbeReport = load.value()
+    if report.probe == "structural":
+        st.info("This probe predicts trees, not labels. See its mistakes under “Your sentence”, beside the gold trees.")
+        return
     with st.container(horizontal=True):
         where = _pick_fit(report)
         rows = load.then("mistakes", **where).value()

@@ -26,7 +26,9 @@ def save_result(result: Result, path: Path, kind: str | None, recipe: bool, opti
     check_choice("file type", suffix, _DATA_SUFFIXES + _FIGURE_SUFFIXES)
     if suffix in _FIGURE_SUFFIXES:
         style, options = figures.Style.split(options)
-        return figures.export(result.describe(kind, **options), path, style, recipe=recipe)
+        return figures.export(
+            result.describe(kind, **options), path, style, recipe=recipe, provenance=result.provenance
+        )
     if kind or recipe or options:
         raise BertologyError(f"{path.name} would hold numbers, not a figure, so it takes no figure options.")
     if suffix == ".csv":
