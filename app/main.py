@@ -19,7 +19,8 @@ PAGES = {
     "training": "model_training",
 }
 _STYLE = """<style>
-[data-testid="stMainBlockContainer"] {padding: 4.2rem 2.5rem 3rem; max-width: 1600px}
+[data-testid="stMainBlockContainer"] {padding: 3.9rem 2.5rem 3rem; max-width: 1400px}
+[data-testid="stSidebarHeader"]::before {content: "bertology"; font-size: 1.5rem; font-weight: 700}
 [data-testid="stSidebar"][aria-expanded="true"] {min-width: 264px}
 </style>"""
 

@@ -3,11 +3,11 @@
 import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import streamlit as st
 
-from bertology.model.errors import BertologyError
+from bertology.model.errors import BertologyError, show_notices
 from bertology.model.progress import show_progress
 
 _SECONDS_BETWEEN_UPDATES = 0.4
@@ -22,6 +22,11 @@ def literal(text: str) -> str:
 
 def notice(message: str) -> None:
     st.warning(literal(message), icon=":material/info:")
+
+
+def quietly() -> AbstractContextManager[None]:
+    """For looking through results: their notices belong beside them, once they are shown."""
+    return show_notices(lambda _: None)
 
 
 def explain(shows: str, limit: str) -> None:

@@ -1,7 +1,7 @@
 """Results in the workspace: finding them, showing them, and starting the jobs that make more."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,9 @@ from bertology.app.calls import Call, call
 from bertology.app.charts import chart, table
 from bertology.app.files import pick_data
 from bertology.app.jobs.panel import command, result_job_button
-from bertology.app.messages import guarded
+from bertology.app.messages import guarded, quietly
 from bertology.app.subject import Subject, short_path
-from bertology.model.errors import BertologyError, notify, show_notices
+from bertology.model.errors import BertologyError, notify
 from bertology.workbench.workspace import results_folder
 
 
@@ -23,7 +23,7 @@ from bertology.workbench.workspace import results_folder
 class Saved:
     load: Call
     label: str
-    provenance: Mapping[str, Any]
+    result: Any
 
 
 def find_results(*types: type) -> dict[str, Saved]:
@@ -33,13 +33,13 @@ def find_results(*types: type) -> dict[str, Saved]:
     for path in sorted(paths, key=lambda path: -path.stat().st_mtime):
         load = call("load_result", short_path(path))
         try:
-            with show_notices(lambda _: None):  # a result's notices belong beside it, once it is shown
+            with quietly():
                 result = load.value()
         except BertologyError as error:
             notify(str(error))
             continue
         if isinstance(result, types):
-            found[path.name] = Saved(load, _label(result, path), result.provenance)
+            found[path.name] = Saved(load, _label(result, path), result)
     return found
 
 
@@ -62,15 +62,15 @@ def show_saved(name: str, *types: type) -> None:
         return
     with st.container(horizontal=True, vertical_alignment="bottom"):
         saved = results[state.select("Saved result", name, list(results), show=lambda file: results[file].label)]
-        kinds = type(saved.load.value()).kinds
+        kinds = saved.result.kinds
         kind = (
             state.switch("Figure", f"{name}-figure", {kind: kind.title() for kind in kinds}) if len(kinds) > 1 else None
         )
     with guarded():
         chart(saved.load, kind, name=name)
     with st.expander("The numbers, and how they were made"):
-        table(saved.load.value().frame)
-        st.json(dict(saved.provenance), expanded=1)
+        table(saved.result.frame)
+        st.json(dict(saved.result.provenance), expanded=1)
 
 
 def over_a_file(

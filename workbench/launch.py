@@ -40,7 +40,9 @@ def launch_app(*, port: int | None = None, host: str = "127.0.0.1", browser: boo
         "client.showErrorDetails": "full" if is_loopback(host) else "none",
         "global.developmentMode": "false",
         "runner.magicEnabled": "false",
-        "theme.primaryColor": "#0072B2",
+        "theme.baseFontSize": 14,
+        "theme.light.primaryColor": "#0072B2",
+        "theme.dark.primaryColor": "#3D9BD6",
     }
     # -P: the user's own model.py or streamlit.py in this folder must not be imported.
     command = [sys.executable, "-P", "-m", "streamlit", "run", str(Path(spec.origin).with_name("main.py"))]

@@ -8,7 +8,7 @@ from bertology.app import state
 from bertology.app.calls import Call
 from bertology.app.charts import chart
 from bertology.app.inputs import text_input
-from bertology.app.messages import explain, guarded, literal
+from bertology.app.messages import explain, guarded, literal, quietly
 from bertology.app.saved import find_results, over_a_file
 from bertology.app.subject import Subject, current_subject
 from bertology.model import Alignment
@@ -36,6 +36,7 @@ _LONG_TEXT = 40  # tokens; beyond this, one head opens on a range of them
 
 def heads(subject: Subject, trace: Call) -> None:
     alignment = trace.value().alignment
+    _guesses(subject, trace)
     options = _view_options(alignment)
     overview, detail = st.columns(2, gap="medium")
     names = subject.heads
@@ -60,6 +61,10 @@ def heads(subject: Subject, trace: Call) -> None:
                     first, first + state.number("Tokens", "tokens", _LONG_TEXT, 1, len(alignment))
                 )[: len(alignment) - first]
         chart(trace.then("attention_map", head, **options), kind, name=f"head-{head}")
+
+
+def _guesses(subject: Subject, trace: Call) -> None:
+    alignment = trace.value().alignment
     if "masked_word" in subject.wb.config.outputs and alignment.find(subject.wb.tokenizer.mask_id):
         for _, rows in trace.then("fill_mask").value().frame.groupby("position"):
             guesses = ", ".join(f"**{literal(row.word)}** {row.probability:.2f}" for row in rows.itertuples())
@@ -95,8 +100,13 @@ def _ranking(subject: Subject, trace: Call) -> None:
     weights = subject.wb.checkpoint.fingerprint()
     ways = {name: trace.then("head_statistics").then("rank", name) for name in _STATISTICS}
     for saved in find_results(HeadRelations).values():
-        if saved.provenance.get("weights") == weights and not saved.provenance.get("interventions"):
-            for relation in saved.load.value().relations:
+        made = saved.result.provenance
+        if (
+            made.get("weights") == weights
+            and not made.get("interventions")
+            and "coreference" not in saved.result.relations
+        ):
+            for relation in saved.result.relations:
                 ways.setdefault(relation, saved.load.then("rank", relation, "dependent-to-head"))
     labels = _STATISTICS | {name: f"{label} ({name})" for name, label in _RELATIONS.items()}
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
@@ -104,7 +114,9 @@ def _ranking(subject: Subject, trace: Call) -> None:
         way = state.select(
             "Rank heads by", "rank", list(ways), show=lambda name: labels.get(name, name), help=hint, width=190
         )
-        for row in ways[way].value().head(4).itertuples():
+        with quietly():
+            best = ways[way].value().head(4)
+        for row in best.itertuples():
             st.button(
                 row.name, key=f"rank {row.name}", help=f"{row.value:.2f}", on_click=state.put, kwargs={"head": row.name}
             )
@@ -154,8 +166,8 @@ def show() -> None:
     trace = subject.trace(given.text, given.one_pair)
     if tab == "heads":
         explain(
-            "How much each token (a row) draws on each other one (a column). Click a head to open it.",
-            "a large weight does not prove that the prediction depends on it.",
+            "How much each token (row) draws on each other (column); click a head.",
+            "a large weight does not prove that the prediction needs it.",
         )
         heads(subject, trace)
     else:

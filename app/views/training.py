@@ -80,9 +80,7 @@ def snapshots(subject: Subject) -> None:
         chart(trace.then("attention_map", head), name=f"head-{head}-step-{step}")
     with right, guarded():
         series = {
-            name: saved
-            for name, saved in find_results(ProbeReport).items()
-            if "steps" in saved.load.value().figure_kinds
+            name: saved for name, saved in find_results(ProbeReport).items() if "steps" in saved.result.figure_kinds
         }
         if series:
             chosen = state.select(
