@@ -8,7 +8,7 @@ from torch import Tensor
 
 from bertology.model.errors import notify
 
-_PATIENCE = 5  # epochs without a gain, each of which halves the step size
+_PATIENCE = 5  # epochs in a row without a gain; every second one halves the step size
 _SMALLEST_GAIN = 1e-3
 
 
@@ -47,13 +47,13 @@ def descend(
             with torch.no_grad():
                 now = sum(loss(rows).item() * len(rows) for rows in held.split(1024)) / len(held)
             epochs += 1
-            if not now < best - _SMALLEST_GAIN:
-                stalls += 1
+            stalls = 0 if now < best - _SMALLEST_GAIN else stalls + 1
+            if stalls and stalls % 2 == 0:
                 for group in optimiser.param_groups:
                     group["lr"] /= 2
             if now < best:
                 best, best_state = now, [parameter.detach().clone() for parameter in parameters]
-    if not stalls:
+    if stalls < 2:
         notify(f"A probe was still improving when it stopped after {epochs} epochs, so its scores may be too low.")
     for parameter, state in zip(parameters, best_state, strict=True):
         parameter.requires_grad_(False).copy_(state)

@@ -26,7 +26,7 @@ class _Network(Probe):
         generator, width = torch.Generator().manual_seed(self.random_state or 0), design.rows.shape[1]
         weights = [
             torch.randn(self.hidden, width, generator=generator) / (3 * width) ** 0.5,
-            torch.zeros(self.hidden),
+            torch.randn(self.hidden, generator=generator) / 2,  # at zero, every unit would bend at the mean
             torch.randn(outputs, self.hidden, generator=generator) / (3 * self.hidden) ** 0.5,
             torch.zeros(outputs),
         ]

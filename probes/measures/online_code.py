@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
+from bertology.model.errors import BertologyError
 from bertology.probes.estimators.base import Probe
 from bertology.probes.estimators.design import shuffle_groups
 
@@ -36,9 +37,12 @@ def online_code_length(
         else:
             # The first blocks may be less than a sentence, which leaves no group to hold out.
             grouped = isinstance(probe, Probe) and len(set(groups[sent])) > 1
-            fitted = clone(probe).fit(vectors[sent], codes[sent], **({"groups": groups[sent]} if grouped else {}))
             probabilities = np.zeros((len(block), len(classes)))
-            probabilities[:, fitted.classes_] = fitted.predict_proba(vectors[block])
+            try:
+                fitted = clone(probe).fit(vectors[sent], codes[sent], **({"groups": groups[sent]} if grouped else {}))
+                probabilities[:, fitted.classes_] = fitted.predict_proba(vectors[block])
+            except ValueError as error:
+                raise BertologyError(f"The online code needs the probe on only {start} items: {error}") from error
             shares = probabilities[np.arange(len(block)), codes[block]]
         bits -= np.log2((start * shares + 1) / (start + len(classes))).sum()
     return float(bits)

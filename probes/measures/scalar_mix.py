@@ -82,11 +82,13 @@ def centre_of_gravity(layers: Sequence[int], weights: NDArray[np.float64]) -> fl
 def expected_layer(layers: Sequence[int], cumulative: Sequence[Estimate], baseline: Estimate) -> Estimate | None:
     """The mean layer, weighted by what each adds to a probe on all layers below it.
 
-    None unless all layers together clearly beat both the first alone and `baseline`, the score of a constant guess:
-    the ratio would then be noise over noise.
+    None unless all layers together beat both the first alone and `baseline`, the score of a constant guess, by three
+    standard errors. It is a ratio, and one whose denominator might be near zero can take any value.
     """
-    if not all((cumulative[-1] - floor).interval[0] > 0 for floor in (cumulative[0], baseline)):
-        return None
+    for floor in (cumulative[0], baseline):
+        lead = (cumulative[-1] - floor).samples
+        if len(lead) == 1 or not lead[0] > 3 * np.nanstd(lead):
+            return None
     gains = np.diff([score.samples for score in cumulative], axis=0)
     with np.errstate(divide="ignore", invalid="ignore"):
         return Estimate(np.array(layers[1:]) @ gains / gains.sum(0))

@@ -1,10 +1,7 @@
 """`bertology probe` and `bertology cache`."""
 
-import hashlib
-import json
 import re
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -77,6 +74,7 @@ def probe(
     from bertology.model.errors import check_choice
     from bertology.workbench import probing
     from bertology.workbench.cli.loading import ablation
+    from bertology.workbench.cli.saving import save_all
 
     check_choice("figure", figure or "auto", probing.ProbeReport.kinds)
     report = probing.probe(
@@ -107,11 +105,14 @@ def probe(
     try:
         _print(report, show, format)
     finally:  # a table that this task lacks, or a closed pipe, must not lose the work
-        if save:
-            print(f"Saved {report.save(_default_path(report))}", file=sys.stderr)
-    for path in output or ():
-        is_figure = path.suffix.lower() not in (".json", ".parquet", ".csv", ".tex")
-        print(f"Saved {report.save(path, figure if is_figure else None)}", file=sys.stderr)
+        paths = output or []
+        whole = [path for path in paths if path.suffix.lower() in (".json", ".parquet")]
+        if save or whole:
+            save_all(report, whole, re.sub(r"\W+", "-", f"{report.task}-{report.probe}"))
+    for path in (path for path in paths if path not in whole):
+        print(
+            f"Saved {report.save(path, None if path.suffix.lower() in ('.csv', '.tex') else figure)}", file=sys.stderr
+        )
 
 
 @commands.command()
@@ -129,15 +130,6 @@ def cache(
 
 def _size(count: int) -> str:
     return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.1f} MB"
-
-
-def _default_path(report: "ProbeReport") -> Path:
-    """The same run gets the same name, and any other run another, so that no result replaces a different one."""
-    from bertology.workbench.workspace import results_folder
-
-    settings = json.dumps([report.provenance, sorted(set(report.rows["site"])), sorted(set(report.rows["metric"]))])
-    name = re.sub(r"[^\w.-]+", "-", f"{Path(report.fits[-1]['model']).name}-{report.task}-{report.probe}")
-    return results_folder() / f"{name.strip('.-')[:120]}-{hashlib.sha256(settings.encode()).hexdigest()[:8]}.parquet"
 
 
 def _print(report: "ProbeReport", show: str, format: str) -> None:
@@ -164,8 +156,17 @@ def _shortened(table: "pd.DataFrame") -> "pd.Series[str]":
     return table["text"].map(lambda text: text if len(text) <= 70 else f"{text[:67]}...")
 
 
+def _with_two_header_lines(table: "pd.DataFrame") -> "pd.DataFrame":
+    import pandas as pd
+
+    header = pd.MultiIndex.from_tuples([name.rpartition("_")[::2] for name in table.columns])
+    return table.set_axis(header, axis="columns")
+
+
 def _print_scores(report: "ProbeReport") -> None:
     """Sites by metrics, narrow enough for a terminal. What is the same for every site goes underneath."""
+    import pandas as pd
+
     from bertology.workbench.cli.output import print_frame
     from bertology.workbench.probing.drawing import REFERENCES, summarise
 
@@ -181,9 +182,11 @@ def _print_scores(report: "ProbeReport") -> None:
             headline = part[part["metric"] == metric]
             low, high = (summarise(headline.assign(value=headline[end]))[metric] for end in ("low", "high"))
             table.insert(list(table).index(metric) + 1, "±95%", (high - low) / 2)
-        if "penalty_c" in table:
-            table["penalty_c"] = table["penalty_c"].map("{:.2g}".format)
-        print_frame(table, "table")
+        for name, form in (("penalty_c", "{:.2g}"), ("description_length", "{:.0f}")):
+            if name in table:
+                table[name] = table[name].map(form.format)
+        with pd.option_context("display.multi_sparse", False):
+            print_frame(_with_two_header_lines(table), "table")
         print()
     baselines = rows[is_baseline].groupby("metric", sort=False)["value"].mean()
     print_frame(baselines.rename_axis("baseline").reset_index(), "table")

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bertology.model.errors import BertologyError, collect_notices, notify
-from bertology.model.hooks import Hooks, describe_hooks
+from bertology.model.hooks import Hooks, are_described, describe_hooks
 from bertology.model.records import Example, Sentence
 from bertology.probes.activations import Passage, stream_vectors
 from bertology.probes.structural import StructuralProbe, Tree, decode_edges
@@ -90,6 +90,8 @@ def apply(
 ) -> ProbeReading:
     fit, weights = _fit_for(report, wb, hooks, where)
     with collect_notices() as notices:
+        if not are_described(hooks):
+            notify("Whether your hook functions are those that the probe was fitted with cannot be checked.")
         sentence, passage = _read(report, wb, given, pair)
         pooling = "mean" if report.pooling == "cls" else report.pooling
         ((_, found),) = stream_vectors(wb.checkpoint, [passage], [fit["site"]], pooling=pooling, hooks=hooks)

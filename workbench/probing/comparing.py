@@ -32,9 +32,9 @@ class ProbeComparison(Result):
         mixed = len(set(shown.values())) > 1
         for name, chosen in shown.items():
             rows = self.rows[self.rows["report"] == name]
-            if f"cumulative_{chosen}" in set(rows["metric"]):
-                name, chosen = f"{name}, cumulative", f"cumulative_{chosen}"
-            label = f"{name} ({metric_title(chosen)})" if mixed else name
+            cumulative = f"cumulative_{chosen}" in set(rows["metric"])  # a scalar mix has no other score by layer
+            chosen = f"cumulative_{chosen}" if cumulative else chosen
+            label = f"{name} ({metric_title(chosen)})" if mixed or cumulative else name
             if not (found := chosen in set(rows["metric"]) and layer_series(select(rows, chosen), label)):
                 raise BertologyError(f"The report {name!r} has no {chosen} by layer.")
             curves += found

@@ -39,6 +39,8 @@ class Dataset:
         for side, items in (("training", train), ("test", test)):
             if not len(items):
                 raise BertologyError(f"The {side} data has nothing to label for the task {self.task}.")
+        if len(train.passages[0].alignment.texts) != len(test.passages[0].alignment.texts):
+            raise BertologyError(f"{self.train[0].source} and {self.test[0].source}: one has pairs, the other not.")
         return train, test
 
     def _items(self, wb: "Workbench", records: Sequence[Any], settings: Settings) -> Items:

@@ -27,7 +27,8 @@ class Gathering:
 
     def add(self, name: str, study: Study, outcomes: Outcomes) -> None:
         wb, settings, classes = study.wb, study.settings, _classes(study)
-        identity = self._models[name, wb.step] = {key: wb.provenance()[key] for key in _IDENTITY}
+        known = wb.provenance() | {"weights": wb.checkpoint.fingerprint(fresh=True)}
+        identity = self._models[name, wb.step] = {key: known[key] for key in _IDENTITY}
         for (site, seed), outcome in outcomes.items():
             place = ("mix", None, None) if site is MIX else (site.name, site.layer, site.head)
             start = (name, wb.step, study.dataset.task, settings.name, *place, settings.pooling, seed)
@@ -62,6 +63,8 @@ class Gathering:
             probe=settings.probe if isinstance(settings.probe, str) else repr(settings.probe),
             pooling=settings.pooling,
             controls=settings.controls,
+            sites=[site.name for site in study.sites],
+            description_length=settings.description_length,
             C=settings.C,
             rank=settings.rank if trees else None,
             seed=settings.seed,

@@ -55,6 +55,8 @@ def test_glue_pairs_and_unlabelled_test_files(tiny, tmp_path):
     assert report.apply(tiny(), "the dog", "a cat sat on the mat").predicted == ("not_entailment",)
     with pytest.raises(BertologyError, match="fitted on pairs"):
         report.apply(tiny(), "the dog")
+    with pytest.raises(BertologyError, match="one has pairs, the other not"):
+        scores(tiny(), "sentence-class", path, test=write(tmp_path / "single.tsv", ["text\tlabel", "a\tentailment"]))
     with pytest.raises(BertologyError, match="test data has no labels"):
         scores(tiny(), "rte", path, test=write(tmp_path / "test.tsv", ["sentence1\tsentence2", "a\tb"]))
 

@@ -98,7 +98,7 @@ def test_the_command_prints_tidy_rows_and_keeps_each_different_report(run, repor
     assert str(path) in finished.err
     assert len(load_result(path).frame) == len(rows)
     table = run("--layers", "3", "--controls", "none").out
-    assert table.split()[:3] == ["layer", "accuracy", "±95%"]
+    assert table.splitlines()[1].split()[:3] == ["layer", "accuracy", "±95%"]
     assert f"{report.summary['accuracy'][3]:.4f}" in table
     assert "most_frequent_accuracy" in table
     mistakes = run("--layers", "3", "--controls", "none", "--show", "mistakes", "--format", "json")
