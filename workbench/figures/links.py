@@ -40,7 +40,7 @@ def word_centres(arcs: Arcs, widths: Sequence[float], label_width: Callable[[str
         for arc in sorted((*arcs.above, *arcs.below), key=lambda arc: abs(arc.end - arc.start)):
             first, last = sorted((arc.start, arc.end))
             if arc.label and last > first:
-                needed = label_width(arc.label) + (0.3 + _STEM * (1 if arcs.directed else 2)) * em
+                needed = label_width(arc.label) + (0.5 + _STEM * (1 if arcs.directed else 2)) * em
                 gaps[first:last] += max(0.0, needed - gaps[first:last].sum()) / (last - first)
     return np.concatenate([[0.0], np.cumsum(gaps)])
 
@@ -74,8 +74,9 @@ def routes(
     found = []
     for index, arc in enumerate(side):
         start, end = float(centres[arc.start]), float(centres[arc.end])
-        inward = np.sign(end - start) * min(_STEM * em, abs(end - start) / 4)
-        start, end = start + inward, end - (0.0 if arcs.directed else inward)
+        places = [_place(side, arc, word, arcs.directed) if levels else 1.0 for word in (arc.start, arc.end)]
+        inward = [np.sign(end - start) * min(place * _STEM * em, abs(end - start) / 3) for place in places]
+        start, end = start + inward[0], end - (0.0 if arcs.directed else inward[1])
         if arc.start == arc.end and levels:
             points = np.array([[end, 0.3 * em + levels[index] * step], [end, 0.0]])
         elif arc.start == arc.end:
@@ -91,6 +92,17 @@ def routes(
         found.append(Route(arc, points, label_at, colour, strength, 1.0 if plain else 0.8 + 1.2 * strength))
     room = max((route.label_at[1] + (1.2 if route.arc.label else 0.3) * em for route in found), default=0.0)
     return sorted(found, key=lambda route: route.opacity), room, strength_note(weights, peak)
+
+
+def _place(side: Sequence[Arc], arc: Arc, word: int, directed: bool) -> float:
+    """Edges that leave a word in one direction fan out, the longest nearest its centre, so that none hides another."""
+
+    def reach(edge: Arc) -> int:
+        return edge.start + edge.end - 2 * word
+
+    fellows = [edge for edge in side if edge.start == word or (edge.end == word and not directed)]
+    reaches = [abs(reach(edge)) for edge in fellows if reach(edge) * reach(arc) > 0]
+    return 1 + sum(other > abs(reach(arc)) for other in reaches) * min(0.8, 1.6 / max(len(reaches) - 1, 1))
 
 
 def _levels(side: Sequence[Arc], words: int) -> list[int]:

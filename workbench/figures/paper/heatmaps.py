@@ -36,8 +36,9 @@ def draw_heatmaps(
 ) -> Drawn:
     first, scale = maps[0], colour_scale(maps)
     down, width = math.ceil(len(maps) / across), box.right - box.left
-    rows = sheet.shorten(first.rows, 0.4 * width, sheet.small)
-    columns = sheet.shorten(first.columns, max(0.4 * width, 12 * sheet.small), sheet.small)
+    # A long label may take whatever room the cells can spare.
+    longest = max(0.4 * width, width - across * (max(len(first.columns) * sheet.small, 60) + _GAP) - 2 * sheet.size)
+    rows, columns = (sheet.shorten(labels, longest, sheet.small) for labels in (first.rows, first.columns))
     row_title = sheet.wrap(first.row_title, max(14 * sheet.size, len(rows) * sheet.small), sheet.size)
     lead = len(row_title) * LEADING * sheet.size + 2 * bool(row_title) + sheet.widest(rows, sheet.small) + _PAD + 2
 

@@ -18,10 +18,13 @@ _MOST_LINES = 6000  # pdflatex still holds this many in memory
 
 def draw_lines(sheet: Sheet, figure: Lines, box: Drawn, key: bool) -> Drawn:
     width, count = box.right - box.left, max(len(figure.left), len(figure.right))
-    pitch = min(1.35 * sheet.size, TALLEST_PLOT / count) * sheet.stretch
-    size = sheet.size if pitch >= 1.1 * sheet.size and width >= 20 * sheet.size else sheet.small
+    pitch = min(max(min(1.35 * sheet.size, 260 / count), 1.15 * sheet.small), TALLEST_PLOT / count) * sheet.stretch
+    roomy = width >= sheet.widest(figure.left, sheet.size) + sheet.widest(figure.right, sheet.size) + 70
+    size = sheet.size if roomy and pitch >= 1.1 * sheet.size else sheet.small
     every = sheet.thin(count, pitch, advice="a greater height (--height)")
-    sides = [sheet.shorten(words, 0.38 * width, size) for words in (figure.left, figure.right)]
+    sides = [
+        sheet.shorten(words, (width - 8) / 2 - min(0.1 * width, 20), size) for words in (figure.left, figure.right)
+    ]
     headings = sheet.shorten([figure.left_title, figure.right_title], 0.45 * width, size)
     margins = [sheet.widest([*words, heading], size) + 4 for words, heading in zip(sides, headings, strict=True)]
     span = min(width - sum(margins), max(90.0, 0.4 * count * pitch))

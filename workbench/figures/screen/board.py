@@ -11,7 +11,7 @@ from bertology.workbench.figures.colours import Palette
 from bertology.workbench.figures.scales import Scale
 from bertology.workbench.figures.text import visible
 
-WIDTH = 860.0  # what layouts are planned for: the main area of the app in a window of 1280 pixels
+WIDTH = 860  # what layouts are planned for: the main area of the app in a window of 1280 pixels
 EM = 13.0
 LINE = 18.0
 BAR_HEIGHT = 58.0

@@ -86,7 +86,7 @@ def _x_axis(figure: Curves, xs: Any, axis: dict[str, Any], look: Look) -> float:
     if figure.x_labels:
         axis |= {"tickvals": list(range(len(figure.x_labels))), "ticktext": [literal(x) for x in figure.x_labels]}
     elif np.all(xs % 1 == 0) and np.ptp(xs) <= 50:
-        axis["tickvals"] = ticks(padded(span([xs]), 0.01), max(most, 13), whole=True)
+        axis["tickvals"] = ticks(padded(span([xs]), 0.01), int(look.width / 36), whole=True)
     return 0.0
 
 

@@ -46,7 +46,7 @@ def plot_heatmap(figure: Heatmap, look: Look) -> Plot:
     rows, columns = distinct(figure.rows), distinct(figure.columns)
     left = min(text_width(*figure.rows), 240) + 12 + 28 * bool(figure.row_title)
     square = len(rows) == len(columns) and not figure.annotate
-    wide = (look.width - left) / len(columns)
+    wide = max(look.width - left, 40) / len(columns)
     tall = min(look.tallest / len(rows), max(420 / len(rows), 15), 48, wide if square else 34)
     wide = tall if square else wide
     slanted = text_width(*figure.columns) + 4 > wide and not all(label.isdecimal() for label in figure.columns)

@@ -51,12 +51,12 @@ function newLayer(target) {
   return pen;
 }
 
-function drawLinks(pen, links, isAccented, fade) {
+function drawLinks(pen, links, isAccented, fade, full = 1) {
   const width = canvas.clientWidth;
   for (const index of links) {
-    if (strength(index) < FAINTEST / 4) continue;
+    if (strength(index) <= FAINTEST * full / 2) continue;
     pen.strokeStyle = (signed ? values[index] > 0 : isAccented(index)) ? data.accent : data.link;
-    pen.globalAlpha = strength(index) * (isAccented(index) ? 1 : fade);
+    pen.globalAlpha = (strength(index) / full) * (isAccented(index) ? 1 : fade);
     pen.beginPath();
     pen.moveTo(0, (Math.floor(index / columnCount) + 0.5) * data.pitch);
     pen.lineTo(width, ((index % columnCount) + 0.5) * data.pitch);
@@ -81,7 +81,8 @@ function show(focus) {
   pen.globalAlpha = 1;
   if (!focus) return pen.drawImage(overviewLayer, 0, 0, canvas.clientWidth, height);
   const links = linksOf(focus);
-  drawLinks(pen, links, () => true, 1);
+  // The weights are printed, so the word's own strongest link can be drawn at full strength.
+  drawLinks(pen, links, () => true, 1, Math.max(...links.map(strength)));
   links.forEach((index, other) => {
     if (strength(index) < FAINTEST) return;
     const word = words[1 - focus.side][other];

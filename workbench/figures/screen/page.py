@@ -7,6 +7,7 @@ from typing import Any
 
 import plotly.graph_objects as go
 
+from bertology.model.errors import BertologyError
 from bertology.workbench.figures import arrangement
 from bertology.workbench.figures.checks import check
 from bertology.workbench.figures.colours import DARK, LIGHT, Palette
@@ -49,15 +50,20 @@ _PAINTERS: dict[type, Callable[[Any, Look], Plot]] = {
 }
 
 
-def to_plotly(description: Description, *, dark: bool = False, clickable: bool = False) -> go.Figure:
+def to_plotly(
+    description: Description, *, dark: bool = False, clickable: bool = False, width: int = WIDTH
+) -> go.Figure:
     """An interactive figure that sets its own height and takes the width that it is given.
 
+    `width` is how many pixels to plan for: it decides where text wraps and when labels turn.
     With `clickable`, unseen markers lie over heatmaps, since Streamlit reports clicks on markers only. Their
     `customdata` is [row, column] on a Heatmap, and the panel's index in a Grid.
     """
     check(description)
-    page = _Page(DARK if dark else LIGHT)
-    look = Look(page.palette, clickable=clickable)
+    if width < 200:
+        raise BertologyError(f"A figure needs a width of 200 pixels or more, not {width}.")
+    page = _Page(DARK if dark else LIGHT, width)
+    look = Look(page.palette, width, clickable=clickable)
     return page.finish(page.draw(description, description.title, 0.0, 6.0, look, key=True) + 6)
 
 
@@ -69,10 +75,10 @@ class _Place:
 
 
 class _Page:
-    """Collects everything in pixels of a page `WIDTH` wide; `finish` turns them into Plotly's shares."""
+    """Collects everything in pixels; `finish` turns them into Plotly's shares."""
 
-    def __init__(self, palette: Palette) -> None:
-        self.palette = palette
+    def __init__(self, palette: Palette, width: float) -> None:
+        self.palette, self._width = palette, width
         self._plots: list[tuple[Plot, _Place]] = []
         self._texts: list[tuple[list[str], _Place, dict[str, Any]]] = []
         self._bars: dict[int, tuple[Scale, _Place]] = {}  # by the number of the plot that carries it
@@ -137,13 +143,13 @@ class _Page:
         right = max(place.right for _, place in self._plots)
 
         def across(x: float) -> float:
-            return min(max((x - left) / (right - left), 0.0), 1.0)
+            return min(max((x - left) / max(right - left, 1), 0.0), 1.0)
 
         def at(place: _Place) -> dict[str, Any]:
             x = (across(place.left) + across(place.right)) / 2
             return {"x": x, "y": 1 - place.top / height, "xanchor": "center", "yanchor": "top"}
 
-        layout = _layout(self.palette, height, left, WIDTH - right)
+        layout = _layout(self.palette, height, left, max(self._width - right, 0))
         traces = []
         for index, (plot, place) in enumerate(self._plots):
             n = str(index + 1) if index else ""

@@ -1,0 +1,228 @@
+"""`bertology figure`: attention on a text, a saved result or a recipe, as a figure for a paper."""
+
+import dataclasses
+import json
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from bertology.model.errors import BertologyError, notify
+from bertology.workbench.cli import options
+
+if TYPE_CHECKING:
+    from bertology.model.records import Sentence
+    from bertology.workbench.attention import AttentionMap
+    from bertology.workbench.figures import Description
+    from bertology.workbench.results import Result
+
+commands = typer.Typer()
+
+_TABLES = (".json", ".parquet", ".csv", ".tex")
+
+
+def _help(text: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, show_default=False)
+
+
+@commands.command()
+def figure(
+    model: Annotated[str | None, typer.Argument(metavar="[MODEL]", help="A Hub name, a folder, or a run.")] = None,
+    text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="The input. --gold can stand for it.")] = None,
+    output: Annotated[
+        list[Path] | None,
+        _help(
+            "The figure (.pdf, .svg, .png, .html, .tikz) or its numbers (.json, .csv). Repeatable.", "--output", "-o"
+        ),
+    ] = None,
+    head: Annotated[str | None, _help("Such as 8-11, or 8-11,7-6, or 8-*. By default all.")] = None,
+    kind: Annotated[str | None, _help("heatmap, lines, arcs or grid; for --result, one of that result's.")] = None,
+    pair: options.Pair = None,
+    words: Annotated[bool, _help("Merge pieces into words.", "--words")] = False,
+    view: Annotated[Literal["raw", "norm", "rollout"] | None, _help("How attention is read. By default raw.")] = None,
+    hide_special: Annotated[bool, _help("Leave out [CLS] and [SEP].", "--hide-special")] = False,
+    renormalise: Annotated[bool, _help("Make each row sum to 1 over the keys shown.", "--renormalise")] = False,
+    block: Annotated[str | None, _help("Of a pair: AB shows queries of A and keys of B. Or AA, BA, BB.")] = None,
+    tokens: Annotated[str | None, _help("Token positions from 0, the end left out.", metavar="START:END")] = None,
+    average: Annotated[bool, _help("The mean of each layer's heads.", "--average")] = False,
+    highlight: Annotated[list[str] | None, _help("Lines: a word, or else a position. May be repeated.")] = None,
+    gold: Annotated[str | None, _help("Arcs: a treebank whose tree is drawn below.", metavar="CONLLU")] = None,
+    sentence: Annotated[int | None, _help("Which sentence of --gold, from 1, in place of TEXT.")] = None,
+    minus: Annotated[str | None, _help("Subtract this model's or snapshot's attention.", metavar="MODEL")] = None,
+    ablate: Annotated[str | None, _help("Heads to switch off in MODEL (not in --minus), such as 8-11,7-6.")] = None,
+    result: Annotated[list[Path] | None, _help("Draw a saved result. Repeat it for lettered panels.")] = None,
+    recipe: Annotated[Path | None, _help("Draw a figure again from its NAME.recipe.json.")] = None,
+    setting: Annotated[
+        list[str] | None, _help("An option of the kind, such as top=2 or layer=7.", "--set", metavar="NAME=VALUE")
+    ] = None,
+    columns: Annotated[int | None, _help("How many panels stand side by side.")] = None,
+    letters: Annotated[bool, _help("Label the panels (a), (b), ...", "--letters")] = False,
+    width: Annotated[
+        str | None, _help("acl-column, acl-text, neurips, icml-column, icml-text, or such as 8cm.")
+    ] = None,
+    height: Annotated[str | None, _help("Such as 5cm. By default what the content needs.")] = None,
+    font: Annotated[Literal["serif", "sans"] | None, _help("By default serif, which is like Times.")] = None,
+    font_size: Annotated[float | None, _help("In points; by default 8. Tick labels are one smaller.")] = None,
+    dpi: Annotated[int | None, _help("Of a PNG; by default 300.")] = None,
+    title: Annotated[str | None, _help("In place of the figure's own; '' for none.")] = None,
+    note: Annotated[str | None, _help("In place of the note under the figure; '' for none.")] = None,
+    save_recipe: Annotated[bool, _help("Write the numbers and a recipe beside the figure.", "--save-recipe")] = False,
+    device: options.Device = None,
+    precision: options.Precision = "float32",
+) -> None:
+    """Draw attention, a saved result or a recipe at its printed size.
+
+    \b
+      bertology figure MODEL TEXT --head 8-11 --width acl-column -o head.pdf
+      bertology figure --result probe.json --width neurips -o probe.pdf
+      bertology figure --recipe head.recipe.json
+    """
+    from bertology.workbench import figures
+    from bertology.workbench.figures.files import format_of
+
+    page = _given(width=width, height=height, font=font, font_size=font_size, dpi=dpi, title=title, note=note)
+    style, _ = figures.Style.split(page)
+    reading = _given(words=words, view=view, hide_special=hide_special, renormalise=renormalise, block=block)
+    reading |= _given(tokens=tokens, average=average)
+    running = _given(pair=pair, gold=gold, sentence=sentence, minus=minus, ablate=ablate)
+    drawing = _given(kind=kind, head=head, highlight=highlight, set=setting, columns=columns, letters=letters)
+    if sum(map(bool, (model, result, recipe))) != 1:
+        raise BertologyError("Give one thing to draw: MODEL and TEXT, or --result FILE, or --recipe FILE.")
+    if recipe:
+        _refuse(
+            {**reading, **running, **drawing, **_given(save_recipe=save_recipe)}, "--recipe, which holds its figure"
+        )
+        for target in output or [None]:
+            print(f"Saved {figures.redraw(recipe, target, **page)}", file=sys.stderr)
+        return
+    if not output:
+        raise BertologyError("Say where the figure goes, as in -o figure.pdf.")
+    for path in output:  # before a model is loaded
+        if path.suffix.lower() not in _TABLES:
+            format_of(path)
+        elif len(result or ()) > 1:
+            raise BertologyError(f"{path.name} would hold the numbers of one result, but several were given.")
+
+    settings = dict(map(_setting, setting or ()))
+    results: list[Result]
+    if model:
+        if gold:
+            settings["gold"], kind = _gold_sentence(gold, sentence, text), kind or "arcs"
+            reading["words"] = True
+        elif sentence is not None or text is None:
+            raise BertologyError("Give a TEXT after MODEL, or a treebank with --gold FILE --sentence N.")
+        if tokens:
+            reading["tokens"] = _token_range(tokens)
+        source = list(settings["gold"].words) if gold else text or ""
+        found = _attention(model, source, pair, head or "all", ablate, reading, device, precision)
+        if minus:
+            found -= _attention(minus, source, pair, head or "all", None, reading, device, precision)
+        results = [found]
+    else:
+        from bertology.workbench.results import load_result
+
+        _refuse({**reading, **running}, "--result, whose numbers are already computed")
+        results = [load_result(path) for path in result or ()]
+        settings |= _given(head=head)
+        for notice in dict.fromkeys(notice for loaded in results for notice in loaded.notices):
+            notify(notice)
+    if highlight:
+        labels = getattr(results[0], "queries", ())
+        settings["highlight"] = [int(item) if item.isdecimal() and item not in labels else item for item in highlight]
+        kind = kind or "lines"
+
+    description = _arranged([_describe(each, kind, settings) for each in results], result or [], columns, letters)
+    for path in output:
+        if path.suffix.lower() in _TABLES:
+            results[0].save(path)
+        else:
+            figures.export(description, path, style, recipe=save_recipe, provenance=results[0].provenance)
+        print(f"Saved {path}", file=sys.stderr)
+
+
+def _given(**flags: Any) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value is not None and value is not False}
+
+
+def _refuse(flags: dict[str, Any], source: str) -> None:
+    if flags:
+        raise BertologyError(f"--{next(iter(flags)).replace('_', '-')} does not go with {source}.")
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise BertologyError(f"--set takes NAME=VALUE, not {text!r}.")
+    try:
+        return name.replace("-", "_"), json.loads(value.lower() if value in ("True", "False") else value)
+    except ValueError:
+        return name.replace("-", "_"), value
+
+
+def _token_range(text: str) -> range:
+    if not (match := re.fullmatch(r"(\d*):(\d+)", text)):
+        raise BertologyError(f"--tokens takes START:END, such as 0:40, not {text!r}.")
+    return range(int(match[1] or 0), int(match[2]))
+
+
+def _gold_sentence(treebank: str, number: int | None, text: str | None) -> "Sentence":
+    from bertology.workbench.data import read_conllu
+
+    if (number is None) == (text is None):
+        raise BertologyError("Pick the sentence of --gold either by its TEXT or with --sentence N.")
+    sentences = read_conllu(treebank)
+    if number is not None:
+        if not 1 <= number <= len(sentences):
+            raise BertologyError(f"{treebank} has sentences 1 to {len(sentences)}, not {number}.")
+        return sentences[number - 1]
+    wanted = "".join((text or "").split())
+    for sentence in sentences:
+        if "".join("".join(sentence.words).split()) == wanted:
+            return sentence
+    raise BertologyError(f"{treebank} has no sentence {text!r}. Pick one by number with --sentence N.")
+
+
+def _attention(
+    model: str,
+    text: str | list[str],
+    pair: str | None,
+    heads: str,
+    ablate: str | None,
+    reading: dict[str, Any],
+    device: str | None,
+    precision: str,
+) -> "AttentionMap":
+    from bertology.workbench.cli.loading import ablation, load
+
+    trace = load(model, device, precision).run(text, pair, ablation(ablate), keep=["layer.*.pattern", "layer.*.v"])
+    return trace.attention_map(heads, **reading)
+
+
+def _describe(result: "Result", kind: str | None, settings: dict[str, Any]) -> "Description":
+    try:
+        return result.describe(kind, **settings)
+    except TypeError as error:
+        if not settings:
+            raise
+        reason = str(error).rpartition("() ")[2]
+        raise BertologyError(f"The {kind or result.kinds[0]} figure cannot take these options: {reason}.") from error
+
+
+def _arranged(parts: "list[Description]", files: list[Path], columns: int | None, letters: bool) -> "Description":
+    from bertology.workbench.figures import Grid, panels
+
+    if len(parts) > 1:
+        titles = [part.title for part in parts]
+        distinct = all(titles) and len(set(titles)) == len(titles)
+        return panels(parts, titles=titles if distinct else [file.stem for file in files], columns=columns)
+    (whole,) = parts
+    if columns is None and not letters:
+        return whole
+    if not isinstance(whole, Grid):
+        raise BertologyError("--columns and --letters arrange several panels, and this figure has one.")
+    columns = whole.columns if columns is None else columns
+    return dataclasses.replace(
+        whole, columns=columns, lettered=letters, row_labels=(), column_labels=(), row_title="", column_title=""
+    )
