@@ -75,10 +75,10 @@ def head_clusters(
     """Heads grouped by how alike they attend (Clark et al. 2019, section 6). `texts` is as for `head_statistics`.
 
     The distance is the root of the mean Jensen-Shannon divergence over all query tokens, in bits. Clark et al. plot
-    the divergence itself; its root is a metric. There are up to 8 clusters unless `clusters` says otherwise.
+    the divergence itself; its root is a metric. There are up to 6 clusters unless `clusters` says otherwise.
     """
     count = wb.config.layers * wb.config.heads
-    clusters = max(1, min(8, count // 2)) if clusters is None else clusters
+    clusters = max(1, min(6, count // 2)) if clusters is None else clusters
     if not 1 <= clusters <= count:
         raise BertologyError(f"{count} heads make 1 to {count} clusters, not {clusters}.")
     sums = torch.zeros(count, count, dtype=torch.float64)

@@ -104,7 +104,7 @@ def score(
     from bertology.workbench.cli.loading import ablation, load
     from bertology.workbench.cli.output import print_frame
     from bertology.workbench.cli.saving import save_all
-    from bertology.workbench.data import read_minimal_pairs, read_texts
+    from bertology.workbench.data import is_minimal_pairs, read_minimal_pairs, read_texts
 
     asks_for_pairs = bool(good_column or bad_column or by)
     if text_column and asks_for_pairs:
@@ -113,7 +113,7 @@ def score(
         )
     result: behaviour.MinimalPairScores | behaviour.SentenceScores
     with collect_notices() as notices:
-        if asks_for_pairs or (not text_column and _hold_pairs(files)):
+        if asks_for_pairs or (not text_column and is_minimal_pairs(files)):
             pairs = read_minimal_pairs(files, good_column=good_column, bad_column=bad_column)
             wb = load(model, device, precision)
             result = behaviour.score_pairs(
@@ -125,18 +125,6 @@ def score(
     result = replace(result, notices=tuple(notices), provenance={**result.provenance, "files": files, "limit": limit})
     print_frame(result.frame, format, result.frame.drop(columns=["model", "method"]))
     save_all(result, output, "score")
-
-
-def _hold_pairs(files: list[str]) -> bool:
-    """Whether the first table among the files has a column of good sentences and one of bad."""
-    from bertology.workbench.data import resolve
-    from bertology.workbench.data.pairs import _BAD_NAMES, _GOOD_NAMES
-    from bertology.workbench.data.tables import is_table, read_table
-
-    for path in filter(is_table, (path for file in files for path in resolve(file))):
-        table = read_table(path, (*_GOOD_NAMES, *_BAD_NAMES))
-        return table.find(*_GOOD_NAMES) is not None and table.find(*_BAD_NAMES) is not None
-    return False
 
 
 def _by_layer(result: "LayerPredictions") -> "pd.DataFrame":

@@ -37,7 +37,7 @@ def heads(
     every_head: Annotated[bool, typer.Option("--every-head", help="Print every head's accuracy.")] = False,
     pairs: Annotated[bool, typer.Option("--pairs", help="Read the lines two by two, as pairs of texts.")] = False,
     max_length: Annotated[int | None, typer.Option(help="Tokens in an input. By default all that fit.")] = None,
-    clusters: Annotated[int | None, typer.Option(help="How many clusters. By default up to 8.")] = None,
+    clusters: Annotated[int | None, typer.Option(help="How many clusters. By default up to 6.")] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Read only the first so many texts.")] = None,
     ablate: options.Ablate = None,
     format: options.Format = "table",
