@@ -104,7 +104,8 @@ def solve_logistic(
     for steps in range(max_steps + 1):
         direction = _direction(objective, here, history)
         slope = _dot(direction, here.gradient)
-        converged = -slope <= tolerance * here.loss + 1e-9
+        # The longer it has taken, the worse the problem is conditioned, and the less of the gain one step foresees.
+        converged = -slope * min(max((steps / 16) ** 2, 1), 100) <= tolerance * here.loss + 1e-9
         if converged or steps == max_steps:
             break
         length = 1.0
