@@ -113,8 +113,9 @@ class Sampler:
         """Positions (rows, picked) in random order, and which of them count."""
         maskable = self._ordinary[ids]
         keys = random.random(ids.shape)
-        # Rounded up or down at random, so that the rate holds on average in short rows too.
-        wanted = np.floor(rate * maskable.sum(1, keepdims=True) + random.random((len(ids), 1)))
+        # Each row's fraction is carried to the next. So the rate holds in short rows too, and the total hardly
+        # varies, which spares the matrix kernels a set-up for each new shape.
+        wanted = np.diff(np.floor(rate * maskable.sum(1).cumsum() + random.random()), prepend=0)[:, None]
         if self.whole_word:
             begins = ~self._continues[ids] | ~np.roll(maskable, 1, 1)
             word = np.maximum.accumulate(np.where(begins, np.arange(ids.shape[1]), 0), 1)

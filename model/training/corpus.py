@@ -27,7 +27,7 @@ class Corpus:
 
     digest: str
     characters: int
-    last_held_out: bytes
+    last_held_out: str
 
     def read(self, documents: Documents, task: str) -> Iterator[tuple[Document, bool]]:
         """Each document, and whether it is held out."""
@@ -43,10 +43,11 @@ class Corpus:
 
 def survey(documents: Documents, *, held_out: float) -> Corpus:
     digest, count, characters, source = hashlib.sha256(), 0, 0, ""
-    lowest: set[bytes] = set()
+    lowest: set[str] = set()
     kept = _MOST_HELD_OUT + _FEWEST_DOCUMENTS
     for document in documents():
-        digest.update(key := _hash(document))
+        key = _hash(document)
+        digest.update(key.encode())
         count, characters, source = count + 1, characters + sum(map(len, document.lines)), document.source
         lowest.add(key)
         if len(lowest) > 2 * kept:
@@ -96,5 +97,5 @@ def train_vocabulary(documents: Documents, corpus: Corpus, *, size: int, cased: 
     return sorted(numbers, key=numbers.__getitem__)
 
 
-def _hash(document: Document) -> bytes:
-    return hashlib.sha256("\n".join(document.lines).encode()).digest()
+def _hash(document: Document) -> str:
+    return hashlib.sha256("\n".join(document.lines).encode()).hexdigest()

@@ -1,7 +1,5 @@
 """Loss and accuracy on held-out text."""
 
-from collections import Counter
-
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -32,7 +30,7 @@ def evaluate(model: Bert, tokenizer: Tokenizer, store: Store, recipe: Recipe, *,
     random, frequencies = np.random.default_rng(0), log_frequencies(store).to(model.device)
     length, was_training = recipe.max_length, model.training
     rows = max(1, min(tokens, _BATCH_TOKENS) // length)
-    words: Counter[str] = Counter()
+    words = dict.fromkeys(("mlm_loss", "mlm_accuracy", "frequency_loss"), 0.0)
     pairs = right_pairs = picked = 0
     model.eval()
     for _ in range(max(1, tokens // (rows * length))):
@@ -40,12 +38,10 @@ def evaluate(model: Bert, tokenizer: Tokenizer, store: Store, recipe: Recipe, *,
         batch = batch.to(model.device)
         scores, targets, follows = logits(model, batch)
         picked += len(targets)
-        words.update(
-            mlm_loss=F.cross_entropy(scores, targets, reduction="sum").item(),
-            mlm_accuracy=(scores.cpu().numpy().argmax(-1) == targets.cpu().numpy()).sum().item(),
-            frequency_loss=-frequencies[targets].sum().item(),
-        )
-        if follows is not None:
+        words["mlm_loss"] += F.cross_entropy(scores, targets, reduction="sum").item()
+        words["mlm_accuracy"] += int((scores.argmax(-1) == targets).sum())
+        words["frequency_loss"] -= frequencies[targets].sum().item()
+        if follows is not None and batch.is_random is not None:
             pairs, right_pairs = pairs + rows, right_pairs + int((follows.argmax(-1) == batch.is_random).sum())
     model.train(was_training)
     metrics = {name: total / picked for name, total in words.items() if picked}

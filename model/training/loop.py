@@ -7,6 +7,8 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from statistics import fmean
 
 import numpy as np
@@ -30,7 +32,6 @@ from bertology.model.training.weights import initial_model, trained_part
 
 _LOG_EVERY = 16  # steps, over which a row's training losses are averaged
 _EVALUATIONS = 20  # evenly spaced, besides those at each save
-_FEWEST_STEPS = 20  # of a run by the clock, so that it passes through its schedule however slow a step is
 _SECONDS_BETWEEN_SAVES = 120
 
 
@@ -57,20 +58,13 @@ class Trainer:
                 # All processes go by the first one's clock, and stop together.
                 clock = (time.monotonic() - started) * self.processes.is_first
                 position.seconds, stopping = self.processes.total([clock, len(caught)])
-                if self.processes.is_first:
-                    self._record(before, save_every, bool(stopping))
+                self.processes.in_first(partial(self._record, before, save_every, bool(stopping)))
                 if stopping and position.progress < 1:
-                    self.processes.from_first(lambda: notify(f"Stopped and saved at step {position.step}. {_GO_ON}"))
                     raise SystemExit(128 + signal.SIGTERM) if signal.SIGTERM in caught else KeyboardInterrupt
 
     def _step(self) -> None:
         recipe, position = self.recipe, self.position
-        if total := recipe.total_steps:
-            progress = (position.step + 1) / total
-        else:
-            expected = position.seconds * (1 + 1 / max(1, position.step)) / (60 * (recipe.minutes or 1))
-            progress = min(1.0, expected, position.progress + 1 / _FEWEST_STEPS)
-            progress = max(progress, position.progress)
+        progress = schedule.progress_after(recipe, position.step, position.progress, position.seconds)
         # Everything random in a step comes from (seed, step), so a resumed run has no generator to restore.
         random = np.random.default_rng([recipe.seed, position.step])
         length = schedule.row_length(recipe, position.step, progress, random)
@@ -81,7 +75,10 @@ class Trainer:
             _seed_dropout(int(random.integers(2**62)) + self.processes.rank, self.processes.device)
         # At the middle of the step, so that neither the first nor the last has a rate of zero.
         factor = schedule.rate_factor((position.progress + progress) / 2, warmup=recipe.warmup, decay=recipe.decay)
-        losses = self.stepper(batch, factor)
+        try:
+            losses = self.stepper(batch, factor)
+        except torch.OutOfMemoryError as error:
+            raise BertologyError("A step does not fit in the device's memory. Raise --accumulate.") from error
         if not all(map(math.isfinite, losses)):
             raise self._diverged("loss or its gradient", position.step + 1)
         position.step, position.progress, position.tokens = position.step + 1, progress, position.tokens + rows * length
@@ -106,6 +103,10 @@ class Trainer:
             self._log(evaluating)
         if saving:
             self._save()
+        if stopping and position.progress < 1:
+            notify(f"Stopped and saved at step {position.step}. Go on with --resume.")
+        if position.progress == 1 and position.seconds > 66 * (self.recipe.minutes or math.inf):
+            notify(f"Training took {position.seconds / 60:.2g} minutes, to get through its schedule of lengths.")
         report("Pretraining", position.progress, 1, self._detail)
 
     def _log(self, evaluating: bool) -> None:
@@ -127,7 +128,7 @@ class Trainer:
     def _save(self) -> None:
         """The state goes first: the models can be written again from it, and never are ahead of it."""
         self.run.write_state(self.position, self.model.state_dict() | self.stepper.optimiser.state())
-        self._saved = Position(**vars(self.position))
+        self._saved = replace(self.position)
         self._write_models()
 
     def _write_models(self) -> None:
@@ -145,7 +146,7 @@ class Trainer:
     def _restore(self) -> None:
         if state := self.run.read_state():
             self.position, tensors = state
-            self._saved = Position(**vars(self.position))
+            self._saved = replace(self.position)
             try:
                 self.model.load_state_dict({name: value for name, value in tensors.items() if "/" not in name})
                 self.stepper.optimiser.load({name: value for name, value in tensors.items() if "/" in name})
@@ -162,7 +163,7 @@ class Trainer:
                 self._log(evaluating=True)
                 self._save()
 
-        self.processes.from_first(tidy)
+        self.processes.in_first(tidy)
 
     def _at_snapshot(self) -> bool:
         return schedule.is_snapshot(self.position.step) or self.position.progress == 1
@@ -172,9 +173,6 @@ class Trainer:
             f"The {what} is not finite at step {step}, so training has stopped. The snapshots in {self.run.folder} "
             f"and its save of step {self._saved.step} are kept. Start again with a lower learning rate."
         )
-
-
-_GO_ON = "Go on with --resume."
 
 
 def _seed_dropout(seed: int, device: torch.device) -> None:
@@ -190,18 +188,14 @@ def _deferred_signals() -> Iterator[list[int]]:
     caught: list[int] = []
 
     def note(number: int, _: object) -> None:
-        # torchrun passes on a Ctrl-C that the terminal may have sent already, so only a later one counts as second.
-        nonlocal first
-        first = first or time.monotonic()
-        if number == signal.SIGINT and time.monotonic() - first > 1:
+        if number == signal.SIGINT and caught:
             raise KeyboardInterrupt
         caught.append(number)
 
-    first = 0.0
     numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
     earlier = {number: signal.signal(number, note) for number in numbers}
     try:
         yield caught
     finally:
         for number, handler in earlier.items():
-            signal.signal(number, handler)
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)

@@ -60,7 +60,7 @@ class Optimiser:
 
     def state(self) -> dict[str, Tensor]:
         """Flat, for safetensors."""
-        state = {}
+        state: dict[str, Tensor] = {}
         for name, weight in self._weights.items():
             slots = {"momentum": self._momenta[weight]} if weight in self._momenta else self._adam.state.get(weight, {})
             state |= {f"{name}/{slot}": value for slot, value in slots.items()}

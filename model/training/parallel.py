@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
 
 import torch
 import torch.distributed as distributed
@@ -13,7 +12,6 @@ import torch.distributed as distributed
 from bertology.model.devices import pick_device
 from bertology.model.errors import BertologyError
 
-T = TypeVar("T")
 _PATIENCE = timedelta(hours=12)  # the others wait while the first process prepares a large corpus
 
 
@@ -36,21 +34,16 @@ class Processes:
         distributed.all_reduce(summed)
         return summed.tolist()
 
-    def from_first(self, work: Callable[[], T]) -> T:
-        """Run `work` in the first process while the others wait. They all get its result, or its refusal."""
-        if self.count == 1:
-            return work()
-        outcome: list[Any] = [None]
-        if self.is_first:
-            try:
-                outcome = [work()]
-            except BertologyError as error:
-                outcome = [error]
-        distributed.broadcast_object_list(outcome)
-        if isinstance(outcome[0], BertologyError):
-            raise outcome[0]
-        result: T = outcome[0]
-        return result
+    def in_first(self, work: Callable[[], object]) -> None:
+        """Run `work` in the first process while the others wait. If it refuses, they all do."""
+        try:
+            if self.is_first:
+                work()
+        except BertologyError:
+            self.total([1])
+            raise
+        if self.total([0]) != [0]:
+            raise BertologyError(f"Process {self.rank} stops, because the first process has.")
 
 
 def is_first_process() -> bool:

@@ -10,7 +10,7 @@ import torch
 
 from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.kernels import has_fast_bfloat16, kernel
-from bertology.model.training.corpus import Corpus, Documents, survey
+from bertology.model.training.corpus import Documents, survey
 from bertology.model.training.log import read_log, summarise
 from bertology.model.training.loop import Trainer
 from bertology.model.training.parallel import Processes, join
@@ -51,27 +51,28 @@ class Request:
 def pretrain(request: Request) -> None:
     run = Run(request.out)
     with join(request.device) as processes, ExitStack() as held:
-        record, corpus = processes.from_first(lambda: _open(run, request, processes, held))
-        if record.metrics:
+        processes.in_first(lambda: _open(run, request, processes, held))
+        if (record := run.read_record()).metrics:
             return
         tokenizer = open_vocabulary(run.vocabulary, cased=record.recipe.cased)
         if vocabulary_hash(tokenizer) != record.vocabulary:
             raise BertologyError(f"{run.vocabulary} is not the vocabulary that the run was started with.")
-        store = cached_store(request.documents, corpus, tokenizer, request.cache)
+        store = cached_store(request.documents, record.corpus, tokenizer, request.cache)
         Trainer(run, record.recipe, tokenizer, store, processes).train(save_every=request.save_every)
-        processes.from_first(lambda: run.write_record(replace(record, metrics=summarise(read_log(run.log)))))
+        processes.in_first(lambda: run.write_record(replace(record, metrics=summarise(read_log(run.log)))))
 
 
-def _open(run: Run, request: Request, processes: Processes, held: ExitStack) -> tuple[Record, Corpus]:
+def _open(run: Run, request: Request, processes: Processes, held: ExitStack) -> None:
     """Claim the folder and see that it has a record. Nothing in it is touched before all checks have passed."""
     if request.resume and run.has_record():
         held.enter_context(run.claim())
-        return _reopen(run, request, processes)
+        _reopen(run, request, processes)
+        return
     recipe = RECIPES[request.recipe or "fast"].changed(request.settings)
     _check_free(run, request)
     tokenizer = open_vocabulary(request.vocab, cased=request.settings.get("cased")) if request.vocab else None
     if tokenizer:
-        recipe = replace(recipe, cased=not tokenizer.backend.normalizer.lowercase)
+        recipe = replace(recipe, vocab_size=tokenizer.vocab_size, cased=not tokenizer.backend.normalizer.lowercase)
     _check_runnable(recipe, processes)
     corpus = survey(request.documents, held_out=recipe.held_out)
     if not tokenizer:
@@ -87,19 +88,16 @@ def _open(run: Run, request: Request, processes: Processes, held: ExitStack) -> 
     _check_free(run, request)
     run.clear()
     run.write_vocabulary(tokenizer)
-    record = Record(
-        recipe=recipe, corpus=corpus.digest, vocabulary=vocabulary_hash(tokenizer), machine=_machine(processes)
-    )
+    record = Record(recipe=recipe, corpus=corpus, vocabulary=vocabulary_hash(tokenizer), machine=_machine(processes))
     run.write_record(record)
-    return record, corpus
 
 
-def _reopen(run: Run, request: Request, processes: Processes) -> tuple[Record, Corpus]:
+def _reopen(run: Run, request: Request, processes: Processes) -> None:
     record = run.read_record()
     was = asdict(record.recipe)
     asked = asdict((RECIPES[request.recipe] if request.recipe else record.recipe).changed(request.settings))
     # A recipe's name says nothing about what the first start chose, or took from the vocabulary.
-    chosen = {"size", "seed", "vocab_size", "cased", *BUDGETS} - request.settings.keys()
+    chosen = {"size", "seed", "vocab_size", "cased", *BUDGETS} - request.settings.keys() | {"accumulate"}
     for name, value in asked.items():
         if value != was[name] and name not in chosen and value != "auto":
             raise BertologyError(
@@ -107,17 +105,20 @@ def _reopen(run: Run, request: Request, processes: Processes) -> tuple[Record, C
             )
     if request.vocab and vocabulary_hash(open_vocabulary(request.vocab)) != record.vocabulary:
         raise BertologyError(f"{run.folder} was started with another vocabulary than {request.vocab}.")
-    corpus = survey(request.documents, held_out=record.recipe.held_out)
-    if corpus.digest != record.corpus:
+    if survey(request.documents, held_out=record.recipe.held_out) != record.corpus:
         raise BertologyError(f"{run.folder} was started on another corpus, or on these files in another order.")
     if not record.metrics:
-        _check_runnable(record.recipe, processes)
+        # The gradient does not depend on `accumulate`, and a run that was short of memory needs to raise it.
+        recipe = replace(record.recipe, accumulate=request.settings.get("accumulate", record.recipe.accumulate))
+        _check_runnable(recipe, processes)
+        if recipe != record.recipe:
+            notify(f"With accumulate = {recipe.accumulate}, rounding and dropout differ from an uninterrupted run's.")
+            run.write_record(replace(record, recipe=recipe))
         now = _machine(processes)
         if changed := [
             f"{name} {was} then, {now[name]} now" for name, was in record.machine.items() if was != now[name]
         ]:
             notify(f"The weights will differ in their rounding from an uninterrupted run's: {'; '.join(changed)}.")
-    return record, corpus
 
 
 def _check_free(run: Run, request: Request) -> None:
@@ -127,7 +128,7 @@ def _check_free(run: Run, request: Request) -> None:
 
 
 def _check_runnable(recipe: Recipe, processes: Processes) -> None:
-    check_trainable(recipe, processes.device)
+    check_trainable(recipe, processes)
     if (rows := recipe.batch_tokens // recipe.max_length) < processes.count:
         raise BertologyError(f"A step has {rows} rows, too few for {processes.count} processes. Raise batch_tokens.")
 

@@ -31,29 +31,29 @@ class Recipe:
     tokens: int | None = None
     minutes: float | None = None
 
-    batch_tokens: int = 2048  # a step, over all processes and accumulated parts
+    batch_tokens: int = 4096  # a step, over all processes and accumulated parts
     accumulate: int = 1
-    lengths: tuple[int, ...] = (8, 16, 32, 64, 128)
-    length_shares: tuple[float, ...] = (0.1, 0.15, 0.35, 0.2, 0.2)
+    lengths: tuple[int, ...] = (16, 32, 64, 128)
+    length_shares: tuple[float, ...] = (0.15, 0.35, 0.3, 0.2)
     long_every: int = 16  # before the last stage, every n-th step is at the last length; 0 for never
     short_every: int = 10  # in the last stage, every n-th step is at a random shorter length
 
     mask_rate: float = 0.15
-    first_mask_rate: float | None = None  # falls to `mask_rate` in the course of the run
+    first_mask_rate: float | None = 0.4  # falls to `mask_rate` over the first half of the run
     whole_word: bool = False
     next_sentence: bool = True
     next_sentence_from: int = 32  # shorter rows are single texts
 
-    learning_rate: float = 2e-3
-    muon_rate: float = 0.0  # for the blocks' matrices; 0 leaves them to AdamW
+    learning_rate: float = 3e-3
+    muon_rate: float = 6e-3  # for the blocks' matrices; 0 leaves them to AdamW
     betas: tuple[float, ...] = (0.9, 0.98)
     epsilon: float = 1e-8
-    weight_decay: float = 0.01
+    weight_decay: float = 0.05
     clip: float = 1.0
-    warmup: float = 0.02
-    decay: float = 0.5
+    warmup: float = 0.01
+    decay: float = 0.6
     frequency_bias: bool = True  # the output bias starts at the pieces' log frequencies
-    position_waves: float = 0.0
+    position_waves: float = 0.1  # learned positions start as sinusoids of this amplitude; 0 draws them at random
     precision: str = "auto"
 
     evaluation_tokens: int = 131_072
@@ -84,6 +84,8 @@ class Recipe:
         for name in settings:
             check_setting(name)
         implied: dict[str, Any] = dict.fromkeys(BUDGETS) if settings.keys() & set(BUDGETS) else {}
+        if "mask_rate" in settings:  # whoever sets the rate means it throughout
+            implied["first_mask_rate"] = None
         if settings.get("causal"):
             implied["next_sentence"] = False
         if "lengths" in settings:
@@ -130,7 +132,11 @@ def check_setting(name: str) -> None:
 _RANGES: tuple[tuple[str, Any, str], ...] = (
     ("steps tokens minutes batch_tokens accumulate vocab_sample evaluation_tokens", lambda x: x > 0, "above 0"),
     ("learning_rate epsilon length_shares", lambda x: x > 0, "above 0"),
-    ("long_every short_every next_sentence_from muon_rate weight_decay clip", lambda x: x >= 0, "0 or more"),
+    (
+        "long_every short_every next_sentence_from muon_rate weight_decay clip position_waves",
+        lambda x: x >= 0,
+        "0 or more",
+    ),
     ("seed", lambda x: 0 <= x < 2**63, "from 0 to 2^63 - 1"),
     ("mask_rate first_mask_rate held_out", lambda x: 0 < x < 1, "between 0 and 1"),
     ("dropout betas", lambda x: 0 <= x < 1, "at least 0 and below 1"),

@@ -18,6 +18,7 @@ from bertology.model.errors import BertologyError
 from bertology.model.snapshots import list_snapshots
 from bertology.model.storage import atomic, check_format_version, read_json, write_text
 from bertology.model.text.tokenizer import Tokenizer
+from bertology.model.training.corpus import Corpus
 from bertology.model.training.recipe import Recipe
 
 FORMAT_VERSION = 1
@@ -33,7 +34,7 @@ class Record:
     """What run.json holds."""
 
     recipe: Recipe  # with nothing left to choose: it has a budget and a precision
-    corpus: str  # a hash of the text
+    corpus: Corpus
     vocabulary: str  # a hash of vocab.txt
     machine: Mapping[str, Any]  # what the exact bits depend on
     metrics: Mapping[str, float] = field(default_factory=dict)  # empty until the run has finished
@@ -77,7 +78,9 @@ class Run:
         document = read_json(path)
         check_format_version(document.pop("format_version", None), FORMAT_VERSION, path)
         try:
-            return Record(**{**document, "recipe": Recipe(**document["recipe"])})
+            return Record(
+                **{**document, "recipe": Recipe(**document["recipe"]), "corpus": Corpus(**document["corpus"])}
+            )
         except (KeyError, TypeError, BertologyError) as error:
             raise BertologyError(f"{path} is damaged: {error}") from error
 

@@ -7,6 +7,16 @@ import numpy as np
 
 from bertology.model.training.recipe import SHORTEST_ROW, Recipe
 
+_FEWEST_STEPS = 20  # of a run by the clock, so that it passes through its schedule however slow a step is
+
+
+def progress_after(recipe: Recipe, step: int, progress: float, seconds: float) -> float:
+    """Where the next step takes a run that has taken `step` steps in `seconds`, and has come to `progress`."""
+    if recipe.minutes is None:
+        return (step + 1) / (recipe.total_steps or 1)
+    expected = (seconds + seconds / max(1, step)) / (60 * recipe.minutes)
+    return min(1.0, max(progress, expected), progress + 1 / _FEWEST_STEPS)
+
 
 def rate_factor(progress: float, *, warmup: float, decay: float) -> float:
     """The share of the peak learning rate: up over the first `warmup` of the run, down over the last `decay`."""
@@ -27,7 +37,7 @@ def row_length(recipe: Recipe, step: int, progress: float, random: np.random.Gen
 
 def mask_rate(recipe: Recipe, progress: float) -> float:
     first = recipe.first_mask_rate or recipe.mask_rate
-    return first + (recipe.mask_rate - first) * progress
+    return recipe.mask_rate + (first - recipe.mask_rate) * max(0.0, 1 - 2 * progress)
 
 
 def is_snapshot(step: int) -> bool:

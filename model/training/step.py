@@ -87,7 +87,7 @@ class _Objective(nn.Module):
 
     def forward(self, batch: MaskedBatch) -> Tensor:
         words, targets, follows = logits(self.model, batch)
-        loss: Tensor = _SummedCrossEntropy.apply(words, targets)
+        loss: Tensor = _SummedCrossEntropy.apply(words, targets)  # type: ignore[no-untyped-call]
         if follows is None or batch.is_random is None:
             return torch.stack([loss, torch.zeros_like(loss)])
         return torch.stack([loss, F.cross_entropy(follows.float(), batch.is_random, reduction="sum")])

@@ -56,7 +56,7 @@ def write_store(documents: Documents, corpus: Corpus, tokenizer: Tokenizer, fold
         training, held = writers = [_Writer(partial, part, tokenizer, files) for part in _PARTS]
         for document, held_out in corpus.read(documents, "Tokenizing"):
             (held if held_out else training).add(document.lines)
-        sizes = {}
+        sizes: dict[str, int] = {}
         for writer in writers:
             writer.finish()
             sizes |= {Path(file.name).name: file.tell() for file in writer.files.values()}

@@ -72,7 +72,11 @@ def pretrain(
         resume=resume, overwrite=overwrite, device=device, **given,
     )  # fmt: skip
     if is_first_process():
-        emit(result, format, output)
+        shown = [
+            f"{value:.4f}" if name.endswith(("loss", "accuracy")) else f"{value:,.0f}"
+            for name, value in result.metrics.items()
+        ]
+        emit(result, format, output, result.frame.assign(value=shown))
 
 
 def _parse(assignment: str) -> tuple[str, Any]:

@@ -73,7 +73,10 @@ def read_run(folder: PathLike) -> PretrainingResult:
         metrics=record.metrics or summarise(rows),
         history=pd.DataFrame(rows),
         provenance=provenance(
-            **asdict(record.recipe), data_hash=record.corpus, vocabulary_hash=record.vocabulary, machine=record.machine
+            **asdict(record.recipe),
+            data_hash=record.corpus.digest,
+            vocabulary_hash=record.vocabulary,
+            machine=record.machine,
         ),
     )
 

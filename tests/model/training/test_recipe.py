@@ -61,4 +61,6 @@ def test_each_length_gets_its_share_of_the_steps():
 def test_the_rates_follow_their_schedules():
     assert [rate_factor(at, warmup=0.1, decay=0.5) for at in (0.05, 0.3, 0.75, 1)] == pytest.approx([0.5, 1, 0.5, 0])
     assert rate_factor(0.5, warmup=0, decay=0) == 1
-    assert [mask_rate(FAST.changed({"first_mask_rate": 0.35}), at) for at in (0, 1)] == pytest.approx([0.35, 0.15])
+    falling = FAST.changed({"first_mask_rate": 0.35})
+    assert [mask_rate(falling, at) for at in (0, 0.25, 0.5, 1)] == pytest.approx([0.35, 0.25, 0.15, 0.15])
+    assert mask_rate(FAST.changed({"mask_rate": 0.2}), 0) == 0.2
