@@ -1,6 +1,7 @@
 """Every chart, with the same export control."""
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,36 +14,53 @@ from bertology.workbench import Result, figures
 
 _FORMATS = {"pdf": "PDF", "svg": "SVG", "png": "PNG", "html": "HTML", "tikz": "TikZ"}
 _MOST_CELLS = 2_000_000  # of a table offered for download
-_PLOTLY = {"displayModeBar": False}
+_OUTLINE = "#E69F00"
 
 
 def chart(
-    source: Call, kind: str | None = None, *, name: str, clicked: Callable[[Any], None] | None = None, **options: Any
+    source: Call,
+    kind: str | None = None,
+    *,
+    name: str,
+    half: bool = False,
+    clicked: Callable[[Any], None] | None = None,
+    outlined: Sequence[tuple[int, int]] = (),
+    **options: Any,
 ) -> None:
-    """Draw a result. `name` is unique on the page and names the download; `clicked` gets the cell or panel hit."""
+    """Draw a result, across the page or in `half` of it. `name` is unique on the page, and names the download.
+
+    `clicked` gets the cell or panel that was hit. `outlined` are cells or panels, as (row, column).
+    """
     drawing = source.then("describe", *filter(None, [kind]), **options)
     description, dark = drawing.value(), st.context.theme.type == "dark"
     if isinstance(description, figures.Lines):  # Streamlit's charts report no hover
-        height = min(figures.html_height(description), 900)
-        st.iframe(figures.to_html(description, dark=dark), height=height)
-    elif clicked is None:
-        st.plotly_chart(
-            call("figures.to_plotly", drawing, dark=dark).value(), key=f"chart {name}", theme=None, config=_PLOTLY
-        )
+        st.iframe(figures.to_html(description, dark=dark), height=min(figures.html_height(description), 900))
     else:
-        # A fresh key after each click clears the selection, so the same cell can be clicked again.
-        clicks = st.session_state.get("_clicks", 0)
-        key = f"chart {name} {clicks}"
-
-        def on_select() -> None:
-            for point in st.session_state[key].selection.points[:1]:
-                clicked(point["customdata"])
-            st.session_state["_clicks"] = clicks + 1
-
-        figure = call("figures.to_plotly", drawing, dark=dark, clickable=True).value()
-        st.plotly_chart(figure, key=key, theme=None, config=_PLOTLY, on_select=on_select, selection_mode="points")
-    if st.button("Export", key=f"export {name}", icon=":material/download:"):
+        look = {"dark": dark, "clickable": bool(clicked), "width": 460 if half else 940}
+        figure = call("figures.to_plotly", drawing, **look).value()
+        if outlined:
+            figure = copy.copy(figure)  # the cached one serves other browsers too
+            for row, column in outlined:
+                box = {"x0": column - 0.48, "x1": column + 0.48, "y0": row - 0.48, "y1": row + 0.48}
+                figure.add_shape(type="rect", line={"color": _OUTLINE, "width": 3}, **box)
+        st.plotly_chart(figure, theme=None, config={"displayModeBar": False}, **_listening(name, clicked))
+    if st.button("Export", key=f"export {name}", icon=":material/download:", type="tertiary"):
         _export(source, drawing, name)
+
+
+def _listening(name: str, clicked: Callable[[Any], None] | None) -> dict[str, Any]:
+    if clicked is None:
+        return {"key": f"chart {name}"}
+    # A fresh key after each click clears the selection, so the same cell can be clicked again.
+    clicks = st.session_state.get("_clicks", 0)
+    key = f"chart {name} {clicks}"
+
+    def on_select() -> None:
+        for point in st.session_state[key].selection.points[:1]:
+            clicked(point["customdata"])
+        st.session_state["_clicks"] = clicks + 1
+
+    return {"key": key, "on_select": on_select, "selection_mode": "points"}
 
 
 @st.dialog("Export", width="large")

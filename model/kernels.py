@@ -19,6 +19,10 @@ from bertology.model.errors import check_choice
 
 _SMALLEST_PRODUCT = 2**20  # multiplications; below this, oneDNN's set-up costs more than it saves
 
+# torch and oneDNN each keep a compiled kernel for 1,024 shapes, so memory would grow for long as a corpus streams by.
+for _name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_name, "96")
+
 
 @cache
 def kernel() -> str:

@@ -47,7 +47,9 @@ def heads(subject: Subject, trace: Call) -> None:
             every,
             "grid",
             name="all-heads",
+            half=True,
             clicked=lambda panel: state.put(head=names[_first(panel)]),
+            outlined=[head.indices for head in subject.wb.parse_heads(state.current("head", names))],
             shared_scale=False,
         )
     with detail, guarded():
@@ -60,7 +62,7 @@ def heads(subject: Subject, trace: Call) -> None:
                 options["tokens"] = range(
                     first, first + state.number("Tokens", "tokens", _LONG_TEXT, 1, len(alignment))
                 )[: len(alignment) - first]
-        chart(trace.then("attention_map", head, **options), kind, name=f"head-{head}")
+        chart(trace.then("attention_map", head, **options), kind, name=f"head-{head}", half=True)
 
 
 def _guesses(subject: Subject, trace: Call) -> None:

@@ -47,17 +47,16 @@ def one_text(subject: Subject, tab: str) -> None:
 
     if tab == "conductance":
         flow = subject.ask("conductance", given.text, **options)
-        st.caption(literal(flow.value().summary))
         for kind, column in zip(flow.value().kinds, st.columns(2, gap="medium"), strict=True):
             with column:
-                chart(flow, kind, name=f"conductance-{kind}")
+                chart(flow, kind, name=f"conductance-{kind}", half=True)
     elif not methods:
         st.info("Choose at least one method.")
     elif tab == "faithfulness":
         faithfulness = subject.ask("faithfulness", given.text, methods=methods, **options)
         for kind, column in zip(("deletion", "insertion"), st.columns(2, gap="medium"), strict=True):
             with column:
-                chart(faithfulness, kind, name=kind)
+                chart(faithfulness, kind, name=kind, half=True)
         table(faithfulness.value().frame)
     else:
         words = state.toggle("Add up the pieces of a word", "by-word", True)
@@ -65,8 +64,7 @@ def one_text(subject: Subject, tab: str) -> None:
         for number, method in enumerate(methods):
             with columns[number % 2], st.container(border=True), guarded():
                 scores = subject.ask("attribute", given.text, method=method, **options)
-                st.caption(literal(scores.value().summary))
-                chart(scores, "text", name=method, words=words)
+                chart(scores, "text", name=method, half=True, words=words)
 
 
 def show() -> None:

@@ -29,9 +29,16 @@ def switch_off(subject: Subject, given: Input) -> None:
         head = str(Head.at(*cell[:2]))
         state.put(off=[other for other in off if other != head] if head in off else [*off, head], head=head)
 
-    left, right = st.columns([3, 2], gap="medium")
+    left, right = st.columns(2, gap="medium")
     with left, guarded():  # of the intact model, so that the map stays as it is while heads are clicked
-        chart(subject.load.then("ablate_heads", given.text, **options), "heatmap", name="head-sweep", clicked=flip)
+        chart(
+            subject.load.then("ablate_heads", given.text, **options),
+            "heatmap",
+            name="head-sweep",
+            half=True,
+            clicked=flip,
+            outlined=[head.indices for head in subject.wb.parse_heads(off)],
+        )
     with right, guarded():
         _show_effect(subject, given, call("ablate", ",".join(off)) if off else None, options)
 
@@ -66,7 +73,7 @@ def _show_effect(subject: Subject, given: Input, hooks: Call | list[Call] | None
         st.metric(
             "With the intervention", f"{result.intervened:.3f}", f"{result.effect:+.3f}" if hooks else None, "off"
         )
-    chart(effect, "probability" if result.probabilities.size else "output", name="effect")
+    chart(effect, "probability" if result.probabilities.size else "output", name="effect", half=True)
 
 
 def patching(subject: Subject, given: Input) -> None:
@@ -85,7 +92,6 @@ def patching(subject: Subject, given: Input) -> None:
         st.info("Type the text again with one word changed, so that the prediction changes too.")
         return
     result = subject.ask("patch_activations", given.text, corrupted, by=by, method=method, **options)
-    st.caption(literal(result.value().summary))
     chart(result, name="patching", recovered=True)
 
 

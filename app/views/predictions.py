@@ -30,12 +30,12 @@ def masked_words(subject: Subject) -> None:
         position = state.select("[MASK] at position", "position", masks, width=170) if len(masks) > 1 else masks[0]
         typed = state.text("Also follow these words", "follow", placeholder="is, are", width=260)
     words = [word.strip() for word in typed.split(",") if word.strip()] or None
-    left, right = st.columns([2, 3], gap="medium")
+    left, right = st.columns(2, gap="medium")
     with left, guarded():
-        chart(trace.then("fill_mask", top=8, words=words), name="top-words", mask=masks.index(position))
+        chart(trace.then("fill_mask", top=8, words=words), name="top-words", half=True, mask=masks.index(position))
     with right, guarded():
         layers = trace.then("predict_by_layer", words=words, position=position)
-        chart(layers, "curves", name="words-by-layer")
+        chart(layers, "curves", name="words-by-layer", half=True)
     st.markdown(
         "Top word by layer: "
         + " · ".join(
@@ -97,7 +97,7 @@ def task(subject: Subject) -> None:
     with left:
         table(result.value().frame)
     with right:
-        chart(result, name="prediction")
+        chart(result, name="prediction", half=True)
 
 
 def minimal_pairs(subject: Subject) -> None:
@@ -114,7 +114,7 @@ def minimal_pairs(subject: Subject) -> None:
         for number, column in enumerate(st.columns(2, gap="medium")):
             with column:
                 st.metric("Pseudo-log-likelihood", f"{scores.value().scores[number]:.2f}")
-                chart(scores, "text", name=f"sentence-{number + 1}", sentence=number)
+                chart(scores, "text", name=f"sentence-{number + 1}", half=True, sentence=number)
     st.subheader("A file of pairs")
     over_a_file(
         subject,

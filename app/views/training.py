@@ -57,7 +57,7 @@ def _draw_curves(run: str) -> None:
         kinds = result.value().kinds
         for kind, column in zip(kinds, st.columns(len(kinds), gap="medium"), strict=True):
             with column:
-                chart(result, kind, name=f"training-{kind}")
+                chart(result, kind, name=f"training-{kind}", half=True)
         table(result.value().frame.tail(20))
 
 
@@ -77,7 +77,7 @@ def snapshots(subject: Subject) -> None:
             head = state.select("Layer-head", "head", subject.heads, width=110)
             step = state.slide("Training step", "step", list(steps), max(steps))
         trace = Subject(subject.name, subject.run, steps[step]).trace(given.text, given.one_pair)
-        chart(trace.then("attention_map", head), name=f"head-{head}-step-{step}")
+        chart(trace.then("attention_map", head), name=f"head-{head}-step-{step}", half=True)
     with right, guarded():
         series = {
             name: saved for name, saved in find_results(ProbeReport).items() if "steps" in saved.result.figure_kinds
@@ -86,7 +86,7 @@ def snapshots(subject: Subject) -> None:
             chosen = state.select(
                 "Probe over the snapshots", "series", list(series), show=lambda name: series[name].label
             )
-            chart(series[chosen].load, "steps", name="probe-by-step")
+            chart(series[chosen].load, "steps", name="probe-by-step", half=True)
         else:
             st.info("To see a probe score emerge, run one with “All snapshots” under Probes, New probe.")
 
@@ -114,7 +114,7 @@ def side_by_side(subject: Subject) -> None:
                 )
             trace = subject.trace(given.text, given.one_pair)
             maps.append(trace.then("attention_map", head, words=True))
-            chart(maps[-1], name=f"model-{len(maps)}")
+            chart(maps[-1], name=f"model-{len(maps)}", half=True)
             if (
                 "masked_word" in subject.wb.config.outputs
                 and subject.wb.tokenizer.mask_id in trace.value().alignment.ids

@@ -2,6 +2,7 @@
 
 import dataclasses
 import html
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from bertology.model.errors import check_choice
+from bertology.model.errors import BertologyError, check_choice
 from bertology.model.storage import PathLike
 from bertology.workbench.figures.descriptions import Description
 
@@ -49,7 +50,13 @@ class Result(ABC):
         """What the figure of this kind shows, for any of the renderers."""
         kind = kind or self.kinds[0]
         check_choice(f"figure kind for {type(self).__name__}", kind, self.kinds)
-        description: Description = getattr(self, f"_draw_{kind.replace('-', '_')}")(**options)
+        draw = getattr(self, f"_draw_{kind.replace('-', '_')}")
+        taken = inspect.signature(draw).parameters
+        if wrong := [name for name in options if name not in taken]:
+            raise BertologyError(
+                f"The figure {kind!r} has no option {wrong[0]!r}. It takes: {', '.join(taken) or 'none'}."
+            )
+        description: Description = draw(**options)
         return description
 
     def plot(self, kind: str | None = None, **options: Any) -> "plotly.graph_objects.Figure":
