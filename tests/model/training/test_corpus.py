@@ -1,8 +1,11 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
 from bertology.model import BertologyError
 from bertology.model.records import Document
+from bertology.model.training import corpus as corpora
 from bertology.model.training import store as stores
 from bertology.model.training.corpus import survey, train_vocabulary
 from bertology.model.training.store import split_sentences
@@ -68,3 +71,23 @@ def test_the_vocabulary_has_its_size_and_never_sees_held_out_text(cased):
     assert ("Cat" in pieces, "cat" in pieces) == (cased, not cased)
     assert set("αβγδεζηθκλ") - set(pieces) == {document.lines[0][-1] for document in held_out(documents)}
     assert len(train_vocabulary(lambda: documents, corpus, size=20, cased=cased, sample=10**6)) <= 20
+
+
+def test_memory_does_not_grow_with_the_corpus(tokenizer, tmp_path, monkeypatch):
+    monkeypatch.setattr(stores, "_CHARACTERS_AT_ONCE", 5000)
+    monkeypatch.setattr(corpora, "_MOST_HELD_OUT", 20)
+
+    def peak(count):
+        def documents():
+            return (Document((f"{'a b ax ' * 30}{number}",)) for number in range(count))
+
+        tracemalloc.start()
+        try:
+            corpus = survey(documents, held_out=0.1)
+            train_vocabulary(documents, corpus, size=40, cased=False, sample=10_000)
+            stores.write_store(documents, corpus, tokenizer, tmp_path / str(count))
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(1000) < 1.5 * peak(100)

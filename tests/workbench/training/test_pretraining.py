@@ -1,4 +1,7 @@
+import bz2
+import gzip
 import json
+import math
 import shutil
 
 import numpy as np
@@ -195,3 +198,24 @@ def test_the_command_takes_flags_over_a_toml_file_over_a_named_recipe(cli, corpu
 def test_a_wrong_flag_is_one_plain_message(cli, corpus, tmp_path, flags, message):
     finished = cli("pretrain", corpus, "--out", tmp_path / "run", *flags)
     assert finished.status == 2 and message in finished.err and not finished.out
+
+
+@pytest.mark.parametrize("name", ["corpus.txt.gz", "corpus.jsonl.bz2", "wiki_00"])
+def test_the_same_documents_in_another_format_give_the_same_weights(corpus, settings, whole, tmp_path, name):
+    documents = corpus.read_text().strip().split("\n\n")
+    content = {
+        "corpus.txt.gz": gzip.compress(corpus.read_bytes()),
+        "corpus.jsonl.bz2": bz2.compress("\n".join(json.dumps({"text": text}) for text in documents).encode()),
+        "wiki_00": "".join(f'<doc id="1" title="T">\nT\n\n{text}\n</doc>\n' for text in documents).encode(),
+    }
+    (tmp_path / name).write_bytes(content[name])
+    pretrain(tmp_path / name, out=tmp_path / "run", **settings)
+    assert weights(tmp_path / "run") == weights(whole)
+
+
+@pytest.mark.data
+@pytest.mark.parametrize("name", ["wikitext-2", "ud-en-ewt/en_ewt-ud-dev.conllu"])
+def test_public_corpora_train(public, tmp_path, name):
+    result = pretrain(public(name), out=tmp_path / "run", vocab_size=1000, steps=2, evaluation_tokens=2048)
+    assert 4 < result.metrics["frequency_loss"] < math.log(1000)
+    assert load_checkpoint(tmp_path / "run").model.config.max_length == 128
