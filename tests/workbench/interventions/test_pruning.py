@@ -131,7 +131,6 @@ def test_the_demos_top_heads_matter_more_than_random_ones_on_other_sentences(dem
 
     curve = prune_heads(wb, others, ranking=ablate_heads(wb, data=chosen_on).ranking, counts=[2, 4], draws=8)
 
-    print(curve.most_first, curve.random)
     assert curve.most_first[0] > 0.9
     assert (curve.most_first[1:] < curve.random[:, 1:].mean(0) - 0.05).all()
     assert ((curve.most_first[1:] < curve.random[:, 1:]).mean(0) >= 0.75).all()
