@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -81,8 +82,8 @@ def _export(source: Call, drawing: Call, name: str) -> None:
             width = state.text("Width", "length", "12cm", help="In cm, mm, in or pt.")
         font = state.switch("Type", "font", {"serif": "Times-like", "sans": "Sans"})
     with preview, guarded():
-        style = figures.Style(width=width, font=font)
-        picture = figures.render(description, "png", figures.Style(width=width, font=font, dpi=160))
+        style, _ = figures.Style.split({"width": width, "font": font})
+        picture = figures.render(description, "png", replace(style, dpi=160))
         st.image(picture, caption="The paper figure")
         content = partial(figures.render, description, suffix, style)
         controls.download_button(

@@ -107,12 +107,8 @@ def target_input(subject: Subject, given: Input) -> dict[str, Any]:
         )
     if len(labels) > 1:
         for name, blank in (("target", "Top prediction"), ("foil", "None")):
-            options[name] = (
-                state.select(
-                    name.title(), name, ["", *labels], show=lambda label, blank=blank: label or blank, width=170
-                )
-                or None
-            )  # type: ignore[misc]
+            shown = {"": blank} | {label: label for label in labels}
+            options[name] = state.select(name.title(), name, list(shown), show=shown.__getitem__, width=170) or None
     elif not labels:
         defaults = (EXAMPLES.target, EXAMPLES.foil) if given.text == EXAMPLES.masked else ("", "")
         options["target"] = state.text("Target", "target", defaults[0], placeholder="Top prediction", width=140) or None

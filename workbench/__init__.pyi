@@ -1,28 +1,6 @@
-from .attention import (
-    AttentionMap,
-    AttentionUnit,
-    HeadClusters,
-    HeadRelations,
-    HeadStatistics,
-    QueryKey,
-    head_clusters,
-    head_coreference,
-    head_relations,
-    head_statistics,
-)
-from .attribution import Attribution, Conductance, Faithfulness, attribute, conductance, faithfulness
-from .behaviour import (
-    LayerPredictions,
-    MaskPredictions,
-    MinimalPairScores,
-    NextSentence,
-    SentenceScores,
-    fill_mask,
-    next_sentence,
-    predict_by_layer,
-    score,
-    score_pairs,
-)
+from .attention import AttentionMap, AttentionUnit, HeadClusters, HeadRelations, HeadStatistics, QueryKey
+from .attribution import Attribution, Conductance, Faithfulness
+from .behaviour import LayerPredictions, MaskPredictions, MinimalPairScores, NextSentence, SentenceScores
 from .core import Workbench
 from .data import (
     data_sets,
@@ -46,51 +24,9 @@ from .demo import build_demo, write_demo_data
 from .errors import BertologyError, BertologyWarning
 from .experiments import ExperimentReport, run_experiment
 from .figures import Style, export, panels, redraw
-from .finetuning import (
-    AnswerSpan,
-    Evaluation,
-    FinetuningLog,
-    FinetuningRun,
-    TaskPredictions,
-    best_answers,
-    evaluate,
-    finetune,
-    predict,
-    predict_one,
-    read_finetuning_log,
-)
-from .geometry import (
-    AmnesicReport,
-    Anisotropy,
-    LayerSimilarity,
-    OutlierDimensions,
-    SnapshotSimilarity,
-    WordProjection,
-    amnesic,
-    anisotropy,
-    cka,
-    decode_trees,
-    erase,
-    outlier_dimensions,
-    project_word,
-    snapshot_cka,
-)
-from .interventions import (
-    Effect,
-    HeadImportance,
-    HeadSweep,
-    Patching,
-    PruningCurve,
-    ablate,
-    ablate_heads,
-    cut,
-    head_importance,
-    intervene,
-    mean_ablate,
-    patch,
-    patch_activations,
-    prune_heads,
-)
+from .finetuning import Evaluation, FinetuningLog, FinetuningRun, TaskPredictions, finetune, read_finetuning_log
+from .geometry import AmnesicReport, Anisotropy, LayerSimilarity, OutlierDimensions, SnapshotSimilarity, WordProjection
+from .interventions import Effect, HeadImportance, HeadSweep, Patching, PruningCurve, ablate, cut, patch
 from .probing import ProbeComparison, ProbeReading, ProbeReport, compare_probes, probe
 from .results import Result, load_result
 from .trace import Trace
@@ -99,7 +35,6 @@ from .training import PretrainingResult, pretrain, read_run
 __all__ = [
     "AmnesicReport",
     "Anisotropy",
-    "AnswerSpan",
     "AttentionMap",
     "AttentionUnit",
     "Attribution",
@@ -139,46 +74,19 @@ __all__ = [
     "WordProjection",
     "Workbench",
     "ablate",
-    "ablate_heads",
-    "amnesic",
-    "anisotropy",
-    "attribute",
-    "best_answers",
     "build_demo",
-    "cka",
     "compare_probes",
-    "conductance",
     "cut",
     "data_sets",
-    "decode_trees",
-    "erase",
-    "evaluate",
     "export",
-    "faithfulness",
     "fetch_data",
-    "fill_mask",
     "finetune",
-    "head_clusters",
-    "head_coreference",
-    "head_importance",
-    "head_relations",
-    "head_statistics",
     "hold_out",
-    "intervene",
     "load_result",
-    "mean_ablate",
-    "next_sentence",
-    "outlier_dimensions",
     "panels",
     "patch",
-    "patch_activations",
-    "predict",
-    "predict_by_layer",
-    "predict_one",
     "pretrain",
     "probe",
-    "project_word",
-    "prune_heads",
     "read_bio",
     "read_choices",
     "read_conllu",
@@ -196,8 +104,5 @@ __all__ = [
     "read_wic",
     "redraw",
     "run_experiment",
-    "score",
-    "score_pairs",
-    "snapshot_cka",
     "write_demo_data",
 ]

@@ -1,5 +1,7 @@
 """What can be read from each layer?"""
 
+from typing import Any
+
 import streamlit as st
 
 from bertology.app import state
@@ -100,11 +102,11 @@ def results(reports: dict[str, Saved], chosen: str) -> None:
                 call("compare_probes", [reports[name].load for name in (chosen, *others)]), name="probes", metric=metric
             )
         else:
-            chart(load, kind, name=f"probe-{report.task}", **({} if kind == "mix" else {"metric": metric}))
+            chart(load, kind, name=f"probe-{report.task}", metric=None if kind == "mix" else metric)
     table(report.summary)
 
 
-def _pick_fit(report: ProbeReport) -> dict[str, str]:
+def _pick_fit(report: ProbeReport) -> dict[str, Any]:
     sites = list(dict.fromkeys(fit["site"] for fit in report.fits))
     return {"site": state.select("Site", "site", sites, report.choose()["site"], width=200)}
 

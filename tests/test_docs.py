@@ -1,0 +1,111 @@
+"""The manual's commands and snippets run, and its links and names exist."""
+
+import importlib
+import json
+import os
+import re
+import runpy
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from bertology.model import BertologyError
+from bertology.workbench import Workbench
+from bertology.workbench.cli.main import build
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"(<!-- not run -->\n)?```(\w+)\n(.*?)```", re.DOTALL)
+
+
+def blocks(page):
+    return BLOCK.findall(page.read_text(encoding="utf-8"))
+
+
+def commands(script):
+    for line in script.replace("\\\n", " ").splitlines():
+        if words := shlex.split(os.path.expandvars(line), comments=True):
+            yield words
+
+
+@pytest.fixture
+def beside_the_demo(demo_workspace, tmp_path, monkeypatch):
+    shutil.copytree(demo_workspace, tmp_path / "runs")
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::bertology.model.BertologyWarning")
+@pytest.mark.usefixtures("beside_the_demo")
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if any(not skip for skip, *_ in blocks(page))], ids=lambda page: page.name
+)
+def test_the_blocks_of_a_page_run_in_order(page, cli, monkeypatch):
+    names = {}
+    for skipped, language, code in blocks(page):
+        if language == "python" and not skipped:
+            exec(code, names)
+        for words in commands(code) if language == "bash" and not skipped else ():
+            if "=" in words[0]:
+                monkeypatch.setenv(*words[0].split("=", 1))
+            else:
+                finished = cli(*words[1:])
+                assert (words[0], finished.status) == ("bertology", 0), f"{shlex.join(words)}\n{finished.err}"
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("beside_the_demo")
+def test_the_notebook_runs():
+    cells, names = json.loads((ROOT / "examples/tour.ipynb").read_text(encoding="utf-8"))["cells"], {}
+    for cell in cells:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), names)
+    assert Path("deprel.pdf").read_bytes().startswith(b"%PDF")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_blocks_that_are_not_run_use_real_flags(page):
+    for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
+        assert (page.parent / link).exists(), link
+    for skipped, language, code in blocks(page):
+        if language == "python":
+            compile(code, page.name, "exec")
+        for words in commands(code) if language == "bash" and skipped else ():
+            if words[0] == "bertology":
+                command = command_tree()
+                for word in words[1:3]:
+                    command = getattr(command, "commands", {word: command})[word]
+                flags = {flag for option in command.params for flag in option.opts + option.secondary_opts}
+                assert {word for word in words if word.startswith("--")} <= flags, words
+
+
+def command_tree():
+    from typer.main import get_command
+
+    return get_command(build())
+
+
+def test_the_reference_names_every_command_and_public_name():
+    named = set(
+        re.findall(r"[\w-]+", " ".join(re.findall(r"`(.*?)`", (ROOT / "docs/reference.md").read_text("utf-8"))))
+    )
+    public = {
+        name
+        for floor in ("model", "probes", "workbench")
+        for name in importlib.import_module(f"bertology.{floor}").__all__
+    }
+    assert not (public | set(command_tree().commands)) - named
+
+
+def test_findings_without_their_data_are_skipped_with_the_reason(tmp_path, monkeypatch):
+    def offline(name):
+        raise BertologyError(f"Get {name} from the Hub.")
+
+    monkeypatch.setattr(Workbench, "load", offline)
+    script = runpy.run_path(ROOT / "examples/reproduce.py")
+    script["main"](["--out", str(tmp_path / "page.md"), "--wikipedia", str(tmp_path / "absent")])
+    page = (tmp_path / "page.md").read_text(encoding="utf-8")
+    assert page.count("Skipped.") == page.count("\n## ") == 8 and "WikiExtractor" in page
