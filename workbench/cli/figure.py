@@ -94,7 +94,8 @@ def figure(
         _refuse(
             {**reading, **running, **drawing, **_given(save_recipe=save_recipe)}, "--recipe, which holds its figure"
         )
-        for target in output or [None]:
+        targets: list[Path | None] = [*(output or ())] or [None]
+        for target in targets:
             print(f"Saved {figures.redraw(recipe, target, **page)}", file=sys.stderr)
         return
     if not output:

@@ -23,7 +23,7 @@ _SPELLINGS = {
     # After the \\ that ends a table's row, these two would be read as its arguments.
     "[": "{[}", "*": "{*}",
     "\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "<": r"\textless{}",
-    ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\textasciigrave{}", "'": r"\textquotesingle{}",
+    ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\textasciigrave{}",
     "−": r"\ensuremath{-}", "\xa0": "~",
 }  # fmt: skip
 
@@ -39,7 +39,7 @@ def unsupported(text: str) -> set[str]:
 def escape(text: str) -> str:
     """Source that prints `text`. What only XeLaTeX and LuaLaTeX can set appears under pdflatex as a code point."""
     source = "".join(map(_spell, unicodedata.normalize("NFC", visible(text))))
-    return re.sub(r"([-, ])(?=\1)", r"\1{}", source)  # no dashes from --, no quote from ,, and no lost space
+    return re.sub(r"([-,' ])(?=\1)", r"\1{}", source)  # no dashes from --, no quotes from ,, and no lost space
 
 
 def _spell(character: str) -> str:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -70,7 +71,7 @@ def draw_heatmaps(
         if index % across == 0:
             axes.set_yticks(range(0, len(rows), row_step), rows[::row_step], rotation_mode="anchor")
         if index + across >= len(maps):
-            slant = {"rotation": angle, "ha": "right", "va": "center_baseline"} if angle else {}
+            slant: dict[str, Any] = {"rotation": angle, "ha": "right", "va": "center_baseline"} if angle else {}
             axes.set_xticks(
                 range(0, len(columns), column_step), columns[::column_step], rotation_mode="anchor", **slant
             )
@@ -163,5 +164,5 @@ def _cells(sheet: Sheet, axes: Axes, figure: Heatmap, scale: Scale, wide: float,
             ink = ink_on(scale.colour(values[row, column], LIGHT))
             ink = "#8c8c8c" if text == "0" and ink == "#000000" else ink  # a confusion matrix is mostly zeros
             axes.text(column, row + 0.32 * sheet.small / tall, text, size=sheet.small, color=ink, ha="center")
-    elif figure.annotate and np.isfinite(values).any():
+    elif figure.annotate and np.isfinite(figure.values).any():
         sheet.crowded("The cells are too small to hold their numbers, so only colours are drawn. Use a wider page.")

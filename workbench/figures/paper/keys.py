@@ -83,7 +83,7 @@ def legend(sheet: Sheet, entries: Sequence[tuple[Artist, str]], over: Drawn, wit
             sheet.figure, handles, labels, ncols=columns, loc="upper center", fontsize=size, borderpad=0,
             borderaxespad=0, handlelength=2.4, handletextpad=0.5, columnspacing=1.3, labelspacing=0.25,
         )  # fmt: skip
-        width, height = box.get_window_extent().size * 72 / sheet.figure.dpi
+        width, height = (pixels * 72 / sheet.figure.dpi for pixels in box.get_window_extent().size)
         if width <= room:
             break
     centre = min(max((over.left + over.right) / 2, within.left + width / 2), within.right - width / 2)

@@ -9,6 +9,7 @@ from typing import Any
 
 import matplotlib
 import matplotlib.style
+from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 
 from bertology.workbench.figures.colours import LIGHT
@@ -47,6 +48,10 @@ class PaperFigure(Figure):
     def savefig(self, fname: Any, **options: Any) -> None:
         with settings(self.fonts, self.font_size):
             super().savefig(fname, **options)
+
+    def draw(self, renderer: RendererBase) -> None:
+        with settings(self.fonts, self.font_size):
+            super().draw(renderer)
 
     def _repr_png_(self) -> bytes:
         self.savefig(buffer := io.BytesIO(), format="png", dpi=150)

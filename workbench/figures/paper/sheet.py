@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
-from matplotlib.transforms import Affine2D, ScaledTranslation
+from matplotlib.transforms import Affine2D, BboxTransformTo, ScaledTranslation
 
 from bertology.workbench.figures.colours import LIGHT
 from bertology.workbench.figures.paper.settings import PaperFigure
@@ -47,7 +47,7 @@ class Sheet:
         self.page = (
             Affine2D().scale(1 / 72, -1 / 72)
             + self.figure.dpi_scale_trans
-            + ScaledTranslation(0, 1, self.figure.transFigure)
+            + ScaledTranslation(0, 1, BboxTransformTo(self.figure.bbox))
         )
         self.notes: list[str] = []  # printed under the figure
         self.notices: list[str] = []  # for the author

@@ -14,11 +14,16 @@ from matplotlib.transforms import Affine2D, Transform
 
 from bertology.model.errors import BertologyError, notify
 from bertology.workbench.figures import latex
-from bertology.workbench.figures.paper.settings import PaperFigure, settings
+from bertology.workbench.figures.paper.settings import PaperFigure
 from bertology.workbench.figures.text import name_characters
 
 _MOST_SHAPES = 9000  # pdflatex keeps a whole picture in its fixed main memory
-_FAMILIES = {"serif": "ptm", "sans": "phv"}  # Times and Helvetica, which fit the room that the layout measured
+_FAMILIES = {"serif": r"\rmfamily", "sans": r"\sffamily"}
+# Size, room, text. The layout was measured in Times or DejaVu Sans, so a wider font is narrowed to keep labels apart.
+_LABEL = (
+    r"\def\fitted#1#2#3{\sbox0{\normalfont FAMILY\fontsize{#1}{#1}\selectfont#3}"
+    r"\ifdim\wd0>#2bp\resizebox{#2bp}{\height}{\usebox0}\else\usebox0\fi}"
+)
 _ANCHORS = {"left": ("base west", 0.0), "center": ("base", 0.5), "right": ("base east", 1.0)}
 _TOO_LARGE = "This figure has more cells or lines than LaTeX can hold as TikZ. Choose a token range, or save a PDF."
 
@@ -30,8 +35,7 @@ def to_tikz(figure: PaperFigure, face: str) -> str:
     figure.patch.set_visible(False)
     width, height = figure.bbox.size
     renderer = _Renderer(width, height)
-    with settings(figure.fonts, figure.font_size):
-        figure.draw(renderer)
+    figure.draw(renderer)
     if len(renderer.commands) > _MOST_SHAPES:
         raise BertologyError(_TOO_LARGE)
     if renderer.outlined:
@@ -44,7 +48,7 @@ def to_tikz(figure: PaperFigure, face: str) -> str:
             r"% Needs \usepackage{tikz}. Include with \input.",
             r"\begin{tikzpicture}[x=1bp, y=1bp, line join=round, every node/.style={inner sep=0, outer sep=0}]",
             rf"\useasboundingbox (0,0) rectangle ({width:.3f},{height:.3f});",
-            rf"\def\labelfont#1{{\fontsize{{#1bp}}{{#1bp}}\usefont{{T1}}{{{_FAMILIES[face]}}}{{m}}{{n}}}}",
+            _LABEL.replace("FAMILY", _FAMILIES[face]),
             *(rf"\definecolor{{c{code}}}{{HTML}}{{{code}}}" for code in sorted(renderer.colours)),
             *renderer.commands,
             "\\end{tikzpicture}%\n",
@@ -80,14 +84,16 @@ class _Renderer(RendererBase):
             options += [f"draw={self._colour(gc.get_rgb())}", f"line width={gc.get_linewidth():.3g}bp"]
             options += [f"draw opacity={opacity:.3f}"] * int(opacity < 1)
             if (dashes := gc.get_dashes()[1]) is not None:
-                pattern = (f"{'off' if index % 2 else 'on'} {length:.2f}bp" for index, length in enumerate(dashes))
+                pattern = (
+                    f"{'off' if index % 2 else 'on'} {length:.2f}bp" for index, length in enumerate(np.ravel(dashes))
+                )
                 options.append(f"dash pattern={' '.join(pattern)}")
         if not options or not (outline := _outline(path, transform)):
             return
         command = rf"\path[{', '.join(options)}] {outline};"
         if (clip := gc.get_clip_rectangle()) is not None:
             points = transform.transform(path.vertices)
-            if np.any(points < clip.min - 0.01) or np.any(points > clip.max + 0.01):
+            if np.any(points < np.add(clip.min, -0.01)) or np.any(points > np.add(clip.max, 0.01)):
                 window = rf"\clip {_point(clip.min)} rectangle {_point(clip.max)};"
                 command = rf"\begin{{scope}}{window} {command}\end{{scope}}"
         self.commands.append(command)
@@ -111,10 +117,13 @@ class _Renderer(RendererBase):
             self.commands.append(rf"\path[fill={colour}] {outline}; % {s.replace('^^', '^ ^')}")
             return
         anchor, share = _ANCHORS[mtext.get_horizontalalignment() if mtext else "left"]
-        along = share * self.get_text_width_height_descent(s, prop, False)[0]
-        at = _point((x + along * math.cos(math.radians(angle)), y + along * math.sin(math.radians(angle))))
-        options = f"anchor={anchor}, text={colour}, font=\\labelfont{{{size:g}}}" + f", rotate={angle:g}" * bool(angle)
-        self.commands.append(rf"\node[{options}] at {at} {{{latex.escape(s)}}};")
+        width = self.get_text_width_height_descent(s, prop, False)[0]
+        at = _point(
+            (x + share * width * math.cos(math.radians(angle)), y + share * width * math.sin(math.radians(angle)))
+        )
+        options = f"anchor={anchor}, text={colour}" + f", rotate={angle:g}" * bool(angle)
+        label = rf"\fitted{{{size:g}}}{{{1.04 * width + 1.5:.1f}}}{{{latex.escape(s)}}}"
+        self.commands.append(rf"\node[{options}] at {at} {{{label}}};")
 
 
 def _point(point: Any) -> str:

@@ -19,6 +19,7 @@ from bertology.workbench.figures.screen.board import (
     colouring,
     distinct,
     literal,
+    outline,
     targets,
     text_width,
 )
@@ -47,7 +48,7 @@ def plot_heatmap(figure: Heatmap, look: Look) -> Plot:
     left = min(text_width(*figure.rows), 240) + 12 + 28 * bool(figure.row_title)
     square = len(rows) == len(columns) and not figure.annotate
     wide = max(look.width - left, 40) / len(columns)
-    tall = min(look.tallest / len(rows), max(420 / len(rows), 15), 48, wide if square else 34)
+    tall = min(look.tallest / len(rows), max(420 / len(rows), 15), 70, wide if square else 34)
     wide = tall if square else wide
     slanted = text_width(*figure.columns) + 4 > wide and not all(label.isdecimal() for label in figure.columns)
     angle = 0 if not slanted else -45 if wide >= 22 else -90
@@ -76,6 +77,7 @@ def plot_heatmap(figure: Heatmap, look: Look) -> Plot:
         plot.shapes.append(
             {**whole, "type": "rect", "layer": "below", "fillcolor": look.palette.blank, "line_width": 0}
         )
+    plot.shapes += [outline(column, row, 0.47, 0.47, look.palette) for row, column in look.marked]
     if figure.annotate and min(wide / 2, tall) >= 11:
         plot.traces.append(_numbers(values, rows, columns, scale, look))
     if look.clickable and values.size > _MOST_CLICKABLE_CELLS:
@@ -85,7 +87,7 @@ def plot_heatmap(figure: Heatmap, look: Look) -> Plot:
         x, y = [columns[column] for _, column in places], [rows[row] for row, _ in places]
         texts = ["none" if math.isnan(value) else f"{value:.4g}" for value in values.ravel().tolist()]
         template = hover.replace(f"%{{VALUE:{format}}}", "%{text}")
-        plot.traces.append(targets(x, y, places, min(wide, tall), text=texts, hovertemplate=template))
+        plot.traces.append(targets(x, y, places, 1.2 * max(wide, tall), text=texts, hovertemplate=template))
         cells |= {"hovertemplate": None, "hoverinfo": "skip"}
     return plot
 
@@ -125,9 +127,10 @@ def plot_mosaic(grid: Grid, look: Look) -> Plot:
     left = 10 + text_width(*grid.row_labels) + 28 * bool(grid.row_title)
     pitch = min((look.width - left) / across, 170, max(1.15 * look.tallest / down, 36))
     hover = {"text": titles, "hovertemplate": "%{text}<extra></extra>"}
-    marks = targets(x.tolist(), y.tolist(), list(range(len(tiles))) if look.clickable else None, 0.9 * pitch, **hover)
+    marks = targets(x.tolist(), y.tolist(), list(range(len(tiles))) if look.clickable else None, 1.2 * pitch, **hover)
     plot = Plot(height=pitch * down, left=left, square=True, scale=scale, note=note)
     plot.traces = [{**cells, "hoverinfo": "skip"}, frames, marks]
+    plot.shapes = [outline(x[index], y[index], half, tall, look.palette) for index in look.marked]
     plot.above = 4 + (LINE + 2) * bool(grid.column_labels) + 24 * bool(grid.column_title)
     for axis, labels, title in (
         (plot.x, grid.column_labels, grid.column_title),

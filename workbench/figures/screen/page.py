@@ -2,9 +2,10 @@
 
 import dataclasses
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import plotly.graph_objects as go
 
 from bertology.model.errors import BertologyError
@@ -33,6 +34,7 @@ from bertology.workbench.figures.screen.board import (
     Look,
     Plot,
     literal,
+    outline,
     targets,
     text_width,
     wrapped,
@@ -51,20 +53,35 @@ _PAINTERS: dict[type, Callable[[Any, Look], Plot]] = {
 
 
 def to_plotly(
-    description: Description, *, dark: bool = False, clickable: bool = False, width: int = WIDTH
+    description: Description,
+    *,
+    dark: bool = False,
+    clickable: bool = False,
+    marked: Sequence[int] | Sequence[Sequence[int]] = (),
+    width: int = WIDTH,
 ) -> go.Figure:
     """An interactive figure that sets its own height and takes the width that it is given.
 
     `width` is how many pixels to plan for: it decides where text wraps and when labels turn.
     With `clickable`, unseen markers lie over heatmaps, since Streamlit reports clicks on markers only. Their
-    `customdata` is [row, column] on a Heatmap, and the panel's index in a Grid.
+    `customdata` is [row, column] on a Heatmap, and the panel's index in a Grid. The cells or panels in `marked`, named
+    in the same way, are outlined.
     """
     check(description)
+    _check_marks(description, marked)
     if width < 200:
         raise BertologyError(f"A figure needs a width of 200 pixels or more, not {width}.")
     page = _Page(DARK if dark else LIGHT, width)
-    look = Look(page.palette, width, clickable=clickable)
+    look = Look(page.palette, width, clickable=clickable, marked=marked)
     return page.finish(page.draw(description, description.title, 0.0, 6.0, look, key=True) + 6)
+
+
+def _check_marks(figure: Description, marked: Sequence[Any]) -> None:
+    counts = np.shape(figure.values) if isinstance(figure, Heatmap) else (len(getattr(figure, "panels", ())),)
+    for mark in marked:
+        place = np.asarray(mark)
+        if place.shape != (2,) * (len(counts) - 1) or not np.all((place >= 0) & (place < counts)):
+            raise BertologyError(f"{mark!r} is no [row, column] of this heatmap, or no panel of this grid.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -131,6 +148,9 @@ class _Page:
             x = left + index % across * inner.width
             bottom = max(bottom, self.draw(panel, titles[index], x, top, inner, key=not shared))
             carrier = len(self._plots) - 1 if shared else carrier
+            if index in look.marked:
+                whole = {"xref": "x domain", "yref": "y domain"}
+                self._plots[-1][0].shapes.append(outline(0.5, 0.5, 0.5, 0.5, look.palette) | whole)
             if look.clickable and isinstance(panel, Heatmap):
                 self._plots[-1][0].traces.append(_panel_targets(self._plots[-1][0], index, titles[index]))
         if one_legend:
@@ -159,8 +179,11 @@ class _Page:
             layout[f"xaxis{n}"] = {**common, "anchor": y, "domain": [across(place.left), across(place.right)], **plot.x}
             layout[f"yaxis{n}"] = {**common, "anchor": x, "domain": down, **plot.y}
             if plot.square:
-                layout[f"yaxis{n}"]["scaleanchor"] = x
-            layout["shapes"] += [{"xref": x, "yref": y, **shape} for shape in plot.shapes]
+                layout[f"yaxis{n}"] |= {"scaleanchor": x, "constraintoward": "top"}
+            layout["shapes"] += [
+                {**shape, "xref": x + shape.get("xref", "x")[1:], "yref": y + shape.get("yref", "y")[1:]}
+                for shape in plot.shapes
+            ]
             layout["annotations"] += [{"xref": x, "yref": y, "showarrow": False, **a} for a in plot.annotations]
             if plot.scale:
                 first = plot.traces[0] if plot.traces[0]["type"] == "heatmap" else plot.traces[0]["marker"]
@@ -185,8 +208,9 @@ class _Page:
 def _panel_targets(plot: Plot, index: int, title: str) -> dict[str, Any]:
     cells = plot.traces[0]
     cells |= {"hovertemplate": None, "hoverinfo": "skip"}
-    x, y = [cells["x"][len(cells["x"]) // 2]], [cells["y"][len(cells["y"]) // 2]]
-    return targets(x, y, [index], plot.height, hovertemplate=f"{literal(title)}<extra></extra>")
+    columns, rows = (cells[axis][:: math.ceil(len(cells[axis]) / 12)] for axis in "xy")
+    x, y = columns * len(rows), [row for row in rows for _ in columns]
+    return targets(x, y, [index] * len(x), plot.height / len(rows), hovertemplate=f"{literal(title)}<extra></extra>")
 
 
 def _layout(palette: Palette, height: float, left: float, right: float) -> dict[str, Any]:
