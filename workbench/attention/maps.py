@@ -14,6 +14,7 @@ from bertology.model.records import Sentence
 from bertology.workbench.attention.arcs import attention_arcs
 from bertology.workbench.attention.axes import Axis, common_units, find_units, labels_of, merging_matrix
 from bertology.workbench.figures.descriptions import Description, Grid, Heatmap, Lines
+from bertology.workbench.figures.scales import span
 from bertology.workbench.results import Result
 
 VIEWS = {"raw": "Attention", "norm": "Weighted norm", "rollout": "Rollout"}
@@ -167,6 +168,8 @@ class AttentionMap(Result):
             column_title=self._key_title,
             value_title=f"{name} difference" if self.subtracted else name,
             signed=bool(self.subtracted),
+            # From zero, or the noise in a nearly uniform map would look like structure.
+            limits=None if self.subtracted else span([self.weights[index], np.zeros(1)]),
             annotate=annotate,
             dividers=(segments.index(1),) if divided else (),
         )

@@ -240,3 +240,8 @@ def test_norm_and_rollout_say_that_they_do_not_show_an_ablation(tiny):
             assert trace.attention_map(heads, view=view).notices
     for heads, view in (("2-1", "raw"), ("3-4", "norm"), ("2-2", "rollout")):
         assert not trace.attention_map(heads, view=view).notices
+
+
+def test_the_colour_scale_of_a_nearly_uniform_map_starts_at_zero(tiny):
+    trace = tiny().run("the cat", hooks={"layer.1.scores": lambda value, _: value / 1000})
+    assert trace.attention_map("1-1").describe().limits == (0, pytest.approx(0.25, abs=0.01))
