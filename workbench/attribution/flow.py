@@ -148,7 +148,7 @@ def _conduct(path: Path, steps: int) -> Tensor:
         ties = dict(zip(sites, (values - values.detach()).unbind(1), strict=True))
 
         def tie(value: Tensor, context: HookContext) -> Tensor:
-            zero = ties[context.site]
+            zero: Tensor = ties[context.site]
             return value + (zero if value.dim() == 4 else zero.transpose(1, 2).flatten(2))
 
         return path.forward(path.mix(shares + 0.5 / steps), dict.fromkeys(sites, tie))

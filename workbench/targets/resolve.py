@@ -139,6 +139,14 @@ def _classes(request: _Request, labels: Sequence[str], position: int = 0, place:
     )
 
 
+def _sequence(request: _Request) -> _Outcomes:
+    return _classes(request, request.wb.config.labels)
+
+
+def _next_sentence(request: _Request) -> _Outcomes:
+    return _classes(request, NEXT_SENTENCE_LABELS)
+
+
 def _token(request: _Request) -> _Outcomes:
     alignment, labels, position = request.rows[0], request.wb.config.labels, request.position
     starts = [start for start, _ in alignment.text_word_spans]  # a word's tag is read at its first piece
@@ -221,8 +229,8 @@ def _span(request: _Request) -> _Outcomes:
 
 _KINDS: dict[str, Callable[[_Request], _Outcomes]] = {
     "masked_word": _masked_word,
-    "next_sentence": lambda request: _classes(request, NEXT_SENTENCE_LABELS),
-    "sequence": lambda request: _classes(request, request.wb.config.labels),
+    "next_sentence": _next_sentence,
+    "sequence": _sequence,
     "token": _token,
     "span": _span,
     "choice": _choice,
