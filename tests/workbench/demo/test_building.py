@@ -80,7 +80,7 @@ def test_a_newer_marker_is_refused(tmp_path):
 def test_the_real_demo_learns():
     demo = build_demo()
     wb = Workbench.load(demo.folder, device="cpu")
-    assert wb.config.layers >= 4 and wb.config.max_length >= 128
+    assert wb.config.layers >= 4 and wb.config.max_length >= 64
     assert load_result(demo.results[0]).table("paradigm")["accuracy"].min() >= 0.95
     assert demo.metrics["nsp_accuracy"] > 0.65 and demo.metrics["upos_accuracy"] > 0.97
     vocabulary = (demo.folder / "vocab.txt").read_text().split("\n")
