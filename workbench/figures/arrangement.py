@@ -24,6 +24,7 @@ from bertology.workbench.figures.scales import Scale, colour_scale, full_strengt
 from bertology.workbench.figures.text import letter
 
 _MOST_LABELLED_MAPS = 12
+_MOST_CELLS = 300_000
 
 
 def titles(grid: Grid) -> list[str]:
@@ -46,8 +47,16 @@ def like_maps(grid: Grid) -> list[Heatmap]:
 
 
 def is_mosaic(grid: Grid) -> bool:
-    """Whether the panels are heatmaps too many to carry their own labels."""
-    return bool(like_maps(grid)) and (bool(grid.row_labels) or len(grid.panels) > _MOST_LABELLED_MAPS)
+    """Whether the panels are heatmaps too many or too large to carry their own labels."""
+    if not (maps := like_maps(grid)):
+        return False
+    only_the_table_names_them = bool(grid.row_labels) and not all(m.title for m in maps)
+    huge = len(maps) > 1 and len(maps) * np.size(maps[0].values) > _MOST_CELLS
+    return only_the_table_names_them or huge or len(maps) > _MOST_LABELLED_MAPS
+
+
+def mosaic_columns(grid: Grid) -> int:
+    return column_count(grid, math.ceil(1.3 * math.sqrt(len(grid.panels))))
 
 
 def column_count(grid: Grid, most: int) -> int:
@@ -112,9 +121,10 @@ def one_legend(panels: Sequence[Description]) -> bool:
     return len(legends) == 1 and None not in legends
 
 
-def tiles(grid: Grid, most: int) -> tuple[list[Array], Scale, str]:
-    """A mosaic's maps at no more than `most` cells a side, their colour scale, and a note on what was done."""
+def tiles(grid: Grid, cells: int) -> tuple[list[Array], Scale, str]:
+    """The maps of a mosaic of at most `cells` squared cells, their colour scale, and a note on what was done."""
     maps = like_maps(grid)
+    most = max(1, cells // math.ceil(math.sqrt(len(maps))))
     down, across = (math.ceil(length / most) for length in np.shape(maps[0].values))
     pooled = [_pool(np.asarray(m.values, dtype=np.float32), down, across, m.signed) for m in maps]
     notes = []

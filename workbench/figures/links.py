@@ -69,7 +69,7 @@ def routes(
     peak = 1.0 if plain else (arcs.peak if above else None) or full_strength([weights])
     side = [arc for arc in side if abs(arc.weight) >= FAINTEST * peak]
     levels = _levels(side, len(centres)) if plain or any(arc.label for arc in side) else None
-    step = em * (1.35 * max(rise, 0.9) if any(arc.label for arc in side) else 0.75 * rise)
+    step = em * (1.5 * max(rise, 0.9) if any(arc.label for arc in side) else 0.75 * rise)
     signed, reach = bool(np.any(weights < 0)), max(float(centres[-1] - centres[0]), em)
     found = []
     for index, arc in enumerate(side):
@@ -89,7 +89,9 @@ def routes(
         accented = arc.wrong or (signed and arc.weight > 0)
         colour = palette.accent if accented else palette.link if above else palette.quiet
         label_at = (start + end) / 2, float(points[:, 1].max())
-        found.append(Route(arc, points, label_at, colour, strength, 1.0 if plain else 0.8 + 1.2 * strength))
+        found.append(
+            Route(arc, points, label_at, colour, 0.15 + 0.85 * strength, 1.0 if plain else 0.8 + 1.2 * strength)
+        )
     room = max((route.label_at[1] + (1.2 if route.arc.label else 0.3) * em for route in found), default=0.0)
     return sorted(found, key=lambda route: route.opacity), room, strength_note(weights, peak)
 

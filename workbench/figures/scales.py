@@ -53,8 +53,8 @@ def colour_scale(panels: Sequence[Heatmap | ColouredText]) -> Scale:
         low = -high
     elif low == high:
         low, high = (min(low, 0.0), max(high, 0.0)) if low else (0.0, 1.0)
-    elif 0 < low < high / 2 and not all(panel.limits for panel in panels):
-        low = 0.0
+    elif not all(panel.limits for panel in panels):  # a share that nearly spans 0 to 1 gets those ends
+        low, high = 0.0 if 0 < low < high / 2 else low, 1.0 if low < 0.5 and 0.9 < high < 1 else high
     slack = (high - low) * 1e-4  # float32 rounding is not worth an arrow on the colour bar
     below, above = any(ends[0] < low - slack for ends in spans), any(ends[1] > high + slack for ends in spans)
     title = " / ".join(dict.fromkeys(panel.value_title for panel in panels if panel.value_title))

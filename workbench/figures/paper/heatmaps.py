@@ -149,7 +149,7 @@ def _cells(sheet: Sheet, axes: Axes, figure: Heatmap, scale: Scale, wide: float,
     if values.size <= MOST_VECTOR_CELLS:
         # Each cell has a thin edge of its own colour, or PDF viewers show seams between them.
         edges = np.arange(columns + 1) - 0.5, np.arange(rows + 1) - 0.5
-        axes.pcolormesh(*edges, values, cmap=colours, norm=norm, edgecolors="face", linewidth=0.1)
+        axes.pcolormesh(*edges, values, cmap=colours, norm=norm, edgecolors="face", linewidth=min(0.3, wide / 15))
     else:
         axes.imshow(values, cmap=colours, norm=norm, aspect="auto", interpolation="none")
     axes.set(xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5), xticks=[], yticks=[])

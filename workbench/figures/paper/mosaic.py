@@ -12,20 +12,21 @@ from bertology.workbench.figures.paper import keys
 from bertology.workbench.figures.paper.sheet import LEADING, TALLEST_PLOT, Drawn, Sheet
 from bertology.workbench.figures.text import visible
 
+_CELLS = 12 * 96  # along a side of the whole
 _PIXELS = 96  # a side; smaller maps are enlarged to this, since some PDF viewers blur tiny images
 
 
 def draw_mosaic(sheet: Sheet, grid: Grid, box: Drawn) -> Drawn:
-    tiles, scale, note = arrangement.tiles(grid, _PIXELS)
+    tiles, scale, note = arrangement.tiles(grid, _CELLS)
     sheet.notes.append(note)
-    across = arrangement.column_count(grid, math.ceil(1.3 * math.sqrt(len(tiles))))
+    across = arrangement.mosaic_columns(grid)
     down = math.ceil(len(tiles) / across)
     titles = [] if grid.row_labels else arrangement.titles(grid)
     line = LEADING * sheet.size
     lead = (line + 2) * bool(grid.row_title) + sheet.widest(grid.row_labels, sheet.small) + 3 * bool(grid.row_labels)
     heading = LEADING * sheet.small * any(titles)
     room = box.right - box.left - lead
-    pitch = min(room / across, 80.0, TALLEST_PLOT / down - heading)
+    pitch = min(room / across, 80.0 if len(tiles) > 12 else 220.0, TALLEST_PLOT / down - heading)
     if pitch < max(24, sheet.widest(titles, sheet.small) + 2):
         sheet.prefer_wider()
     titles = sheet.shorten(titles, pitch - 1, sheet.small)
@@ -41,7 +42,7 @@ def draw_mosaic(sheet: Sheet, grid: Grid, box: Drawn) -> Drawn:
     frames = []
     for index, tile in enumerate(tiles):
         x, y = index % across * pitch, index // across * row_pitch + heading
-        enlarged = tile.repeat(_PIXELS // tile.shape[0], axis=0).repeat(_PIXELS // tile.shape[1], axis=1)
+        enlarged = np.kron(tile, np.ones([max(1, _PIXELS // length) for length in tile.shape], dtype=np.float32))
         image = AxesImage(axes, cmap=colours, norm=norm, interpolation="none", extent=(x, x + wide, y + tall, y))
         image.set_data(np.nan_to_num(enlarged, nan=np.nan, posinf=scale.high, neginf=scale.low))
         axes.add_image(image)

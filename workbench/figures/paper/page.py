@@ -24,7 +24,7 @@ from bertology.workbench.figures.paper import charts, heatmaps, keys, words
 from bertology.workbench.figures.paper.fonts import characters_of, choose_fonts
 from bertology.workbench.figures.paper.mosaic import draw_mosaic
 from bertology.workbench.figures.paper.settings import LOCK, PaperFigure, settings
-from bertology.workbench.figures.paper.sheet import LEADING, MARGIN, Drawn, Sheet, TooNarrow
+from bertology.workbench.figures.paper.sheet import LEADING, MARGIN, TALLEST_PLOT, Drawn, Sheet, TooNarrow
 from bertology.workbench.figures.style import Style, points
 from bertology.workbench.figures.text import name_characters
 
@@ -119,6 +119,12 @@ def _draw_grid(sheet: Sheet, grid: Grid, box: Drawn, key: bool) -> Drawn:
         sheet.prefer_wider()
     if grid.shared_scale and (maps := arrangement.like_maps(grid)):
         across = arrangement.column_count(grid, heatmaps.maps_across(sheet, maps[0], width))
+        if len(maps) > 2 and math.ceil(len(maps) / across) * len(maps[0].rows) * sheet.small > TALLEST_PLOT:
+            sheet.crowded(
+                f"{len(maps)} maps of {len(maps[0].rows)} rows do not fit on a page with their labels, which are left "
+                "out. Choose fewer maps, a token range (--tokens) or a wider page (--width)."
+            )
+            return draw_mosaic(sheet, grid, box)
         return heatmaps.draw_heatmaps(sheet, maps, titles, across, box)
     panels, scale = arrangement.share(grid)
     across = arrangement.column_count(grid, int((width + _GUTTER) // (_least_width(sheet, grid) + _GUTTER)))

@@ -26,7 +26,7 @@ from bertology.workbench.figures.screen.board import (
 from bertology.workbench.figures.text import cell_format, number
 
 _MOST_CLICKABLE_CELLS = 80 * 80  # each is an element of the page
-_TILE_CELLS = 48  # a side: 144 such tiles come to under 2 MB
+_MOSAIC_CELLS = 12 * 48  # along a side of the whole, which then comes to under 2 MB
 
 
 def _cells(values: Array, scale: Scale, look: Look) -> dict[str, Any]:
@@ -105,8 +105,8 @@ def _numbers(values: Array, rows: list[str], columns: list[str], scale: Scale, l
 
 def plot_mosaic(grid: Grid, look: Look) -> Plot:
     """One heatmap trace for the whole grid, in which tile (row, column) is centred on that point."""
-    tiles, scale, note = arrangement.tiles(grid, _TILE_CELLS)
-    across = arrangement.column_count(grid, math.ceil(1.3 * math.sqrt(len(tiles))))
+    tiles, scale, note = arrangement.tiles(grid, _MOSAIC_CELLS)
+    across = arrangement.mosaic_columns(grid)
     down, (rows, columns) = math.ceil(len(tiles) / across), tiles[0].shape
     titles = [literal(title) for title in arrangement.titles(grid)]
     half, titled = 0.455, any(titles) and not grid.row_labels
@@ -125,7 +125,7 @@ def plot_mosaic(grid: Grid, look: Look) -> Plot:
         "line": {"color": look.palette.rule, "width": 1},
     }  # fmt: skip
     left = 10 + text_width(*grid.row_labels) + 28 * bool(grid.row_title)
-    pitch = min((look.width - left) / across, 170, max(1.15 * look.tallest / down, 36))
+    pitch = min((look.width - left) / across, 170 if len(tiles) > 12 else 400, max(1.15 * look.tallest / down, 36))
     hover = {"text": titles, "hovertemplate": "%{text}<extra></extra>"}
     marks = targets(x.tolist(), y.tolist(), list(range(len(tiles))) if look.clickable else None, 1.2 * pitch, **hover)
     plot = Plot(height=pitch * down, left=left, square=True, scale=scale, note=note)
