@@ -24,7 +24,11 @@ _STYLE = """<style>
 [data-testid="stSidebar"][aria-expanded="true"] {min-width: 264px}
 </style>"""
 
-st.set_page_config(page_title="bertology", layout="wide", initial_sidebar_state=264)
+# Without an icon of our own, the browser would fetch the page's icon from a font service.
+_ICON = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 3 3"><path fill="#C6DBEF" d="M0 0h3v3H0z"/>
+<path fill="#0072B2" d="M0 0h1v1H0zM1 1h1v1H1zM2 2h1v1H2z"/></svg>"""
+
+st.set_page_config(page_title="bertology", page_icon=_ICON, layout="wide", initial_sidebar_state=264)
 st.html(_STYLE)
 page = st.navigation(
     [st.Page(f"views/{name}.py", title=name.title(), icon=f":material/{icon}:") for name, icon in PAGES.items()]

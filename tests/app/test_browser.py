@@ -14,7 +14,7 @@ from bertology.workbench import Workbench, ablate
 from support.browser import chromium, served, settle
 
 pytestmark = pytest.mark.browser
-expect.set_options(timeout=120_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
@@ -86,7 +86,7 @@ def test_the_main_journey(open_tab, server):
     tab.get_by_label("Text", exact=True).fill("the cat sees the cat")
     tab.keyboard.press("Enter")
     settle(tab)
-    expect(tab.get_by_test_id("stPlotlyChart").nth(1).locator(".ytick")).to_have_count(7)
+    expect(tab.get_by_test_id("stPlotlyChart").nth(1).locator(".ytick text")).to_have_count(7)
     (page,) = pypdf.PdfReader(download(tab, 1, "Download PDF")).pages
     assert page.extract_text().count("sees") == 2 and float(page.mediabox.width) == pytest.approx(
         7.7 / 2.54 * 72, abs=0.1
@@ -127,7 +127,7 @@ def test_labels_are_literal(open_tab):
     words = ["$$", "a_b%", "<b>x</b>", "<!--", "**x**", "=1+1", "特性", ":smile:"]
     text = " ".join(words)
     tab = open_tab(text=text, units="words")
-    shown = tab.get_by_test_id("stPlotlyChart").nth(1).locator(".ytick").all_text_contents()
+    shown = tab.get_by_test_id("stPlotlyChart").nth(1).locator(".ytick text").all_text_contents()
     assert "".join(character for character in "".join(shown[1:-1]) if character.isprintable()) == "".join(words)
     buttons = open_tab("predictions", text=text).locator('[class*="st-key-word-"] button').all_inner_texts()
     assert "".join(buttons) == "".join(words)
