@@ -82,7 +82,7 @@ class Patching(Explanation):
             columns=self.columns,
             row_title="Layer",
             column_title="Head patched" if self.by == "head" else f"Tokens patched ({self.site})",
-            value_title="Share recovered" if recovered else "Patched - corrupted",
+            value_title="Share recovered" if recovered else "Patched − corrupted",
             signed=True,
             annotate=annotate,
             title=self.explained,

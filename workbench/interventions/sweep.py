@@ -62,7 +62,7 @@ class HeadSweep(Explanation):
         return f"Intact: {self.output:.3f}. Each head alone is set to {self.ablation}.{over}"
 
     def _draw_heatmap(self) -> Heatmap:
-        return head_map(self.effects, title=self.explained, value_title="Ablated - intact", note=self.summary)
+        return head_map(self.effects, title=self.explained, value_title="Ablated − intact", note=self.summary)
 
     def _draw_bars(self, top: int = 10) -> Bars:
         order = np.argsort(-np.abs(self.effects).ravel(), kind="stable")[:top]
@@ -72,7 +72,7 @@ class HeadSweep(Explanation):
             values=values,
             low=low if self.count > 1 else None,
             high=high if self.count > 1 else None,
-            value_title="Ablated - intact",
+            value_title="Ablated − intact",
             title=self.explained,
             note=self.summary + " 95% intervals." * (self.count > 1),
         )

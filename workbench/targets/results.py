@@ -1,12 +1,13 @@
 """What the results of attribution and interventions share."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bertology.workbench.figures.descriptions import Heatmap
+from bertology.workbench.figures.descriptions import Description, Heatmap
 from bertology.workbench.results import Result
 from bertology.workbench.targets.target import Target
 
@@ -20,6 +21,13 @@ class Explanation(Result):
     explained: str  # such as "logit(are) - logit(is)"
     target: str | None = None
     foil: str | None = None
+
+    def describe(self, kind: str | None = None, **options: Any) -> Description:
+        """Tables and terminals get a hyphen for minus; figures get the real sign."""
+        drawn = super().describe(kind, **options)
+        texts = {name: getattr(drawn, name) for name in ("title", "value_title", "y_title") if hasattr(drawn, name)}
+        texts = {name: text.replace(") - logit(", ") − logit(") for name, text in texts.items()}
+        return replace(drawn, **texts, note=re.sub(r"(?<= )-(?=\d+\.\d)", "−", drawn.note))
 
     def __repr__(self) -> str:
         return super().__repr__().replace("\n", f" of {self.explained}\n", 1)
