@@ -19,7 +19,6 @@ class Palette:
     ordered: tuple[str, ...]  # for more series than there are categories
     link: str
     accent: str
-    mark: str  # outlines a chosen cell, so it is on neither scale
 
     def ramp(self, signed: bool) -> tuple[str, ...]:
         return self.diverging if signed else self.sequential
@@ -32,7 +31,6 @@ class Palette:
 
 LIGHT = Palette(
     paper="#ffffff", ink="#1a1a1a", quiet="#595959", rule="#dedede", blank="#cfcfcf", link="#08519c", accent="#d55e00",
-    mark="#f0a800",
     sequential=("#f7fbff", "#deebf7", "#c6dbef", "#9ecae1", "#6baed6", "#4292c6", "#2171b5", "#08519c", "#08306b"),
     diverging=("#2166ac", "#4393c3", "#92c5de", "#d1e5f0", "#f7f7f7", "#fddbc7", "#f4a582", "#d6604d", "#b2182b"),
     # Dark and light alternate, so that neighbours differ in greyscale too.
@@ -42,7 +40,6 @@ LIGHT = Palette(
 
 DARK = Palette(
     paper="#0e1117", ink="#e8eaed", quiet="#a3a8b4", rule="#2e3440", blank="#41454d", link="#6cb8ff", accent="#ff9a4d",
-    mark="#ffd23f",
     sequential=("#151b26", "#173760", "#1c5a9b", "#3585cd", "#74b5ea", "#d6ecff"),
     diverging=("#9fd0ff", "#4393d3", "#24507f", "#1b1e25", "#7d3a2c", "#d6604d", "#ffb59a"),
     categories=("#56b4e9", "#e69f00", "#1fbf92", "#cc79a7", "#e8eaed", "#f0e442", "#f0762b"),

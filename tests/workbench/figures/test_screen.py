@@ -3,7 +3,6 @@ import html
 import numpy as np
 import pytest
 
-from bertology.model.errors import BertologyError
 from bertology.workbench.figures import Curves, Series, html_height, panels, to_html, to_plotly
 from support.browser import chromium
 from support.figures import AWKWARD, KINDS, SENTENCE, all_heads, attention, figure_of, heatmap, lines
@@ -60,18 +59,6 @@ def test_a_few_panels_share_one_bar_and_report_their_index():
     maps = [trace for trace in figure.data if trace.type == "heatmap"]
     assert [trace.zmax for trace in maps] == [3, 3] and sum(trace.showscale for trace in maps) == 1
     assert [set(trace.customdata) for trace in figure.data if trace.type == "scatter"] == [{0}, {1}]
-
-
-def test_marked_cells_and_panels_are_outlined():
-    def centres(figure, marked):
-        shapes = to_plotly(figure, marked=marked).layout.shapes
-        return [(s.yref, round((s.y0 + s.y1) / 2, 3), round((s.x0 + s.x1) / 2, 3)) for s in shapes]
-
-    assert centres(heatmap(), [[1, 4]]) == [("y", 1, 4)]
-    assert centres(all_heads(lambda _: heatmap(), 3, 4), [6]) == [("y", 1, 2)]
-    assert centres(panels([heatmap(), heatmap()]), [1]) == [("y2 domain", 0.5, 0.5)]
-    with pytest.raises(BertologyError, match="row, column"):
-        to_plotly(heatmap(), marked=[[7, 0]])
 
 
 def test_a_log_axis_shows_step_zero_under_its_own_name():

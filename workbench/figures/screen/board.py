@@ -79,7 +79,6 @@ class Look:
     width: float = WIDTH
     tallest: float = 620.0
     clickable: bool = False
-    marked: Sequence[Any] = ()  # [row, column] on a heatmap, a panel's index in a grid
 
 
 def hidden_axis(low: float, high: float) -> dict[str, Any]:
@@ -98,11 +97,6 @@ def colouring(scale: Scale, palette: Palette) -> list[list[Any]]:
 def rgba(colour: str, opacity: float) -> str:
     red, green, blue = bytes.fromhex(colour[1:])
     return f"rgba({red},{green},{blue},{opacity:.3g})"
-
-
-def outline(x: float, y: float, half_width: float, half_height: float, palette: Palette) -> dict[str, Any]:
-    corners = {"x0": x - half_width, "x1": x + half_width, "y0": y - half_height, "y1": y + half_height}
-    return {"type": "rect", "line": {"color": palette.mark, "width": 3}, "fillcolor": "rgba(0,0,0,0)", **corners}
 
 
 def targets(x: Any, y: Any, customdata: Any, size: float, **hover: Any) -> dict[str, Any]:

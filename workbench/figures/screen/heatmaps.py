@@ -19,7 +19,6 @@ from bertology.workbench.figures.screen.board import (
     colouring,
     distinct,
     literal,
-    outline,
     targets,
     text_width,
 )
@@ -77,7 +76,6 @@ def plot_heatmap(figure: Heatmap, look: Look) -> Plot:
         plot.shapes.append(
             {**whole, "type": "rect", "layer": "below", "fillcolor": look.palette.blank, "line_width": 0}
         )
-    plot.shapes += [outline(column, row, 0.47, 0.47, look.palette) for row, column in look.marked]
     if figure.annotate and min(wide / 2, tall) >= 11:
         plot.traces.append(_numbers(values, rows, columns, scale, look))
     if look.clickable and values.size > _MOST_CLICKABLE_CELLS:
@@ -130,7 +128,6 @@ def plot_mosaic(grid: Grid, look: Look) -> Plot:
     marks = targets(x.tolist(), y.tolist(), list(range(len(tiles))) if look.clickable else None, 1.2 * pitch, **hover)
     plot = Plot(height=pitch * down, left=left, square=True, scale=scale, note=note)
     plot.traces = [{**cells, "hoverinfo": "skip"}, frames, marks]
-    plot.shapes = [outline(x[index], y[index], half, tall, look.palette) for index in look.marked]
     plot.above = 4 + (LINE + 2) * bool(grid.column_labels) + 24 * bool(grid.column_title)
     for axis, labels, title in (
         (plot.x, grid.column_labels, grid.column_title),

@@ -2,10 +2,9 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import plotly.graph_objects as go
 
 from bertology.model.errors import BertologyError
@@ -34,7 +33,6 @@ from bertology.workbench.figures.screen.board import (
     Look,
     Plot,
     literal,
-    outline,
     targets,
     text_width,
     wrapped,
@@ -57,31 +55,21 @@ def to_plotly(
     *,
     dark: bool = False,
     clickable: bool = False,
-    marked: Sequence[int] | Sequence[Sequence[int]] = (),
     width: int = WIDTH,
 ) -> go.Figure:
     """An interactive figure that sets its own height and takes the width that it is given.
 
     `width` is how many pixels to plan for: it decides where text wraps and when labels turn.
     With `clickable`, unseen markers lie over heatmaps, since Streamlit reports clicks on markers only. Their
-    `customdata` is [row, column] on a Heatmap, and the panel's index in a Grid. The cells or panels in `marked`, named
-    in the same way, are outlined.
+    `customdata` is [row, column] on a Heatmap, and the panel's index in a Grid. A cell, and a tile of a Grid with
+    `row_labels`, is centred on x = column, y = row.
     """
     check(description)
-    _check_marks(description, marked)
     if width < 200:
         raise BertologyError(f"A figure needs a width of 200 pixels or more, not {width}.")
     page = _Page(DARK if dark else LIGHT, width)
-    look = Look(page.palette, width, clickable=clickable, marked=marked)
+    look = Look(page.palette, width, clickable=clickable)
     return page.finish(page.draw(description, description.title, 0.0, 6.0, look, key=True) + 6)
-
-
-def _check_marks(figure: Description, marked: Sequence[Any]) -> None:
-    counts = np.shape(figure.values) if isinstance(figure, Heatmap) else (len(getattr(figure, "panels", ())),)
-    for mark in marked:
-        place = np.asarray(mark)
-        if place.shape != (2,) * (len(counts) - 1) or not np.all((place >= 0) & (place < counts)):
-            raise BertologyError(f"{mark!r} is no [row, column] of this heatmap, or no panel of this grid.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -109,7 +97,7 @@ class _Page:
         note = ""
         if isinstance(figure, Grid):
             figure, note = arrangement.common_note(figure)
-        if isinstance(figure, Grid) and not arrangement.is_mosaic(figure):
+        if isinstance(figure, Grid) and not _is_overview(figure):
             bottom = self._draw_grid(figure, left, top, look)
         else:
             plot = _PAINTERS[type(figure)](figure, look)
@@ -148,9 +136,6 @@ class _Page:
             x = left + index % across * inner.width
             bottom = max(bottom, self.draw(panel, titles[index], x, top, inner, key=not shared))
             carrier = len(self._plots) - 1 if shared else carrier
-            if index in look.marked:
-                whole = {"xref": "x domain", "yref": "y domain"}
-                self._plots[-1][0].shapes.append(outline(0.5, 0.5, 0.5, 0.5, look.palette) | whole)
             if look.clickable and isinstance(panel, Heatmap):
                 self._plots[-1][0].traces.append(_panel_targets(self._plots[-1][0], index, titles[index]))
         if one_legend:
@@ -180,10 +165,7 @@ class _Page:
             layout[f"yaxis{n}"] = {**common, "anchor": x, "domain": down, **plot.y}
             if plot.square:
                 layout[f"yaxis{n}"] |= {"scaleanchor": x, "constraintoward": "top"}
-            layout["shapes"] += [
-                {**shape, "xref": x + shape.get("xref", "x")[1:], "yref": y + shape.get("yref", "y")[1:]}
-                for shape in plot.shapes
-            ]
+            layout["shapes"] += [{"xref": x, "yref": y, **shape} for shape in plot.shapes]
             layout["annotations"] += [{"xref": x, "yref": y, "showarrow": False, **a} for a in plot.annotations]
             if plot.scale:
                 first = plot.traces[0] if plot.traces[0]["type"] == "heatmap" else plot.traces[0]["marker"]
@@ -203,6 +185,11 @@ class _Page:
         for lines, place, font in self._texts:
             layout["annotations"] += [{**on_page, **at(place), "text": "<br>".join(lines), "font": font}] * bool(lines)
         return go.Figure(traces, layout)
+
+
+def _is_overview(grid: Grid) -> bool:
+    """On screen even a small table of maps is one mosaic, so that its tiles can be picked and marked alike."""
+    return arrangement.is_mosaic(grid) or bool(grid.row_labels and arrangement.like_maps(grid))
 
 
 def _panel_targets(plot: Plot, index: int, title: str) -> dict[str, Any]:
