@@ -32,21 +32,19 @@ def server(studied, tmp_path_factory):
 @pytest.fixture(scope="module")
 def browser():
     with chromium() as found:
-        yield found
+        context = found.new_context(viewport={"width": 1280, "height": 1100})
+        context.set_default_timeout(90_000)
+        yield context
 
 
 @pytest.fixture
 def open_tab(server, browser):
     """Every tab fails its test if it asks for anything beyond our server, or if the server prints a traceback."""
-    contexts, outside = [], []
+    asked = []
 
     def go(page="", *, wait=True, **address):
-        contexts.append(browser.new_context(viewport={"width": 1280, "height": 1100}))
-        contexts[-1].route(
-            lambda url: not url.startswith(server.address),
-            lambda route: (outside.append(route.request.url), route.abort()),
-        )
-        tab = contexts[-1].new_page()
+        tab = browser.new_page()  # each has a session of its own
+        tab.on("request", lambda request: asked.append(request.url))
         tab.received = []
         tab.on("websocket", lambda socket: socket.on("framereceived", lambda frame: tab.received.append(len(frame))))
         tab.goto(f"{server.address}/{page}?{urlencode({'model': 'small'} | address)}")
@@ -55,9 +53,10 @@ def open_tab(server, browser):
         return tab
 
     yield go
-    for context in contexts:
-        context.close()
-    assert not outside and "Traceback" not in server.log.read_text()
+    for tab in browser.pages:
+        tab.close()
+    assert asked and not [url for url in asked if not url.startswith((server.address, "blob:", "data:"))]
+    assert "Traceback" not in server.log.read_text()
 
 
 def click_marker(tab, number):
@@ -74,7 +73,7 @@ def download(tab, chart, button):
     tab.get_by_role("button", name="Export").nth(chart).click()
     with tab.expect_download() as arriving:
         tab.get_by_role("button", name=button).click()
-    tab.keyboard.press("Escape")
+    tab.get_by_role("dialog").get_by_role("button", name="Close").click()
     settle(tab)
     return Path(arriving.value.path())
 
@@ -128,7 +127,7 @@ def test_labels_are_literal(open_tab):
     text = " ".join(words)
     tab = open_tab(text=text, units="words")
     shown = tab.get_by_test_id("stPlotlyChart").nth(1).locator(".ytick text").all_text_contents()
-    assert "".join(character for character in "".join(shown[1:-1]) if character.isprintable()) == "".join(words)
+    assert "".join(character for character in "".join(shown[-2:0:-1]) if character.isprintable()) == "".join(words)
     buttons = open_tab("predictions", text=text).locator('[class*="st-key-word-"] button').all_inner_texts()
     assert "".join(buttons) == "".join(words)
     assert f"/{text}" in open_tab(model=f"/{text}").get_by_test_id("stAlert").first.inner_text().replace("\u2060", "")

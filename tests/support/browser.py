@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 _QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+_NO_NETWORK = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 
 
 @contextmanager
@@ -21,7 +22,7 @@ def chromium():
     if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("Chromium is not on PATH")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=["--disable-gpu", *_QUIET])
+        browser = playwright.chromium.launch(executable_path=path, args=["--disable-gpu", _NO_NETWORK, *_QUIET])
         yield browser
         browser.close()
 
