@@ -87,7 +87,7 @@ def _analyse(folder: Path, name: str, path: Path) -> dict[str, float]:
         scores.save(path)
         return {"agreement_accuracy": scores.accuracy}
     if name == "heads":
-        wb.head_relations(data / "train.conllu", test=data / "test.conllu").save(path)
+        wb.head_relations(data / "train.conllu").save(path)
         return {}
     probed = wb.probe(name, train=data / "train.conllu", test=data / "test.conllu", cache=False)
     probed.save(path)
