@@ -23,7 +23,7 @@ def test_text_never_becomes_a_formula(dtype):
 def test_other_text_and_all_numbers_come_back_unchanged():
     texts = ["-", "+1", "a=b", 'say "hi",\r\nthen\r=go', "特性"]
     frame = pd.DataFrame({"text": texts, "value": [-1.5e-9, np.nan, 3, -4, 0.1], "head": pd.array([1, None, 3, 4, 5])})
-    back = pd.read_csv(io.StringIO(to_csv(frame), newline=""), dtype={"head": "Int64"}, float_precision="round_trip")
+    back = pd.read_csv(io.StringIO(to_csv(frame), newline=""), dtype={"head": "Int64"})
     pd.testing.assert_frame_equal(back, frame)
 
 

@@ -68,7 +68,7 @@ def _bar(sheet: Sheet, axes: Axes, scale: Scale, direction: Literal["vertical", 
     axes.set_label("colour bar")
     axes.spines["outline"].set_linewidth(0.4)
     if bar.solids is not None:
-        bar.solids.set(rasterized=False, edgecolor="face", linewidth=0.2)
+        bar.solids.set(rasterized=False, edgecolor="face", linewidth=0.6)
 
 
 def legend(sheet: Sheet, entries: Sequence[tuple[Artist, str]], over: Drawn, within: Drawn) -> float:
