@@ -197,13 +197,14 @@ def run(
             notify(f"Not in this model's vocabulary, and read as {wb.tokenizer.piece(wb.tokenizer.unk_id)}: {listed}.")
 
     if keep is None:
-        hooked = {site._replace(head=None) for name, _ in flatten_hooks(hooks) for site in expand(name, config)}
-        kept = [site for site in all_sites(config) if site.part != "head_out" or site in hooked]
+        kept = [site for site in all_sites(config) if site.part != "head_out"]
     else:
         kept = [site for name in ([keep] if isinstance(keep, str) else keep) for site in expand(name, config)]
+    # head_out is worked out from z on demand, which would miss what a hook did to it.
+    kept += [site for name, _ in flatten_hooks(hooks) for site in expand(name, config) if site.part == "head_out"]
     recorder = Recorder()
     recorders = {site._replace(head=None).name: recorder for site in kept}
-    roots = dict.fromkeys([*recorders, "embed.token"], _differentiable) if gradients else {}
+    roots = dict.fromkeys([*recorders, "embed.token"], differentiable) if gradients else {}
     all_hooks = [roots, hooks, roots, recorders]
 
     batch = wb.tokenizer.batch([alignment], model.device)
@@ -218,5 +219,6 @@ def run(
     return Trace(wb, alignment, logits, hooks, tuple(notices), recorder.values)
 
 
-def _differentiable(value: Tensor, _: object) -> Tensor:
+def differentiable(value: Tensor, _: object) -> Tensor:
+    """A hook that lets a gradient be taken at its site."""
     return value if value.requires_grad else value.requires_grad_()

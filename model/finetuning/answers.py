@@ -57,6 +57,21 @@ def best_answers(
     )
 
 
+def span_scores(passage: Passage, logits: Sequence[NDArray[np.float32]], max_answer_length: int) -> NDArray[np.float64]:
+    """Start logit plus end logit in each span's best window, and -inf for what cannot be an answer."""
+    whole = passage.alignment
+    # A token that is only white space has no characters, and neither starts nor ends an answer.
+    usable = (np.array(whole.segments) == 1) & np.array([start < end for start, end in whole.offsets])
+    width = min(max_answer_length, len(whole))
+    scores = np.full((len(whole), width), -np.inf)  # (first token, tokens after it)
+    for window, values in zip(passage.windows, logits, strict=True):
+        placed = np.full((len(whole) + width - 1, 2), -np.inf)
+        placed[window] = np.where(usable[window, None], values, -np.inf)
+        ends = np.lib.stride_tricks.sliding_window_view(placed[:, 1], width)
+        scores = np.maximum(scores, placed[: len(whole), :1] + ends)
+    return scores
+
+
 def rank_answers(
     passage: Passage,
     logits: Sequence[NDArray[np.float32]],
@@ -74,17 +89,9 @@ def rank_answers(
     if top < 1 or max_answer_length < 1:
         raise BertologyError(f"top and max_answer_length must be 1 or more, not {top} and {max_answer_length}.")
     whole = passage.alignment
-    # A token that is only white space has no characters, and neither starts nor ends an answer.
-    usable = (np.array(whole.segments) == 1) & np.array([start < end for start, end in whole.offsets])
-    width = min(max_answer_length, len(whole))
-    scores = np.full((len(whole), width), -np.inf)  # (first token, tokens after it)
-    for window, values in zip(passage.windows, logits, strict=True):
-        placed = np.full((len(whole) + width - 1, 2), -np.inf)
-        placed[window] = np.where(usable[window, None], values, -np.inf)
-        ends = np.lib.stride_tricks.sliding_window_view(placed[:, 1], width)
-        scores = np.maximum(scores, placed[: len(whole), :1] + ends)
+    scores = span_scores(passage, logits, max_answer_length)
     null = min(float(values[null_position(len(values), causal)].sum()) for values in logits)
-    flat = np.append(scores.ravel(), null if no_answer or not usable.any() else -np.inf)
+    flat = np.append(scores.ravel(), null if no_answer or np.isneginf(scores).all() else -np.inf)
     weights = np.exp(flat - flat.max())
     probabilities = weights / weights.sum()
 
@@ -96,7 +103,7 @@ def rank_answers(
         if index == scores.size:
             answers.append(AnswerSpan("", None, None, score, probability))
         else:
-            first, after = divmod(index, width)
+            first, after = divmod(index, scores.shape[1])
             start, end = whole.offsets[first][0], whole.offsets[first + after][1]
             answers.append(AnswerSpan(whole.texts[1][start:end], start, end, score, probability))
     return answers

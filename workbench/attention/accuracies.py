@@ -50,7 +50,7 @@ class HeadRelations(Result):
             {
                 "model": self.model,
                 "relation": np.array(self.relations)[relation],
-                **{name: np.array(numbers)[head] for name, numbers in places.items()},
+                **{name: numbers[head] for name, numbers in places.items()},
                 "direction": np.array(self.directions)[way],
                 "count": self.counts[relation],
                 "accuracy": self.accuracies.ravel(),
@@ -61,7 +61,7 @@ class HeadRelations(Result):
 
     def rank(self, relation: str, direction: str | None = None) -> pd.DataFrame:
         """Every head by its accuracy on one relation: columns layer, head, name and value."""
-        return ranked_heads(self.accuracies[self._place(relation, direction)], "value")
+        return ranked_heads(self.accuracies[self._place(relation, direction)])
 
     def _place(self, relation: str, direction: str | None) -> tuple[int, int]:
         check_choice("relation", relation, self.relations)

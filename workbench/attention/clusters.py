@@ -45,7 +45,7 @@ class HeadClusters(Result):
                 "cluster": self.clusters.ravel(),
                 "x": self.points[:, 0],
                 "y": self.points[:, 1],
-                **{f"nearest_{name}": np.array(numbers)[nearest] for name, numbers in places.items()},
+                **{f"nearest_{name}": numbers[nearest] for name, numbers in places.items()},
                 "nearest_distance": self.distances[np.arange(len(nearest)), nearest],
             }
         )

@@ -60,7 +60,7 @@ class HeadStatistics(Result):
 
     def rank(self, statistic: str, *, lowest: bool = False) -> pd.DataFrame:
         """Every head by one statistic, highest first: columns layer, head, name and value."""
-        return ranked_heads(self[statistic], "value", lowest=lowest)
+        return ranked_heads(self[statistic], lowest=lowest)
 
     def _draw_heatmap(self, *, statistic: str = "entropy") -> Heatmap:
         values, name = self[statistic], STATISTICS[statistic]

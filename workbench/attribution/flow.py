@@ -13,12 +13,13 @@ from bertology.model.errors import collect_notices
 from bertology.model.hooks import HookContext, Hooks, Recorder
 from bertology.model.progress import report
 from bertology.model.sites import Site, hidden_site
+from bertology.workbench.attention.per_head import head_columns, head_heatmap
 from bertology.workbench.attribution.convergence import MAX_STEPS, integrate
 from bertology.workbench.attribution.path import Path, sum_ends
 from bertology.workbench.attribution.tokens import BASELINE_NAMES
 from bertology.workbench.figures.descriptions import Heatmap
 from bertology.workbench.targets.resolve import Name, Pair, resolve_target, warn_of_limits
-from bertology.workbench.targets.results import Explanation, head_columns, head_map, naming
+from bertology.workbench.targets.results import Explanation, naming
 
 if TYPE_CHECKING:
     from bertology.workbench.core import Workbench
@@ -44,7 +45,7 @@ class Conductance(Explanation):
         layer, position = np.indices(self.layers.shape).reshape(2, -1)
         tokens = [self.tokens[at] for at in position]
         states = {"site": "out", "layer": layer, "position": position, "token": tokens, "score": self.layers.ravel()}
-        heads = {"site": "z", **head_columns(self.heads.shape), "score": self.heads.ravel()}
+        heads = {"site": "z", **head_columns(*self.heads.shape), "score": self.heads.ravel()}
         frame = pd.concat([pd.DataFrame(heads), pd.DataFrame(states)], ignore_index=True)
         columns = ["site", "layer", "head", "position", "token", "score"]
         return frame[columns].astype({"head": "Int64", "position": "Int64"})
@@ -57,7 +58,7 @@ class Conductance(Explanation):
         )
 
     def _draw_heads(self) -> Heatmap:
-        return head_map(self.heads, title=self.explained, value_title="Conductance", note=self.summary)
+        return head_heatmap(self.heads, self.explained, "Conductance", note=self.summary, signed=True)
 
     def _draw_layers(self) -> Heatmap:
         return Heatmap(

@@ -9,7 +9,8 @@ from torch import Tensor
 from bertology.model.hooks import Hooks
 from bertology.model.text.alignment import Alignment
 from bertology.workbench.behaviour.predictions import LayerPredictions, MaskPredictions, NextSentence
-from bertology.workbench.behaviour.reading import Words, mask_positions, mask_predictions
+from bertology.workbench.behaviour.reading import Words, mask_predictions
+from bertology.workbench.targets.words import mask_positions
 
 if TYPE_CHECKING:
     from bertology.workbench.core import Workbench

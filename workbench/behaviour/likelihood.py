@@ -1,6 +1,7 @@
 """Pseudo-log-likelihood: mask each token in turn, and add up the log-probabilities of the true ones."""
 
 import hashlib
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -81,6 +82,8 @@ def score(
     """
     check_choice("scoring method", method, METHODS)
     wb.model.require("masked_word")
+    if isinstance(sentences, os.PathLike):
+        raise BertologyError("`score` takes the sentences themselves. For a file, pass `read_texts(path)`.")
     listed = (sentences,) if isinstance(sentences, str) else tuple(sentences)
     if not listed:
         raise BertologyError("No sentences were given.")

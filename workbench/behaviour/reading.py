@@ -13,7 +13,7 @@ from bertology.model.errors import BertologyError
 from bertology.model.text.alignment import Alignment
 from bertology.model.text.tokenizer import Tokenizer
 from bertology.workbench.behaviour.predictions import LayerPredictions, MaskPredictions, NextSentence
-from bertology.workbench.targets.words import word_outcome
+from bertology.workbench.targets.words import mask_positions, word_outcome
 
 if TYPE_CHECKING:
     from bertology.workbench.trace import Trace
@@ -76,14 +76,6 @@ def read_next_sentence(trace: "Trace") -> NextSentence:
         provenance=trace.provenance,
         notices=trace.notices,
     )
-
-
-def mask_positions(text: Alignment, tokenizer: Tokenizer) -> list[int]:
-    if positions := text.find(tokenizer.mask_id):
-        return positions
-    if any(tokenizer.mask_id in tokenizer.encode(part).ids for part in text.texts):
-        raise BertologyError(f"The [MASK] lies beyond the {len(text)} tokens that fit the model. Shorten the text.")
-    raise BertologyError("The text has no [MASK]. Put one, in capitals, where the word should go.")
 
 
 def mask_predictions(tokenizer: Tokenizer, text: Alignment, logits: Tensor, top: int, words: Words) -> MaskPredictions:

@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from bertology.model.errors import BertologyError, notify, unknown
+from bertology.model.finetuning.answers import null_position
 from bertology.model.hooks import Hooks
 from bertology.model.records import Example, MultipleChoice, Question, Sentence, column_names
 from bertology.model.text.alignment import Alignment
@@ -18,6 +19,7 @@ from bertology.probes.records import MinimalPair
 from bertology.workbench import data as readers
 from bertology.workbench.targets import corpus
 from bertology.workbench.targets.corpus import SPLIT, Data, keep_usable, sample
+from bertology.workbench.targets.resolve import fit
 from bertology.workbench.targets.target import Readout, Term
 
 if TYPE_CHECKING:
@@ -75,13 +77,19 @@ class Cases:
 
 def read_cases(wb: "Workbench", data: Data, limit: int | None, seed: int) -> Cases:
     """The layout is that of the model's task; a pretrained model takes minimal pairs or plain text."""
+    found = _read(wb, data, limit, seed)
+    corpus.note_cuts(wb, [case.rows for case in found.cases])
+    return found
+
+
+def _read(wb: "Workbench", data: Data, limit: int | None, seed: int) -> Cases:
     task, files, labels = wb.config.task, cast(readers.Sources, data), wb.config.labels
     if not task or corpus.given_pairs(data):
         return _masked_words(wb, sample(corpus.read_prompts(wb, data), limit, seed), seed)
     if task == "sequence":
         if wb.config.multi_label:
             raise BertologyError("Head importance needs one label a text, and this model predicts several.")
-        examples = readers.read_examples(files, kind="number" if len(labels) == 1 else "classes", split=SPLIT)
+        examples = corpus.read_examples(wb, files, labelled=True)
         cases = [_example(wb, example) for example in sample(examples, limit, seed)]
         return Cases(task, "mse" if len(labels) == 1 else "accuracy", cases)
     if task == "token":
@@ -102,12 +110,12 @@ def _masked_words(wb: "Workbench", records: Sequence[corpus.Prompt | MinimalPair
     elif any(prompt.target or prompt.foil for prompt in prompts):
         if lacking := [prompt for prompt in prompts if not (prompt.target and prompt.foil)]:
             raise BertologyError(f"{lacking[0].source}: a row needs both a target and a foil to be right or wrong.")
-        targets = [corpus.prompt_target(wb, prompt, None) for prompt in prompts]
+        targets = corpus.prompt_targets(wb, prompts, None)
     else:
         generator = random.Random(seed)
 
         def mask(prompt: corpus.Prompt) -> Case | None:
-            row = wb.encode(prompt.text, cast(str | None, prompt.pair))
+            row = fit(wb, prompt.text, cast(str | None, prompt.pair))
             if not (words := corpus.ordinary_positions(wb, row)):
                 return None
             hidden = sorted(generator.sample(words, max(1, round(_MASKED_SHARE * len(words)))))
@@ -118,7 +126,7 @@ def _masked_words(wb: "Workbench", records: Sequence[corpus.Prompt | MinimalPair
 
 
 def _example(wb: "Workbench", example: Example) -> Case:
-    rows, labels = (wb.encode(example.text, example.pair),), wb.config.labels
+    rows, labels = (fit(wb, example.text, example.pair),), wb.config.labels
     if len(labels) == 1:
         return Case(rows, (float(example.label or 0.0),))
     label, folded = str(example.label), [name.casefold() for name in labels]
@@ -141,8 +149,8 @@ def _tagged(wb: "Workbench", sentences: list[Sentence]) -> list[Case]:
         raise BertologyError(f"No column of the data holds this model's tags: {', '.join(labels[:20])}.")
     cases, words = [], 0
     for sentence in sentences:
-        row = wb.encode(sentence.words)
-        tagged = zip(row.text_word_spans, sentence.labels(column), strict=False)  # `encode` reports a cut
+        row = fit(wb, sentence.words)
+        tagged = zip(row.text_word_spans, sentence.labels(column), strict=False)  # the sentence may be cut
         found = {start: labels.index(tag) for (start, _), tag in tagged if tag in labels}
         words += len(row.text_word_spans) - len(found)
         cases += [Case((row,), tuple(found.values()), tuple(found))] if found else []
@@ -152,14 +160,14 @@ def _tagged(wb: "Workbench", sentences: list[Sentence]) -> list[Case]:
 
 
 def _choice(wb: "Workbench", question: MultipleChoice) -> Case | None:
-    rows = tuple(wb.encode(question.context, choice) for choice in question.choices)
+    rows = tuple(fit(wb, question.context, choice) for choice in question.choices)
     return None if question.label is None else Case(rows, (question.label,))
 
 
 def _question(wb: "Workbench", question: Question) -> Case | None:
-    row = wb.encode(question.question, question.context)
+    row = fit(wb, question.question, question.context)
     if not question.answers:
-        return None if question.answers is None else Case((row,), (0, 0))
+        return None if question.answers is None else Case((row,), (null_position(len(row), wb.config.causal),) * 2)
     answer = question.answers[0]
     if max(end for (_, end), side in zip(row.offsets, row.segments, strict=True) if side) < answer.end:
         return None

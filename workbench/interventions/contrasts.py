@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from bertology.model.errors import BertologyError, notify
+from bertology.model.finetuning.encoding import located
 from bertology.model.hooks import Hooks
 from bertology.model.progress import track
 from bertology.model.text.alignment import Alignment
@@ -14,14 +15,11 @@ from bertology.model.text.batch import TOKEN_BUDGET
 from bertology.probes.records import MinimalPair
 from bertology.workbench.interventions.replacement import check_same_length
 from bertology.workbench.targets import corpus
-from bertology.workbench.targets.resolve import encode_rows
+from bertology.workbench.targets.resolve import encode_rows, fit
 from bertology.workbench.targets.target import Cell, Outcome, Target
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from bertology.workbench.core import Workbench
-    from bertology.workbench.targets.resolve import Pair
 
 # The sentences of a file differ in length, so their tokens are patched in groups by the part that they play.
 ROLES = ("[CLS]", "changed", "between", "predicted", "other", "[SEP]")
@@ -51,8 +49,7 @@ class Contrast:
         return torch.tensor([ROLES.index(role(at)) for at in range(len(term.alignment))])
 
 
-def contrast(wb: "Workbench", clean: Target, text: "str | Sequence[str]", pair: "Pair") -> Contrast:
-    rows = encode_rows(wb, clean.output, text, pair)
+def contrast(wb: "Workbench", clean: Target, rows: tuple[Alignment, ...]) -> Contrast:
     if len(rows) != len(clean.rows):
         raise BertologyError(f"The clean text has {len(clean.rows)} choices, and the corrupted one has {len(rows)}.")
     corrupted = replace(clean, rows=rows)
@@ -84,33 +81,37 @@ def read_contrasts(
             "To choose the words yourself, give a table with the columns clean, corrupted, target and foil."
         )
         contrasts = [_witness(wb, *rows, hooks) for rows in track(aligned, "Choosing words to predict")]
-        return contrasts, "logit(shared word) - logit(its rival)"
+        explained = "logit(shared word) - logit(its rival)"
+    else:
+        prompts = [record for record in records if isinstance(record, corpus.Prompt)]
+        contrasts = _from_rows(wb, prompts, hooks)
+        explained = corpus.describe_prompts(prompts, [found.clean for found in contrasts])
+    corpus.note_cuts(wb, [found.clean.rows + found.corrupted.rows for found in contrasts])
+    return contrasts, explained
+
+
+def _from_rows(wb: "Workbench", prompts: list[corpus.Prompt], hooks: Hooks) -> list[Contrast]:
+    if lacking := [prompt for prompt in prompts if not (prompt.corrupted or prompt.corrupted_pair)]:
+        raise BertologyError(
+            f"{lacking[0].source}: there is no corrupted text. Patching takes minimal pairs (columns good and bad), "
+            "or a table with the columns clean and corrupted."
+        )
+    targets = dict(zip(prompts, corpus.prompt_targets(wb, prompts, hooks), strict=True))
 
     def make(prompt: corpus.Prompt) -> Contrast | None:
-        if not (prompt.corrupted or prompt.corrupted_pair):
-            raise BertologyError(
-                f"{prompt.source}: there is no corrupted text. Patching takes minimal pairs (columns good and bad), "
-                "or a table with the columns clean and corrupted."
-            )
-        clean = corpus.prompt_target(wb, prompt, hooks)
-        other = prompt.corrupted or prompt.text, prompt.corrupted_pair or prompt.pair
-        if encode_rows(wb, clean.output, *other)[0].segments != clean.rows[0].segments:
-            return None
-        try:
-            return contrast(wb, clean, *other)
-        except BertologyError as error:
-            raise BertologyError(f"{prompt.source}: {error}") from None
+        clean, other = targets[prompt], (prompt.corrupted or prompt.text, prompt.corrupted_pair or prompt.pair)
+        with located(prompt.source):
+            rows = encode_rows(wb, clean.output, *other, quiet=True)
+            return contrast(wb, clean, rows) if rows[0].segments == clean.rows[0].segments else None
 
-    prompts = [record for record in records if isinstance(record, corpus.Prompt)]
-    contrasts = corpus.keep_usable(prompts, make, "rows", "texts of different lengths in tokens")
-    return contrasts, corpus.describe_prompts(prompts, [found.clean for found in contrasts])
+    return corpus.keep_usable(prompts, make, "rows", "texts of different lengths in tokens")
 
 
 _UNALIGNED = "sentences of different lengths in tokens, or that share all their tokens or none"
 
 
 def _aligned(wb: "Workbench", pair: MinimalPair) -> tuple[Alignment, Alignment, list[int]] | None:
-    good, bad = wb.encode(pair.good), wb.encode(pair.bad)
+    good, bad = fit(wb, pair.good), fit(wb, pair.bad)
     changed = corpus.differences(good, bad)
     shared = [at for at in corpus.ordinary_positions(wb, good) if at not in changed]
     return (good, bad, shared) if changed and shared else None

@@ -18,7 +18,7 @@ from bertology.workbench.figures.descriptions import Heatmap
 from bertology.workbench.interventions.contrasts import ROLES, Contrast, contrast, read_contrasts
 from bertology.workbench.interventions.variants import Run, each, head_outputs
 from bertology.workbench.targets.corpus import Data, check_one_input, data_settings
-from bertology.workbench.targets.resolve import Name, Pair, resolve_target, warn_of_limits
+from bertology.workbench.targets.resolve import Name, Pair, encode_rows, resolve_target, warn_of_limits
 from bertology.workbench.targets.results import Array, Explanation, mean_interval, naming
 from bertology.workbench.targets.target import GRADIENT_BUDGET
 
@@ -138,7 +138,7 @@ def patch_activations(
                 (clean or "") if corrupted is None else corrupted,
                 pair if corrupted_pair is None else corrupted_pair,
             )
-            contrasts = [contrast(wb, chosen, *other)]
+            contrasts = [contrast(wb, chosen, encode_rows(wb, chosen.output, *other))]
             named, inputs = naming(chosen), {**chosen.settings(), "corrupted": other}
         warn_of_limits(wb, [side for found in contrasts for side in (found.clean, found.corrupted)])
         numbers, effects = _patch(wb, contrasts, by, sites, method == "gradient", hooks)

@@ -14,11 +14,12 @@ from bertology.model.hooks import HookContext, Hooks
 from bertology.model.progress import track
 from bertology.model.sites import Heads
 from bertology.model.text.batch import TOKEN_BUDGET
+from bertology.workbench.attention.per_head import head_columns, head_heatmap, ranked_names
 from bertology.workbench.figures.descriptions import Curves, Heatmap, Series
 from bertology.workbench.interventions.cases import Cases, read_cases
 from bertology.workbench.results import Result
 from bertology.workbench.targets.corpus import Data, check_count, data_settings, sample
-from bertology.workbench.targets.results import Array, head_columns, head_map, mean_interval, rank_heads
+from bertology.workbench.targets.results import Array, mean_interval
 from bertology.workbench.targets.target import GRADIENT_BUDGET
 
 if TYPE_CHECKING:
@@ -46,18 +47,18 @@ class HeadImportance(Result):
     @property
     def ranking(self) -> tuple[str, ...]:
         """All heads, the most important first."""
-        return rank_heads(self.normalised)
+        return ranked_names(self.normalised)
 
     @property
     def frame(self) -> pd.DataFrame:
         values = {"importance": self.importance, "low": self.low, "high": self.high, "normalised": self.normalised}
         flat = {name: part.ravel() for name, part in values.items()}
-        return pd.DataFrame({**head_columns(self.importance.shape), **flat, "count": self.count})
+        return pd.DataFrame({**head_columns(*self.importance.shape), **flat, "count": self.count})
 
     def _draw_heatmap(self, normalised: bool = True) -> Heatmap:
         note = f"Mean of {self.count} examples." + " Each layer is scaled to norm 1." * normalised
         values = self.normalised if normalised else self.importance
-        return head_map(values, title="", value_title="Importance", note=note, signed=False)
+        return head_heatmap(values, "", "Importance", note=note)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -149,7 +150,7 @@ def prune_heads(
         scored = cases = read_cases(wb, data, limit, seed)
         if ranking is None:
             cases, scored = _halves(cases, seed) if test is None else (cases, read_cases(wb, test, limit, seed))
-            ranking = rank_heads(_normalise(_gate_gradients(wb, cases, hooks).mean(0)))
+            ranking = ranked_names(_normalise(_gate_gradients(wb, cases, hooks).mean(0)))
         heads = wb.parse_heads(ranking)
         if len(heads) != total:
             raise BertologyError(f"The ranking names {len(heads)} heads; it must order all {total}.")

@@ -12,21 +12,14 @@ from bertology.model.errors import collect_notices
 from bertology.model.hooks import Hooks
 from bertology.model.progress import report
 from bertology.model.text.batch import plan_batches
+from bertology.workbench.attention.per_head import head_columns, head_heatmap, ranked_names
 from bertology.workbench.data import data_hash
 from bertology.workbench.figures.descriptions import Bars, Heatmap
 from bertology.workbench.interventions.replacement import Reference, reference_name, site_means
 from bertology.workbench.interventions.variants import Run, each, head_outputs
 from bertology.workbench.targets.corpus import Data, check_one_input, data_settings, read_targets
 from bertology.workbench.targets.resolve import Name, Pair, resolve_target, warn_of_limits
-from bertology.workbench.targets.results import (
-    Array,
-    Explanation,
-    head_columns,
-    head_map,
-    mean_interval,
-    naming,
-    rank_heads,
-)
+from bertology.workbench.targets.results import Array, Explanation, mean_interval, naming
 from bertology.workbench.targets.target import Target
 
 if TYPE_CHECKING:
@@ -49,12 +42,12 @@ class HeadSweep(Explanation):
     @property
     def ranking(self) -> tuple[str, ...]:
         """All heads, starting with the one whose loss lowers the number most."""
-        return rank_heads(-self.effects)
+        return ranked_names(-self.effects)
 
     @property
     def frame(self) -> pd.DataFrame:
         values = {"effect": self.effects.ravel(), "low": self.low.ravel(), "high": self.high.ravel()}
-        return pd.DataFrame({**head_columns(self.effects.shape), **values, "count": self.count})
+        return pd.DataFrame({**head_columns(*self.effects.shape), **values, "count": self.count})
 
     @property
     def summary(self) -> str:
@@ -62,13 +55,13 @@ class HeadSweep(Explanation):
         return f"Intact: {self.output:.3f}. Each head alone is set to {self.ablation}.{over}"
 
     def _draw_heatmap(self) -> Heatmap:
-        return head_map(self.effects, title=self.explained, value_title="Ablated − intact", note=self.summary)
+        return head_heatmap(self.effects, self.explained, "Ablated − intact", note=self.summary, signed=True)
 
     def _draw_bars(self, top: int = 10) -> Bars:
         order = np.argsort(-np.abs(self.effects).ravel(), kind="stable")[:top]
         values, low, high = (part.ravel()[order][None] for part in (self.effects, self.low, self.high))
         return Bars(
-            labels=rank_heads(np.abs(self.effects))[:top],
+            labels=ranked_names(np.abs(self.effects))[:top],
             values=values,
             low=low if self.count > 1 else None,
             high=high if self.count > 1 else None,

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from bertology.model.hooks import HookContext, Hooks, Recorder
+from bertology.model.hooks import Hooks, Recorder
 from bertology.model.sites import Site, hidden_site
 from bertology.model.text.batch import TOKEN_BUDGET
 from bertology.workbench.targets.target import Readout, Term
+from bertology.workbench.trace import differentiable
 
 if TYPE_CHECKING:
     from bertology.workbench.core import Workbench
@@ -27,7 +28,7 @@ class Run:
         recorder = Recorder()
         kept = dict.fromkeys([*map(hidden_site, range(wb.config.layers)), *names], recorder)
         with torch.set_grad_enabled(gradients):
-            numbers = self._readout([hooks, dict.fromkeys(names if gradients else (), _differentiable), kept])
+            numbers = self._readout([hooks, dict.fromkeys(names if gradients else (), differentiable), kept])
             self._gradients: dict[str, Tensor] = {}
             if gradients:
                 values = [recorder.values[name] for name in names]
@@ -76,7 +77,3 @@ def head_outputs(wb: "Workbench") -> list[Site]:
 def each(count: int) -> Tensor:
     """One edit for each head or token, the same in every row."""
     return torch.eye(count, dtype=torch.bool)[:, None]
-
-
-def _differentiable(value: Tensor, context: HookContext) -> Tensor:
-    return value if value.requires_grad else value.requires_grad_()

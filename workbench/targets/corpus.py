@@ -7,14 +7,18 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 from bertology.model.errors import BertologyError, notify
+from bertology.model.finetuning.encoding import located
 from bertology.model.hooks import Hooks
+from bertology.model.records import Example
 from bertology.model.text.alignment import Alignment
 from bertology.model.text.tokenizer import MASK
 from bertology.probes.records import MinimalPair
 from bertology.workbench import data as readers
 from bertology.workbench.data.sources import Sources, gather
 from bertology.workbench.data.tables import is_table, read_table
-from bertology.workbench.targets.resolve import Pair, resolve_target
+from bertology.workbench.finetuning.reading import reading_for
+from bertology.workbench.finetuning.tasks import Columns, read_records, task_of_head
+from bertology.workbench.targets.resolve import Pair, default_output, fit, resolve_target
 from bertology.workbench.targets.target import Cell, Outcome, Target
 
 if TYPE_CHECKING:
@@ -108,47 +112,87 @@ def read_prompts(wb: "Workbench", data: Data) -> Sequence[Prompt | MinimalPair]:
                 prompts.append(Prompt(row.text(text), **cells, source=row.source))
         return prompts
     if task:
-        examples = readers.read_examples(files, labelled=False, split=SPLIT)
-        return [Prompt(row.text, row.pair, source=row.source) for row in examples]
+        return [Prompt(row.text, row.pair, source=row.source) for row in read_examples(wb, files, labelled=False)]
     wb.model.require("masked_word")
     return readers.read_minimal_pairs(files, split=SPLIT)
+
+
+def read_examples(wb: "Workbench", files: Sources, *, labelled: bool) -> list[Example]:
+    """A table, by the layout and the columns that the model was fine-tuned with, if it has those."""
+    if wb.config.task != "sequence":
+        return readers.read_examples(files, labelled=labelled, split=SPLIT)
+    reading, general = reading_for(wb), task_of_head(wb.config, wb.name)
+    try:
+        examples = read_records(reading.kind, files, reading.columns, split=SPLIT, labelled=labelled)
+    except BertologyError as error:
+        if (reading.kind, reading.columns) == (general, Columns()):
+            raise
+        examples = read_records(general, files, Columns(), split=SPLIT, labelled=labelled)
+        notify(f"The columns were found by their names, since the data cannot be read as in fine-tuning. {error}")
+    reading.suited_to(examples)  # for its notice, should pairs meet a model of single texts
+    return examples
 
 
 def read_targets(wb: "Workbench", data: Data, limit: int | None, seed: int, hooks: Hooks) -> tuple[list[Target], str]:
     """The targets of a file, and what to call their number."""
     records = sample(read_prompts(wb, data), limit, seed)
-    if pairs := [record for record in records if isinstance(record, MinimalPair)]:
-        return pair_targets(wb, pairs), "logit(good) - logit(bad)"
-    prompts = cast(list[Prompt], records)
+    prompts = [record for record in records if isinstance(record, Prompt)]
     masks = (MASK, wb.tokenizer.piece(wb.tokenizer.mask_id))
-    if not wb.config.task and not any(p.pair or p.target or any(mask in p.text for mask in masks) for p in prompts):
+    if not prompts:
+        targets, explained = pair_targets(wb, cast(list[MinimalPair], records)), "logit(good) - logit(bad)"
+    elif wb.config.task or any(p.pair or p.target or any(mask in p.text for mask in masks) for p in prompts):
+        targets = prompt_targets(wb, prompts, hooks)
+        explained = describe_prompts(prompts, targets)
+    else:
         notify("No text has a [MASK], so in each one a piece was masked at random and taken as the target.")
         generator = random.Random(seed)
         targets = keep_usable(prompts, lambda prompt: _masked_at_random(wb, prompt, generator), "texts", "no word")
-        return targets, "logit(masked piece)"
-    targets = [prompt_target(wb, prompt, hooks) for prompt in prompts]
-    return targets, describe_prompts(prompts, targets)
+        explained = "logit(masked piece)"
+    note_cuts(wb, [target.rows for target in targets])
+    return targets, explained
+
+
+def note_cuts(wb: "Workbench", inputs: Sequence[Sequence[Alignment]]) -> None:
+    """One notice for all that `fit` has cut."""
+    most = wb.config.max_length
+
+    def is_cut(row: Alignment) -> bool:
+        return len(row) == most and len(wb.tokenizer.encode(*row.texts)) > most
+
+    if cut := [rows[0].texts[0] for rows in inputs if any(map(is_cut, rows))]:
+        notify(f"{len(cut)} of {len(inputs)} inputs were cut to the model's {most} tokens. First: {cut[0][:60]!r}.")
 
 
 def describe_prompts(prompts: Sequence[Prompt], targets: Sequence[Target]) -> str:
+    """What to call the rows' number. Rows for which it is something else are counted in a notice."""
     if targets[0].is_number:
         return targets[0].description
+    for name, instead in (("target", "the model's own prediction stands in"), ("foil", "nothing is subtracted")):
+        lacking = [prompt.source for prompt in prompts if not getattr(prompt, name)]
+        if 0 < len(lacking) < len(prompts):
+            notify(f"{len(lacking)} of {len(prompts)} rows have no {name}, so {instead} there. First: {lacking[0]}.")
     first = "logit(target)" if any(prompt.target for prompt in prompts) else "logit(own prediction)"
     return first + " - logit(foil)" * any(prompt.foil for prompt in prompts)
 
 
-def prompt_target(wb: "Workbench", prompt: Prompt, hooks: Hooks) -> Target:
-    try:
-        return resolve_target(wb, prompt.text, prompt.pair, prompt.target, prompt.foil, hooks=hooks)
-    except BertologyError as error:
-        raise BertologyError(f"{prompt.source}: {error}") from None
+def prompt_targets(wb: "Workbench", prompts: Sequence[Prompt], hooks: Hooks) -> list[Target]:
+    """All rows are read at one head: among rows with a [MASK], a pair without one is a mistake, not next-sentence."""
+    outputs = {default_output(wb, prompt.text, prompt.pair, prompt.target) for prompt in prompts}
+    output = outputs.pop() if len(outputs) == 1 else "masked_word"
+    targets = []
+    for row in prompts:
+        with located(row.source):
+            targets.append(
+                resolve_target(wb, row.text, row.pair, row.target, row.foil, None, output, hooks, quiet=True)
+            )
+    return targets
 
 
 def pair_targets(wb: "Workbench", pairs: Sequence[MinimalPair]) -> list[Target]:
     """Each pair with its differing pieces masked, and the good ones contrasted with the bad (as Goldberg 2019)."""
 
     def target(pair: MinimalPair) -> Target | None:
-        good, bad = wb.encode(pair.good), wb.encode(pair.bad)
+        good, bad = fit(wb, pair.good), fit(wb, pair.bad)
         changed = differences(good, bad)
         if not changed or len({good.word_of[at] for at in changed}) > 1:
             return None
@@ -193,7 +237,7 @@ def keep_usable(records: Sequence[T], make: Callable[[T], U | None], noun: str, 
 
 def _masked_at_random(wb: "Workbench", prompt: Prompt, generator: random.Random) -> Target | None:
     wb.model.require("masked_word")
-    alignment = wb.encode(prompt.text)
+    alignment = fit(wb, prompt.text)
     if not (positions := ordinary_positions(wb, alignment)):
         return None
     at = generator.choice(positions)

@@ -2,13 +2,18 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
+import numpy as np
 import torch
 
 from bertology.model.errors import BertologyError, notify, unknown
+from bertology.model.finetuning.answers import LONGEST_ANSWER, null_position, span_scores
+from bertology.model.finetuning.encoding import Passage
 from bertology.model.hooks import Hooks
 from bertology.model.text.alignment import Alignment
+from bertology.model.text.tokenizer import truncate
 from bertology.workbench.targets.target import Cell, Outcome, Target, all_logits
 from bertology.workbench.targets.words import choose_masks, piece_outcome, word_outcome
 
@@ -19,7 +24,6 @@ Pair: TypeAlias = str | Sequence[str] | None  # a second text; for a multiple-ch
 Name: TypeAlias = str | int | None
 
 NEXT_SENTENCE_LABELS = ("next", "random")
-LONGEST_ANSWER = 30  # tokens, as in Devlin et al.'s SQuAD script
 
 
 class _Request(NamedTuple):
@@ -49,11 +53,13 @@ def resolve_target(
     position: Name = None,
     output: str | None = None,
     hooks: Hooks = None,
+    *,
+    quiet: bool = False,
 ) -> Target:
-    """Without `target`, it is the model's own top prediction under `hooks`."""
-    output = output or _default_output(wb, text, pair, target)
+    """Without `target`, it is the model's own top prediction under `hooks`. `quiet` is that of `encode_rows`."""
+    output = output or default_output(wb, text, pair, target)
     wb.model.require(output)
-    rows = encode_rows(wb, output, text, pair)
+    rows = encode_rows(wb, output, text, pair, quiet=quiet)
     if position is not None and output not in ("masked_word", "token", "span"):
         raise BertologyError(f"The {output} head reads the whole text, so it takes no position or word.")
     is_number = output == "sequence" and len(wb.config.labels) == 1 and not wb.config.multi_label
@@ -69,18 +75,28 @@ def resolve_target(
     return Target(output, rows, outcome, other, outcomes.place, is_number)
 
 
-def encode_rows(wb: "Workbench", output: str, text: str | Sequence[str], pair: Pair) -> tuple[Alignment, ...]:
+def fit(wb: "Workbench", text: str | Sequence[str], pair: str | None = None) -> Alignment:
+    """`wb.encode` for a row of a file: a cut gets no notice here, since `corpus.note_cuts` counts them all."""
+    whole = wb.tokenizer.encode(text, pair) if isinstance(text, str) else wb.tokenizer.encode_words([text])[0]
+    return truncate(whole, wb.config.max_length)
+
+
+def encode_rows(
+    wb: "Workbench", output: str, text: str | Sequence[str], pair: Pair, *, quiet: bool = False
+) -> tuple[Alignment, ...]:
+    """The inputs that this head takes. With `quiet` they are cut by `fit`."""
+    encode = partial(fit, wb) if quiet else wb.encode
     if output == "choice":
         if pair is None or isinstance(pair, str) or len(pair) < 2:
             raise BertologyError("A multiple-choice model needs two choices or more: pair=[...], or --choice for each.")
-        return tuple(wb.encode(text, choice) for choice in pair)
+        return tuple(encode(text, choice) for choice in pair)
     if not (pair is None or isinstance(pair, str)):
         raise BertologyError(f"Choices need a multiple-choice model; the {output} head takes one second text.")
     if pair is None and output == "next_sentence":
         raise BertologyError("Next-sentence prediction needs a second text as the pair.")
     if pair is None and output == "span":
         raise BertologyError("An answer span needs the question as the text and the passage as the pair.")
-    return (wb.encode(text, pair),)
+    return (encode(text, pair),)
 
 
 def warn_of_limits(wb: "Workbench", targets: Sequence[Target]) -> None:
@@ -93,7 +109,7 @@ def warn_of_limits(wb: "Workbench", targets: Sequence[Target]) -> None:
         notify("In bfloat16 a logit has two or three digits, so small scores and effects are rounding. Use float32.")
 
 
-def _default_output(wb: "Workbench", text: str | Sequence[str], pair: Pair, target: Name) -> str:
+def default_output(wb: "Workbench", text: str | Sequence[str], pair: Pair, target: Name) -> str:
     outputs = wb.config.outputs
     if wb.config.task:
         return wb.config.task
@@ -108,7 +124,7 @@ def _default_output(wb: "Workbench", text: str | Sequence[str], pair: Pair, targ
 
 def _masked_word(request: _Request) -> _Outcomes:
     tokenizer, alignment = request.wb.tokenizer, request.rows[0]
-    masks = choose_masks(request.wb, alignment, request.position)
+    masks = choose_masks(tokenizer, alignment, request.position)
 
     def top() -> Outcome:
         return piece_outcome(tokenizer, alignment, masks, request.logits(masks)[0].argmax(-1).tolist())
@@ -191,7 +207,8 @@ def _span(request: _Request) -> _Outcomes:
     inside = [at for at in range(len(alignment)) if alignment.segments[at] and not alignment.special[at]]
     if not inside:
         raise BertologyError("The passage is empty.")
-    starts, ends = request.logits()[0].T.tolist()
+    logits, null = request.logits()[0], null_position(len(alignment), request.wb.config.causal)
+    starts, ends = logits.T.tolist()
 
     def best(spans: Sequence[tuple[int, int]]) -> Outcome:
         first, last = max(spans, key=lambda span: starts[span[0]] + ends[span[1]])
@@ -207,7 +224,7 @@ def _span(request: _Request) -> _Outcomes:
         if not isinstance(answer, str):
             raise BertologyError(f"An answer must be words of the passage, or '' for no answer, not {answer!r}.")
         if not answer.strip():
-            return Outcome("no answer", (Cell(0, 0), Cell(0, 1)))
+            return Outcome("no answer", (Cell(null, 0), Cell(null, 1)))
         first_at = {alignment.offsets[at][0]: at for at in reversed(inside)}
         last_at = {alignment.offsets[at][1]: at for at in inside}
         found = [match.span(1) for match in re.finditer(f"(?=({re.escape(answer.strip())}))", passage)]
@@ -216,11 +233,10 @@ def _span(request: _Request) -> _Outcomes:
         return best(starting_there(spans) if answer == request.target else spans)
 
     def top() -> Outcome:
-        spans = [
-            (first, last) for first in inside for last in range(first, min(first + LONGEST_ANSWER, inside[-1] + 1))
-        ]
+        scores = span_scores(Passage(alignment, [list(range(len(alignment)))]), [logits.numpy()], LONGEST_ANSWER)
+        spans = [(first, first + after) for first, after in np.argwhere(scores != -np.inf).tolist()]
         outcome = best(starting_there(spans))
-        if starts[0] + ends[0] > starts[outcome.cells[0].position] + ends[outcome.cells[1].position]:
+        if starts[null] + ends[null] > starts[outcome.cells[0].position] + ends[outcome.cells[1].position]:
             notify("The model scores 'no answer' above the best span, which is explained. Its target is ''.")
         return outcome
 

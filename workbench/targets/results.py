@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bertology.workbench.figures.descriptions import Description, Heatmap
+from bertology.workbench.figures.descriptions import Description
 from bertology.workbench.results import Result
 from bertology.workbench.targets.target import Target
 
@@ -49,30 +49,3 @@ def mean_interval(values: Array) -> tuple[Array, Array, Array]:
         error = np.sqrt(np.nansum((values - mean) ** 2, 0) / (count - 1) / count)
     reach = stdtrit(count - 1, 0.975) * error
     return mean, mean - reach, mean + reach
-
-
-def head_columns(shape: tuple[int, ...]) -> dict[str, Array]:
-    """The layer and head of each entry of a raveled (layers, heads) array."""
-    layer, head = np.indices(shape).reshape(2, -1) + 1
-    return {"layer": layer, "head": head}
-
-
-def rank_heads(values: Array) -> tuple[str, ...]:
-    """The heads of a (layers, heads) array by name, highest first."""
-    columns = head_columns(values.shape)
-    return tuple(f"{columns['layer'][at]}-{columns['head'][at]}" for at in np.argsort(-values.ravel(), kind="stable"))
-
-
-def head_map(values: Array, *, title: str, value_title: str, note: str = "", signed: bool = True) -> Heatmap:
-    rows, columns = (tuple(str(number + 1) for number in range(count)) for count in values.shape)
-    return Heatmap(
-        values=values,
-        rows=rows,
-        columns=columns,
-        row_title="Layer",
-        column_title="Head",
-        value_title=value_title,
-        signed=signed,
-        title=title,
-        note=note,
-    )

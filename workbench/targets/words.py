@@ -1,26 +1,26 @@
 """Words for a [MASK]: which masks are meant, and which pieces a word has in that place."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from bertology.model.errors import BertologyError
 from bertology.model.text.alignment import Alignment
 from bertology.model.text.tokenizer import Tokenizer
 from bertology.workbench.targets.target import Cell, Outcome
 
-if TYPE_CHECKING:
-    from bertology.workbench.core import Workbench
+
+def mask_positions(alignment: Alignment, tokenizer: Tokenizer) -> list[int]:
+    if masks := alignment.find(tokenizer.mask_id):
+        return masks
+    if tokenizer.mask_id in tokenizer.encode(*alignment.texts).ids:
+        raise BertologyError(f"The [MASK] lies beyond the model's {len(alignment)} tokens. Shorten the text.")
+    raise BertologyError(
+        "The text has no [MASK], so there is no word to predict. Write [MASK] in place of the word, in capitals."
+    )
 
 
-def choose_masks(wb: "Workbench", alignment: Alignment, position: int | str | None) -> list[int]:
+def choose_masks(tokenizer: Tokenizer, alignment: Alignment, position: int | str | None) -> list[int]:
     """The mask at `position`; else all of them, if they stand together and so hide one word or phrase."""
-    masks = alignment.find(wb.tokenizer.mask_id)
-    if not masks:
-        if wb.tokenizer.mask_id in wb.tokenizer.encode(*alignment.texts).ids:
-            raise BertologyError(f"The [MASK] lies beyond the model's {wb.config.max_length} tokens. Shorten the text.")
-        raise BertologyError(
-            "The text has no [MASK], so there is no word to predict. Write [MASK] in place of the word to explain."
-        )
+    masks = mask_positions(alignment, tokenizer)
     listed = ", ".join(map(str, masks))
     if position is not None:
         if position not in masks:

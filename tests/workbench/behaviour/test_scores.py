@@ -143,3 +143,8 @@ def test_blimp_sample_is_near_the_published_accuracy(hub, public):
     found = score_pairs(hub("google-bert/bert-base-cased"), public("blimp"), limit=30)
     assert len(found.pairs) == 67 * 30
     assert found.accuracy == pytest.approx(0.842, abs=0.025)
+
+
+def test_a_path_in_place_of_sentences_says_how_to_read_it(tiny, tmp_path):
+    with pytest.raises(BertologyError, match="read_texts"):
+        tiny().score(tmp_path / "sentences.txt")

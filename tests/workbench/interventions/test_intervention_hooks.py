@@ -141,3 +141,9 @@ def test_patching_the_changed_token_or_a_whole_layer_restores_the_clean_number(t
 def test_mistakes_are_named(tiny, make, message):
     with pytest.raises(BertologyError, match=message):
         tiny().run(KEYS, hooks=make(tiny()))
+
+
+def test_a_trace_that_keeps_few_sites_shows_what_a_hook_did_to_head_out(tiny):
+    hooks = {"layer.2.head.3.head_out": lambda value, context: 0 * value}
+    shares = tiny().run("the cat sat", hooks=hooks, keep=["layer.*.z"])["layer.2.head_out"]
+    assert shares.flatten(1).any(1).tolist() == [True, True, False, True]
