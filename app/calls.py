@@ -4,6 +4,7 @@ The lines that a chart offers for making it again are therefore the very calls t
 """
 
 import dataclasses
+import os
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -16,6 +17,7 @@ from weakref import WeakValueDictionary
 import pandas as pd
 import psutil
 from cachetools import LRUCache
+from plotly.basedatatypes import BaseFigure
 
 from bertology import workbench
 from bertology.model.errors import collect_notices, notify, show_notices
@@ -26,6 +28,10 @@ _LEAST_BYTES = 2**20  # charged for any entry, which bounds their number too
 _cache: LRUCache[object, tuple[Any, list[str], int]] = LRUCache(CACHE_BYTES, getsizeof=lambda entry: entry[2])
 _cache_lock = threading.Lock()
 _computing: WeakValueDictionary[object, Any] = WeakValueDictionary()
+
+
+class Stored(str):
+    """An argument that may name a file or folder, as against a text."""
 
 
 @dataclass(frozen=True)
@@ -91,13 +97,15 @@ class Call:
                 yield from leaf._walk()
         yield self
 
-    def _file_stamps(self) -> Iterator[int]:
-        """When each file or folder among the arguments last changed, so that nothing stale is served."""
-        for leaf in (leaf for found in self._walk() for leaf in found._leaves() if isinstance(leaf, str)):
+    def _file_stamps(self) -> Iterator[tuple[str, int, int]]:
+        """When each file that the call reads last changed, so that nothing stale is served."""
+        for leaf in (leaf for found in self._walk() for leaf in found._leaves() if isinstance(leaf, Stored)):
+            path = Path(os.path.expanduser(leaf))  # noqa: PTH111 - Path.expanduser raises on an unknown user
             with suppress(OSError, ValueError):
-                path = Path(leaf).expanduser()
-                files = [path, *path.iterdir()] if path.is_dir() and leaf else [path]
-                yield max(file.stat().st_mtime_ns for file in files)
+                is_run = any((path / name).exists() for name in ("config.json", "run.json"))
+                for file in sorted(path.iterdir() if is_run else path.rglob("*") if path.is_dir() else [path]):
+                    with suppress(FileNotFoundError):
+                        yield file.name, file.stat().st_size, file.stat().st_ctime_ns
 
 
 def call(name: str, /, *arguments: Any, **options: Any) -> Call:
@@ -121,6 +129,10 @@ def _size(value: Any, top: bool = False) -> int:
     """Roughly the bytes that a value holds."""
     if isinstance(value, workbench.Workbench):  # counted once, not again in each of its traces
         return sum(weight.nbytes for weight in value.model.parameters()) if top else 0
+    if isinstance(value, workbench.Trace):  # it stacks its attention on first use
+        return 2 * _size(vars(value))
+    if isinstance(value, BaseFigure):
+        return _size([trace.to_plotly_json() for trace in value.data])
     if isinstance(value, pd.DataFrame):
         return int(value.memory_usage().sum())
     if dataclasses.is_dataclass(value):

@@ -3,14 +3,14 @@
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import streamlit as st
 
 from bertology.app import state
 from bertology.app.calls import Call, call
-from bertology.app.messages import guarded
+from bertology.app.messages import guarded, notice
+from bertology.model import show_notices
 from bertology.workbench import Result, figures
 
 _FORMATS = {"pdf": "PDF", "svg": "SVG", "png": "PNG", "html": "HTML", "tikz": "TikZ"}
@@ -81,11 +81,11 @@ def _export(source: Call, drawing: Call, name: str) -> None:
         if width == "other":
             width = state.text("Width", "length", "12cm", help="In cm, mm, in or pt.")
         font = state.switch("Type", "font", {"serif": "Times-like", "sans": "Sans"})
-    with preview, guarded():
+    # The dialog reruns alone, outside the page's own handling of notices.
+    with preview, show_notices(notice), guarded():
         style, _ = figures.Style.split({"width": width, "font": font})
-        picture = figures.render(description, "png", replace(style, dpi=160))
-        st.image(picture, caption="The paper figure")
-        content = partial(figures.render, description, suffix, style)
+        st.image(figures.render(description, "png", replace(style, dpi=160)), caption="The paper figure")
+        content = figures.render(description, suffix, style)
         controls.download_button(
             f"Download {formats[suffix]}", content, f"{name}.{suffix}", type="primary", on_click="ignore"
         )
@@ -94,7 +94,7 @@ def _export(source: Call, drawing: Call, name: str) -> None:
             "Download the data (CSV)", lambda: figures.to_csv(result.frame), f"{name}.csv", on_click="ignore"
         )
     else:
-        controls.caption("This table is too large for a browser: save it with the lines below, as .parquet.")
+        controls.caption('The numbers are too many for a browser. After the lines below, `result.save("all.json")`.')
     saving = Call(
         "result.save", (f"{name}.{suffix}", *drawing.arguments), {**drawing.options, "width": width, "font": font}
     )

@@ -6,6 +6,7 @@ import streamlit as st
 
 from bertology.app import state
 from bertology.app.access import is_owner
+from bertology.app.calls import Stored
 from bertology.app.messages import guarded
 from bertology.app.subject import short_path
 from bertology.workbench.data import MAX_UPLOAD_BYTES, data_sets, store_upload
@@ -52,7 +53,7 @@ def pick_data(
             with st.popover("", icon=":material/upload:", help="Upload a file"):
                 key = f"upload {name}"
                 st.file_uploader(f"Up to {MAX_UPLOAD_BYTES // 2**20} MB", key=key, on_change=_store, args=(key, name))
-    return None if chosen in (None, _NONE) else files.get(chosen, chosen)
+    return None if chosen in (None, _NONE) else Stored(files.get(chosen, chosen))
 
 
 def _store(key: str, name: str) -> None:

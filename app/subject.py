@@ -7,7 +7,7 @@ from typing import Any
 
 from bertology.app import state
 from bertology.app.access import is_owner
-from bertology.app.calls import Call, call
+from bertology.app.calls import Call, Stored, call
 from bertology.model.errors import BertologyError, notify
 from bertology.model.snapshots import list_snapshots
 from bertology.workbench import Workbench
@@ -27,9 +27,9 @@ HUB_MODELS = (
 _KEPT_SITES = ("embed.out", "layer.*.out", "layer.*.pattern", "layer.*.q", "layer.*.k", "layer.*.v")
 
 
-def short_path(path: Path) -> str:
+def short_path(path: Path) -> Stored:
     """Relative where that is shorter, since it appears in figures and in lines of Python."""
-    return os.path.relpath(path) if path.absolute().is_relative_to(Path.cwd()) else str(path)
+    return Stored(os.path.relpath(path) if path.absolute().is_relative_to(Path.cwd()) else path)
 
 
 def workspace_models() -> dict[str, str]:
@@ -49,7 +49,7 @@ class Subject:
 
     @property
     def load(self) -> Call:
-        return call("Workbench.load", self.source)
+        return call("Workbench.load", Stored(self.source))
 
     @property
     def wb(self) -> Workbench:

@@ -13,7 +13,7 @@ from bertology.model.hooks import Tap
 from bertology.model.kernels import fused_attention_is_faster, linear
 from bertology.model.text.batch import Batch
 
-ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu": F.gelu,
     "gelu_new": partial(F.gelu, approximate="tanh"),
     "gelu_pytorch_tanh": partial(F.gelu, approximate="tanh"),
@@ -108,7 +108,7 @@ class Block(nn.Module):
         attended = tap("attn_out", self._drop(self.attention(x, allowed, tap, queries)))
         x = tap("mid", self.attention_norm(attended + (x if queries is None else take(x, queries))))
         inner = tap("mlp_pre", self.mlp_in(x))  # (batch, tokens, intermediate)
-        inner = tap("mlp_post", ACTIVATIONS[self.config.activation](inner))
+        inner = tap("mlp_post", _ACTIVATIONS[self.config.activation](inner))
         return tap("out", self.mlp_norm(tap("mlp_out", self._drop(self.mlp_out(inner))) + x))
 
     def _drop(self, x: Tensor) -> Tensor:
@@ -118,7 +118,7 @@ class Block(nn.Module):
 class MaskedWordHead(nn.Module):
     def __init__(self, config: BertConfig) -> None:
         super().__init__()
-        self.activation = ACTIVATIONS["gelu" if "roberta" in config.family else config.activation]
+        self.activation = _ACTIVATIONS["gelu" if "roberta" in config.family else config.activation]
         self.dense = Linear(config.hidden, config.hidden)
         self.norm = nn.LayerNorm(config.hidden, config.norm_eps)
         self.decoder = None if config.tied else nn.Parameter(torch.empty(config.vocab_size, config.hidden))

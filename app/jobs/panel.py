@@ -1,5 +1,6 @@
 """Starting jobs from a page, and watching them in the sidebar."""
 
+import secrets
 import shlex
 import time
 from collections.abc import Mapping, Sequence
@@ -18,13 +19,12 @@ _ICONS = {"done": ":material/check_circle:", "cancelled": ":material/cancel:", "
 
 def command(name: str, inputs: Sequence[str], **flags: object) -> list[str]:
     """Arguments for `bertology`. Written so that nothing a user types can be read as a flag."""
-    arguments = [name]
-    for flag, value in flags.items():
-        flag = flag.replace("_", "-")
-        if value is True:
-            arguments.append(f"--{flag}")
-        elif value not in (None, "") and value is not False:
-            arguments.append(f"--{flag}={value}")
+    arguments = name.split()
+    for flag, given in flags.items():
+        flag = "--" + flag.replace("_", "-")
+        for value in given if isinstance(given, list) else [given]:
+            if value not in (None, "") and value is not False:
+                arguments.append(flag if value is True else f"{flag}={value}")
     return [*arguments, "--", *inputs]
 
 
@@ -33,7 +33,9 @@ def job_button(
 ) -> None:
     """`opens` holds the values in the address that show the job's outcome."""
     if st.button(label, type="primary", disabled=disabled, key=f"start {arguments[0]}"):
-        job = start_job(title, arguments, dict(opens))
+        if not is_owner() and not state.get("visitor"):
+            state.put(visitor=secrets.token_urlsafe(8))
+        job = start_job(title, arguments, dict(opens), visitor=state.get("visitor"))
         state.put(jobs=[*filter(None, [state.get("jobs")]), job.name])
         if arguments[0] in _TRAINING:  # its curves can be watched at once
             state.put(**opens)
@@ -43,7 +45,8 @@ def job_button(
 def result_job_button(label: str, title: str, arguments: list[str], shown_as: str, *, disabled: bool = False) -> None:
     """A job that saves a result in the workspace, which the page then shows under the name `shown_as`."""
     name = f"{arguments[0]}-{time.strftime('%Y%m%d-%H%M%S')}-{time.time_ns() // 10**6 % 1000:03d}.parquet"
-    saving = [arguments[0], f"--output={results_folder() / name}", *arguments[1:]]
+    end = arguments.index("--")
+    saving = [*arguments[:end], f"--output={results_folder() / name}", *arguments[end:]]
     job_button(label, title, saving, {shown_as: name}, disabled=disabled)
 
 
@@ -66,7 +69,8 @@ def show_jobs() -> None:
 
 
 def _visible_jobs() -> list[Job]:
-    return [job for job in list_jobs() if is_owner() or job.arguments[0] not in _TRAINING]
+    """The owner sees every job, and a visitor their own."""
+    return [job for job in list_jobs() if is_owner() or (job.visitor and job.visitor == state.get("visitor"))]
 
 
 def _watch(were_running: set[str]) -> None:

@@ -29,6 +29,7 @@ class Job:
     title: str
     arguments: list[str]
     opens: dict[str, str]  # the values in the address that show what the job made
+    visitor: str  # who started it; empty for the owner
     pid: int
     started: float  # with the pid, it tells our process from a later one of the same number
 
@@ -85,7 +86,7 @@ def list_jobs() -> list[Job]:
     return jobs
 
 
-def start_job(title: str, arguments: Sequence[str], opens: dict[str, str]) -> Job:
+def start_job(title: str, arguments: Sequence[str], opens: dict[str, str], *, visitor: str = "") -> Job:
     with _starting:
         if sum(job.status == "running" for job in list_jobs()) >= MOST_RUNNING:
             raise BertologyError(f"{MOST_RUNNING} jobs are running already. Wait for one to end, or cancel it.")
@@ -97,5 +98,6 @@ def start_job(title: str, arguments: Sequence[str], opens: dict[str, str]) -> Jo
             )
         started = psutil.Process(process.pid).create_time()
         threading.Thread(target=process.wait, daemon=True).start()
-        record = {"title": title, "arguments": list(arguments), "opens": opens, "pid": process.pid, "started": started}
-        return Job(folder, **read_json(write_text(folder / "job.json", json.dumps(record))))
+        job = Job(folder, title, list(arguments), opens, visitor, process.pid, started)
+        write_text(folder / "job.json", json.dumps({key: value for key, value in vars(job).items() if key != "folder"}))
+        return job

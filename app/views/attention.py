@@ -151,7 +151,11 @@ def over_a_corpus(subject: Subject) -> None:
     chosen = state.switch("Measure", "measure", tables)
     kind = {"statistics": HeadStatistics, "clusters": HeadClusters}.get(chosen, HeadRelations)
     suggested, layout = ("coreference-test.tsv", "gap") if chosen == "coreference" else ("test.conllu", "conllu")
-    over_a_file(subject, "heads", [kind], [suggested], [layout], limit=2000, key=chosen, table=chosen)
+
+    def wanted(result: object) -> bool:  # relations and coreference come as the same type
+        return not isinstance(result, HeadRelations) or ("coreference" in result.relations) == (chosen == "coreference")
+
+    over_a_file(subject, "heads", [kind], [suggested], [layout], limit=2000, key=chosen, wanted=wanted, table=chosen)
 
 
 def show() -> None:

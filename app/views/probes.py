@@ -7,14 +7,16 @@ import streamlit as st
 from bertology.app import state
 from bertology.app.calls import Call, call
 from bertology.app.charts import chart, table
-from bertology.app.files import pick_data
+from bertology.app.files import pick_data, workspace_files
 from bertology.app.inputs import examples
 from bertology.app.jobs.panel import command, result_job_button
 from bertology.app.messages import explain, guarded
-from bertology.app.saved import Saved, find_results, show_saved
+from bertology.app.saved import Saved, find_results, pick_result, show_saved
 from bertology.app.subject import Subject, current_subject
+from bertology.model.sites import parse_layers
 from bertology.model.text.tokenizer import MASK
 from bertology.workbench import AmnesicReport, ProbeReport
+from bertology.workbench.demo import EXAMPLES
 from bertology.workbench.probing.applying import labels_words
 from bertology.workbench.probing.settings import POOLINGS, PROBES
 
@@ -56,14 +58,16 @@ def new_probe(subject: Subject, amnesic: bool = False) -> None:
     with second:
         train = pick_data("Fit on", f"train-{layout}", [files.format("train")], layouts=[layout])
     with third:
-        # Another file's test part would be a silent mismatch, so it is suggested only beside its own training part.
-        twin = [files.format("test")] if train and train.endswith("/" + files.format("train")) else []
+        # Only the training file's own sibling is suggested: another corpus's would be a silent mismatch.
+        paired = train and train.endswith("/" + files.format("train"))
+        sibling = train.removesuffix(files.format("train")) + files.format("test") if train and paired else None
+        twin = [name for name, path in workspace_files().items() if path == sibling]
         test = pick_data("Score on", f"test-{layout}", twin, layouts=[layout], blank="A held-out fifth")
 
     flags: dict[str, object] = {"task": task, "train": train, "test": test, "ablate": subject.ablated}
     source = subject.source
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        flags["layers"] = state.text(
+        flags["layers"] = layers = state.text(
             "Layers", f"{prefix}layers", placeholder="All", help="Such as 0,7 or 4-8.", width=100
         )
         if not amnesic:
@@ -71,7 +75,11 @@ def new_probe(subject: Subject, amnesic: bool = False) -> None:
             flags["pooling"] = state.select("Pooling", "pooling", POOLINGS, width=110)
             flags["controls"] = "all" if state.toggle("Controls", "controls", True) else "none"
             if state.toggle("Each head", "each-head"):
-                flags |= {"site": "layer.*.head.*.z", "layers": None}
+                numbers = filter(None, parse_layers(layers or None, subject.wb.config.layers))
+                flags |= {
+                    "site": [f"layer.{number}.head.*.z" for number in numbers] or ["layer.0.head.*.z"],
+                    "layers": None,
+                }
             if subject.snapshots and state.toggle("All snapshots", "all-snapshots"):
                 flags["snapshots"], source = True, subject.run
         name = "amnesic" if amnesic else "probe"
@@ -86,7 +94,7 @@ def results(reports: dict[str, Saved], chosen: str) -> None:
         kinds = [kind for kind in report.figure_kinds if kind not in ("confusion", "classes")]
         kind = (
             state.switch("Figure", "report-figure", {kind: kind.title() for kind in kinds})
-            if len(kinds) > 1
+            if len(kinds) > 1 and not state.get("compare")
             else kinds[0]
         )
         metric = state.select("Metric", "metric", list(report.frame["metric"].unique()), report.metric, width=240)
@@ -106,9 +114,14 @@ def results(reports: dict[str, Saved], chosen: str) -> None:
     table(report.summary)
 
 
-def _pick_fit(report: ProbeReport) -> dict[str, Any]:
+def _pick_fit(report: ProbeReport, step: int | None = None) -> dict[str, Any]:
+    """Which of the report's probes is meant. By default the last step, and its best site."""
+    steps = sorted({fit["step"] for fit in report.fits if fit["step"] is not None})
+    where: dict[str, Any] = {}
+    if len(steps) > 1:
+        where["step"] = step if step in steps else state.select("Step", "fit-step", steps, steps[-1], width=130)
     sites = list(dict.fromkeys(fit["site"] for fit in report.fits))
-    return {"site": state.select("Site", "site", sites, report.choose()["site"], width=200)}
+    return where | {"site": state.select("Site", "site", sites, report.choose(**where)["site"], width=200)}
 
 
 def mistakes(load: Call) -> None:
@@ -135,7 +148,7 @@ def mistakes(load: Call) -> None:
 def own_sentence(subject: Subject, load: Call) -> None:
     report: ProbeReport = load.value()
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        where = _pick_fit(report)
+        where = _pick_fit(report, subject.wb.step)
         sentence: str | Call
         if labels_words(report) and state.toggle("A test sentence, beside its gold analysis", "gold"):
             sentence = load.then(
@@ -143,7 +156,8 @@ def own_sentence(subject: Subject, load: Call) -> None:
             )
         else:
             sentence = state.text("Text", "probed", next(text for text, _ in examples(subject) if MASK not in text))
-    reading = load.then("apply", subject.load, sentence, hooks=subject.hooks, **where)
+        pair = state.text("Second text", "probed-pair", EXAMPLES.pair[1]) if report.provenance.get("pairs") else None
+    reading = load.then("apply", subject.load, sentence, pair=pair, hooks=subject.hooks, **where)
     chart(reading, name="probe-reading")
     table(reading.value().frame)
 
@@ -176,7 +190,7 @@ def show() -> None:
             new_probe(current_subject())
     if not reports:
         return
-    chosen = state.select("Saved result", "report", list(reports), show=lambda name: reports[name].label)
+    chosen = pick_result("Saved result", "report", reports)
     if tab == "mistakes":
         mistakes(reports[chosen].load)
     elif tab == "sentence":

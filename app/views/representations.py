@@ -1,18 +1,23 @@
 """How do the word vectors lie in their space?"""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from bertology.app import state
-from bertology.app.calls import call
 from bertology.app.charts import chart, table
 from bertology.app.files import pick_data
 from bertology.app.inputs import knows_only_the_demo
 from bertology.app.messages import explain
+from bertology.app.saved import over_a_file
 from bertology.app.subject import Subject, available_models, current_subject
+from bertology.workbench import Anisotropy, LayerSimilarity, SnapshotSimilarity
 from bertology.workbench.demo import EXAMPLES
 
 Texts = str | list[str]
 
+_QUICK_WORDS = 2000
+_SAMPLED = f"From at most {_QUICK_WORDS:,} words. For more, see “Over a corpus”."
 _SENTENCES = [
     "She paid the cheque into the bank on Monday.",
     "The bank raised its interest rates again.",
@@ -61,10 +66,6 @@ def senses(subject: Subject) -> None:
     )
 
 
-def _sample(subject: Subject) -> tuple[Texts, int]:
-    return pick_texts(subject), state.number("Most words", "most-words", 2000, 100, 20_000, step=500, width=150)
-
-
 def similarity(subject: Subject) -> None:
     explain(
         "How alike two layers arrange the same words (linear CKA), in one model or between two.",
@@ -72,17 +73,11 @@ def similarity(subject: Subject) -> None:
     )
     others = {"itself": None} | available_models()
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        texts, most = _sample(subject)
-        other = state.select(
-            "Compare with", "other", [*others, *["its snapshots"] * bool(subject.snapshots)], width=280
-        )
-    if other not in others:
-        result = call("Workbench.load", subject.run).then("snapshot_cka", texts, max_words=most, hooks=subject.hooks)
-    else:
-        result = subject.ask(
-            "cka", texts, other=others[other] and call("Workbench.load", others[other]), max_words=most
-        )
-    chart(result, name="cka")
+        texts = pick_texts(subject)
+        other = others[state.select("Compare with", "other", list(others), width=280)]
+    compared = Subject(other, other, other).load if other else None
+    chart(subject.ask("cka", texts, other=compared, max_words=_QUICK_WORDS), name="cka")
+    st.caption(_SAMPLED)
 
 
 def anisotropy(subject: Subject) -> None:
@@ -90,10 +85,9 @@ def anisotropy(subject: Subject) -> None:
         "The mean cosine of any two words, and of a word with itself in other sentences.",
         "where all vectors point one way, a high cosine between two of them means little.",
     )
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        texts, most = _sample(subject)
-    result = subject.ask("anisotropy", texts, max_words=most)
+    result = subject.ask("anisotropy", pick_texts(subject), max_words=_QUICK_WORDS)
     chart(result, name="anisotropy")
+    st.caption(_SAMPLED)
     table(result.value().frame)
 
 
@@ -107,13 +101,30 @@ def outliers(subject: Subject) -> None:
     table(result.value().frame.head(10))
 
 
-def show() -> None:
-    subject = current_subject()
-    tab = state.tabs(
-        "representations",
-        {"senses": "A word's senses", "cka": "CKA", "anisotropy": "Anisotropy", "outliers": "Outlier dimensions"},
+def over_a_corpus(subject: Subject) -> None:
+    explain("CKA and anisotropy on a larger sample, saved in the workspace.", "both depend on the kind of text.")
+    measures = {"cka": "CKA", "anisotropy": "Anisotropy"} | (
+        {"snapshots": "CKA over training"} if subject.snapshots else {}
     )
-    {"senses": senses, "cka": similarity, "anisotropy": anisotropy, "outliers": outliers}[tab](subject)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        chosen = state.switch("Measure", "geometry", measures)
+        most = state.number("Most words", "most-words", 10_000, 100, 10**6, step=1000, width=160)
+    kind = {"cka": LayerSimilarity, "anisotropy": Anisotropy, "snapshots": SnapshotSimilarity}[chosen]
+    name, snapshots = "geometry anisotropy" if chosen == "anisotropy" else "geometry cka", chosen == "snapshots"
+    studied = replace(subject, source=subject.run) if snapshots else subject
+    over_a_file(studied, name, [kind], ["sentences.txt"], ["conllu"], key=chosen, max_words=most, snapshots=snapshots)
+
+
+def show() -> None:
+    parts = {
+        "senses": ("A word's senses", senses),
+        "cka": ("CKA", similarity),
+        "anisotropy": ("Anisotropy", anisotropy),
+        "outliers": ("Outlier dimensions", outliers),
+        "corpus": ("Over a corpus", over_a_corpus),
+    }
+    subject = current_subject()
+    parts[state.tabs("representations", {name: label for name, (label, _) in parts.items()})][1](subject)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from bertology.app.inputs import text_input
 from bertology.app.jobs.panel import command, job_button
 from bertology.app.jobs.process import list_jobs
 from bertology.app.messages import explain, guarded, literal
-from bertology.app.saved import find_results
+from bertology.app.saved import find_results, pick_result
 from bertology.app.subject import Subject, available_models, current_subject, model_name, short_path
 from bertology.model import BertologyError
 from bertology.model.config import SIZES
@@ -83,9 +83,7 @@ def snapshots(subject: Subject) -> None:
             name: saved for name, saved in find_results(ProbeReport).items() if "steps" in saved.result.figure_kinds
         }
         if series:
-            chosen = state.select(
-                "Probe over the snapshots", "series", list(series), show=lambda name: series[name].label
-            )
+            chosen = pick_result("Probe over the snapshots", "series", series)
             chart(series[chosen].load, "steps", name="probe-by-step", half=True)
         else:
             st.info("To see a probe score emerge, run one with “All snapshots” under Probes, New probe.")
@@ -97,13 +95,15 @@ def side_by_side(subject: Subject) -> None:
         "The same text in two models, and the difference word by word.",
         "heads with the same number in separately trained models have nothing to do with each other.",
     )
-    models = {f"step {step}": short_path(folder) for step, folder in subject.snapshots.items()} | available_models()
+    models = {f"step {step}": short_path(folder) for step, folder in subject.snapshots.items()}
+    models |= {subject.name: subject.run} | available_models()
     maps: list[Call] = []
     for column, first in zip(st.columns(2, gap="medium"), (True, False), strict=True):
         with column, guarded():
             with st.container(horizontal=True):
                 if first:
-                    st.text_input("Model", subject.name, disabled=True)
+                    step = "" if subject.source == subject.run else f", step {subject.wb.step}"
+                    st.text_input("Model", subject.name + step, disabled=True)
                 else:  # by default nothing that would have to be downloaded
                     name = state.select(
                         "Beside", "beside", list(models), "step 0" if subject.snapshots else subject.name

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import tempfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -94,7 +95,7 @@ def save_checkpoint(checkpoint: Checkpoint, folder: PathLike, *, overwrite: bool
 
 
 def _find(source: PathLike) -> Path:
-    folder = Path(source).expanduser()
+    folder = Path(os.path.expanduser(source))  # noqa: PTH111 - Path.expanduser raises on an unknown user
     if not str(source).strip():
         raise BertologyError("No model was named. Give a Hub name or a folder.")
     if folder.is_file():

@@ -37,6 +37,7 @@ def end_our_jobs():
         ("interventions", {"interventions": "file", "analysis": "patch"}, "patch"),
         ("interventions", {"interventions": "file", "analysis": "prune"}, "prune"),
         ("probes", {"probes": "amnesic", "erase-layers": 1}, "amnesic"),
+        ("representations", {"representations": "corpus", "geometry": "snapshots"}, "geometry"),
         ("training", {"training": "finetune", "epochs": 1}, "finetune"),
     ],
 )
@@ -70,3 +71,4 @@ def test_a_failed_job_shows_its_message_and_only_two_run_at_once(visit):
         start_job("Third", ["--help"], {})
     wait_until(lambda: all(job.status == "failed" for job in jobs))
     assert "absent" in visit().sidebar.error[0].value
+    assert not visit(host="0.0.0.0").sidebar.error  # the owner's jobs are not a visitor's to see

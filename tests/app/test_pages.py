@@ -15,7 +15,7 @@ PARTS = {
     "attribution": ["words", "faithfulness", "conductance", "file"],
     "interventions": ["heads", "parts", "patching", "file"],
     "probes": ["results", "mistakes", "sentence", "new", "amnesic"],
-    "representations": ["senses", "cka", "anisotropy", "outliers"],
+    "representations": ["senses", "cka", "anisotropy", "outliers", "corpus"],
     "training": ["curves", "snapshots", "compare", "pretrain", "finetune"],
 }
 
@@ -155,8 +155,33 @@ def test_saved_probes_are_compared_applied_and_exported_without_a_refit(visit, m
     assert visit("probes", probes="sentence", report="upos.json", model="tuned").error
 
 
+def test_a_text_is_never_taken_for_a_path(visit):
+    assert not visit(text="~5 cats sleep.").error
+
+
+def test_a_saved_result_of_another_kind_or_model_does_not_pass_for_this_one(visit):
+    assert visit(attention="corpus", measure="relations").get("plotly_chart")
+    assert not visit(attention="corpus", measure="coreference").get("plotly_chart")
+    assert "not of the model" not in plain(visit("probes").main.caption)
+    assert "not of the model" in plain(visit("probes", model="tuned").main.caption)
+
+
+def test_only_a_training_files_sibling_is_suggested_to_score_on(visit, workspace):
+    (workspace / "data/mine").mkdir()
+    (workspace / "data/mine/train.conllu").touch()
+    for train, test in (("data/train.conllu", "data/test.conllu"), ("data/mine/train.conllu", "(none)")):
+        assert visit("probes", probes="new", **{"train-conllu": train}).selectbox(key="test-conllu").value == test
+
+
+def test_an_edit_deep_in_a_data_folder_is_seen(tmp_path):
+    (file := tmp_path / "texts/sub/a.txt").parent.mkdir(parents=True)
+    for text in ("One.", "Another."):
+        file.write_text(text)
+        assert calls.call("read_texts", calls.Stored(tmp_path / "texts")).value() == [text]
+
+
 def test_a_retrained_model_is_not_served_stale(visit, workspace):
-    load = calls.call("Workbench.load", str(workspace / "small"))
+    load = calls.call("Workbench.load", calls.Stored(workspace / "small"))
     before = load.value()
     assert load.value() is before
     (workspace / "small/snapshots/step-0000000/model.safetensors").replace(workspace / "small/model.safetensors")
@@ -165,7 +190,9 @@ def test_a_retrained_model_is_not_served_stale(visit, workspace):
 
 def test_the_cache_is_bounded_by_what_traces_hold(workspace, monkeypatch):
     monkeypatch.setattr(calls, "_cache", type(calls._cache)(5 * 2**20, getsizeof=calls._cache.getsizeof))
-    traces = [calls.call("Workbench.load", str(workspace / "small")).then("run", "cats " * n) for n in range(30, 40)]
+    traces = [
+        calls.call("Workbench.load", calls.Stored(workspace / "small")).then("run", "cats " * n) for n in range(30, 40)
+    ]
     sizes = [calls._size(trace.value()) for trace in traces]
     assert len(calls._cache) < 5 and sizes[0] > traces[0].value().attention.nbytes
 

@@ -3,6 +3,7 @@ from dataclasses import FrozenInstanceError, dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 from bertology.model import BertologyError
@@ -45,6 +46,13 @@ def test_a_result_comes_back_exactly(sample, tmp_path, suffix):
 
 def test_other_readers_see_the_table_in_parquet(sample, tmp_path):
     assert pd.read_parquet(sample.save(tmp_path / "a.parquet")).text.tolist() == TEXTS
+
+
+def test_parquet_that_no_reader_would_open_is_not_written(sample, tmp_path, monkeypatch):
+    pq.read_metadata(sample.save(tmp_path / "a.parquet")).metadata[b"bertology-result"].decode()  # must be text
+    monkeypatch.setattr("bertology.workbench.results.store._MOST_METADATA", 1000)
+    with pytest.raises(BertologyError, match=r"Save it as \.json"):
+        sample.save(tmp_path / "b.parquet")
 
 
 def test_a_result_is_frozen_and_shows_text_literally(sample):

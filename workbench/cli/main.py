@@ -1,7 +1,6 @@
 """Gathers the commands, and turns a user's mistake into one plain message and exit status 2."""
 
 import importlib
-import importlib.util
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -34,8 +33,7 @@ def build() -> typer.Typer:
     cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     cli.callback()(_root)
     for name in _MODULES.split():
-        if importlib.util.find_spec(f"bertology.workbench.cli.{name}"):
-            cli.add_typer(importlib.import_module(f"bertology.workbench.cli.{name}").commands)
+        cli.add_typer(importlib.import_module(f"bertology.workbench.cli.{name}").commands)
     return cli
 
 

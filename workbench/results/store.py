@@ -1,5 +1,6 @@
 """Results on disk. JSON and Parquet both hold the whole result; Parquet also shows `frame` to any other reader."""
 
+import base64
 import dataclasses
 import json
 import zlib
@@ -15,6 +16,7 @@ from bertology.workbench.results.base import Result
 FORMAT = "bertology-result"
 FORMAT_VERSION = 1
 
+_MOST_METADATA = 60_000_000  # bytes; readers refuse a string of 100 MB, and Arrow keeps a copy a third larger
 _DATA_SUFFIXES = (".json", ".parquet", ".csv", ".tex")
 _FIGURE_SUFFIXES = (".pdf", ".svg", ".png", ".html", ".tikz")
 
@@ -42,9 +44,15 @@ def save_result(result: Result, path: Path, kind: str | None, recipe: bool, opti
     import pyarrow as pa
     import pyarrow.parquet as pq
 
+    packed = base64.b64encode(zlib.compress(document.encode()))  # Parquet's metadata must be text
+    if len(packed) > _MOST_METADATA:
+        raise BertologyError(
+            f"This result ({len(packed) / 1e6:.0f} MB) is too large for Parquet's metadata. "
+            "Save it as .json, or its table alone with `.frame.to_parquet(path)`."
+        )
     table = pa.Table.from_pandas(result.frame, preserve_index=False)
     with atomic(path) as partial:
-        metadata = {**table.schema.metadata, FORMAT: zlib.compress(document.encode())}
+        metadata = {**table.schema.metadata, FORMAT: packed}
         pq.write_table(table.replace_schema_metadata(metadata), partial)
     return path
 
@@ -75,7 +83,7 @@ def _read_document(path: Path) -> bytes:
     import pyarrow.parquet as pq
 
     packed = (pq.read_schema(path).metadata or {}).get(FORMAT.encode())
-    return zlib.decompress(packed) if packed else b"null"
+    return zlib.decompress(base64.b64decode(packed)) if packed else b"null"
 
 
 def _find_type(name: str) -> type:
