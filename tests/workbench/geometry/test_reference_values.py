@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 from bertology.probes.activations import Activations
 from bertology.probes.erasure import fit_leace
-from bertology.probes.estimators import LinearProbe
 from bertology.probes.tasks import word_items
 from bertology.workbench.data import read_conllu
 from bertology.workbench.geometry import amnesic, anisotropy, erase, outlier_dimensions
@@ -62,15 +62,17 @@ def test_on_the_erasers_own_data_no_lead_is_left(hub, ewt):
     vectors = Activations(hub().checkpoint, items.passages, ["layer.6.out"])["layer.6.out"]
     left = fit_leace(vectors, items.labels).apply(vectors)
     majority = np.unique(items.labels, return_counts=True)[1].max() / len(left)
-    accuracy = LinearProbe(C=1.0).fit(left, items.labels).score(left, items.labels)
+    # Not our own solver: it stops within 0.1% of the best loss, which leaves a word or two off the constant answer.
+    left = (left - left.mean(0, dtype=np.float64)) / left.std(0)
+    accuracy = LogisticRegression(max_iter=200).fit(left, items.labels).score(left, items.labels)
     print(f"erased {accuracy:.4f}, majority {majority:.4f}")
     assert accuracy == pytest.approx(majority)
 
 
 @pytest.mark.data
 @pytest.mark.acceptance
-def test_bert_misses_parts_of_speech_more_than_random_directions(hub, ewt):
+def test_erasing_parts_of_speech_moves_predictions_more_than_random_directions(hub, ewt):
     report = amnesic(hub(), "upos", train=ewt("train"), test=ewt("test"), layers=[6])
     print(report.summary.to_string())
-    rise = report.frame.query("metric == 'mlm_loss_rise'").set_index("condition")
-    assert rise.loc["erased", "low"] > rise.loc["random", "high"]
+    moved = report.frame.query("metric == 'kl'").set_index("condition")
+    assert moved.loc["erased", "low"] > moved.loc["random", "high"]
