@@ -136,7 +136,7 @@ def _size(value: Any, top: bool = False) -> int:
     if isinstance(value, pd.DataFrame):
         return int(value.memory_usage().sum())
     if dataclasses.is_dataclass(value):
-        value = vars(value)
+        value = [getattr(value, part.name) for part in dataclasses.fields(value)]
     if isinstance(value, Mapping | list | tuple):
         return sum(map(_size, value.values() if isinstance(value, Mapping) else value))
     return int(getattr(value, "nbytes", 32))

@@ -8,7 +8,7 @@ from bertology.model.checkpoints import Checkpoint, load_checkpoint, save_checkp
 from bertology.model.errors import BertologyError, notify
 from bertology.model.hooks import Hooks, describe_hooks
 from bertology.model.sites import Head, Heads, parse_heads
-from bertology.model.storage import PathLike
+from bertology.model.storage import PathLike, write_bytes
 from bertology.model.text.alignment import Alignment
 from bertology.model.text.tokenizer import truncate
 from bertology.workbench import (
@@ -22,6 +22,7 @@ from bertology.workbench import (
     probing,
     trace,
 )
+from bertology.workbench.finetuning.reading import RECORD_FILE
 from bertology.workbench.results import provenance
 from bertology.workbench.workspace import find_model
 
@@ -44,7 +45,10 @@ class Workbench:
 
     def save(self, folder: PathLike) -> Path:
         """Write the model to a new folder, which transformers opens too."""
-        return save_checkpoint(self.checkpoint, folder)
+        saved = save_checkpoint(self.checkpoint, folder)
+        if (record := Path(self.name) / RECORD_FILE).is_file():  # the task and columns that it was fine-tuned with
+            write_bytes(saved / RECORD_FILE, record.read_bytes())
+        return saved
 
     def encode(self, text: str | Sequence[str], pair: str | None = None) -> Alignment:
         """A text, a pair or a list of words as the model will read it: cut to its length, with a notice."""

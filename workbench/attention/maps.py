@@ -178,7 +178,7 @@ class AttentionMap(Result):
         name = self.heads[index]
         if self.subtracted and self.subtracted[index] != name:
             return f"{name} minus {self.subtracted[index]}"
-        return f"Layer {name[:-2]}" if name.endswith("*") else name
+        return f"Layer {name[:-2]}" if name.endswith("*") else f"Head {name}" if len(self.heads) == 1 else name
 
     @property
     def _unsigned(self) -> NDArray[np.float32]:
