@@ -32,6 +32,7 @@ def kernel() -> str:
     return "onednn" if choice == "onednn" and _onednn_works() else "torch"
 
 
+@cache
 def has_fast_bfloat16(device: torch.device) -> bool:
     """Whether the hardware computes in bfloat16 itself; elsewhere it is emulated, and slower than float32."""
     if device.type == "cuda":
@@ -49,10 +50,17 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`x @ weight.T + bias`, as `torch.nn.functional.linear`, with gradients of any order."""
     if not _suits_onednn(x, weight):
         return F.linear(x, weight, bias)
-    if torch.is_grad_enabled() and any(part is not None and part.requires_grad for part in (x, weight, bias)):
+    if _needs_gradient(x, weight, bias):
         product: Tensor = _Linear.apply(x, weight, bias)  # type: ignore[no-untyped-call]
         return product
     return _onednn(x, weight, bias)
+
+
+def linear_gelu(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """`gelu(linear(...))`. oneDNN does both while the product is in cache, and never writes the widest tensor twice."""
+    if _suits_onednn(x, weight) and not _needs_gradient(x, weight, bias):
+        return _onednn(x, weight, bias, gelu=True)
+    return F.gelu(linear(x, weight, bias))
 
 
 class _Linear(torch.autograd.Function):
@@ -79,10 +87,15 @@ def _transposed_product(a: Tensor, b: Tensor) -> Tensor:
     return linear(a.T, b.T) if a.shape[1] <= b.shape[1] else linear(b.T, a.T).T
 
 
+def _needs_gradient(*tensors: Tensor | None) -> bool:
+    return torch.is_grad_enabled() and any(tensor is not None and tensor.requires_grad for tensor in tensors)
+
+
 def _suits_onednn(x: Tensor, weight: Tensor) -> bool:
     return (
         x.is_cpu
-        and x.dtype == weight.dtype == torch.float32
+        and x.dtype == weight.dtype
+        and (x.dtype == torch.float32 or (x.dtype == torch.bfloat16 and has_fast_bfloat16(x.device)))
         and x.dim() > 1
         and x.numel() * weight.shape[0] >= _SMALLEST_PRODUCT
         and not torch.is_autocast_enabled("cpu")
@@ -90,11 +103,11 @@ def _suits_onednn(x: Tensor, weight: Tensor) -> bool:
     )
 
 
-def _onednn(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+def _onednn(x: Tensor, weight: Tensor, bias: Tensor | None, *, gelu: bool = False) -> Tensor:
     if not (weight.is_contiguous() or weight.T.is_contiguous()):
         weight = weight.contiguous()  # other strides take a reference kernel, a hundred times slower
     bias = None if bias is None else bias.contiguous()
-    product: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+    product: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, "gelu" if gelu else "none", [], "none")
     return product
 
 

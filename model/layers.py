@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from bertology.model.config import BertConfig
 from bertology.model.hooks import Tap
-from bertology.model.kernels import fused_attention_is_faster, linear
+from bertology.model.kernels import fused_attention_is_faster, linear, linear_gelu
 from bertology.model.text.batch import Batch
 
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -107,8 +107,11 @@ class Block(nn.Module):
         x = tap("in", x)
         attended = tap("attn_out", self._drop(self.attention(x, allowed, tap, queries)))
         x = tap("mid", self.attention_norm(attended + (x if queries is None else take(x, queries))))
-        inner = tap("mlp_pre", self.mlp_in(x))  # (batch, tokens, intermediate)
-        inner = tap("mlp_post", _ACTIVATIONS[self.config.activation](inner))
+        if tap.watches("mlp_pre") or self.config.activation != "gelu":
+            inner = _ACTIVATIONS[self.config.activation](tap("mlp_pre", self.mlp_in(x)))
+        else:  # the same, fused
+            inner = linear_gelu(x, self.mlp_in.weight, self.mlp_in.bias)
+        inner = tap("mlp_post", inner)  # (batch, tokens, intermediate)
         return tap("out", self.mlp_norm(tap("mlp_out", self._drop(self.mlp_out(inner))) + x))
 
     def _drop(self, x: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -30,7 +31,8 @@ def embed(
     passages = [Passage.of_words(alignment) for alignment in wb.tokenizer.encode_words(sentences)]
     sites = [hidden_site(layer) for layer in parse_layers(layers, wb.config.layers)]
     counts = [len(passage.spans) for passage in passages]
-    vectors = torch.empty(len(sites), sum(counts), wb.config.hidden)
+    # Through numpy, which asks for huge pages: a treebank fills gigabytes of fresh memory.
+    vectors = torch.from_numpy(np.empty((len(sites), sum(counts), wb.config.hidden), np.float32))
     for rows, found in stream_vectors(wb.checkpoint, passages, sites, pooling=pooling, hooks=hooks):
         for layer, site in zip(vectors, sites, strict=True):
             layer.index_copy_(0, rows, found[site])

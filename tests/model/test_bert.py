@@ -88,6 +88,8 @@ def test_each_kernel_gives_the_product_and_its_gradients(monkeypatch, request, k
         first = torch.autograd.grad((y / 10).tanh().sum(), inputs, create_graph=True)
         return [y.float(), *first, *torch.autograd.grad(first[0].square().sum(), inputs)]
 
+    with torch.no_grad():
+        torch.testing.assert_close(kernels.linear_gelu(*inputs), F.gelu(F.linear(*inputs)), atol=1e-4, rtol=1e-4)
     for ours, exact in zip(
         derivatives(kernels.linear, torch.float32), derivatives(F.linear, torch.float64), strict=True
     ):
