@@ -42,8 +42,10 @@ class _Network(Probe):
         self.weights_ = [weight.numpy() for weight in weights]
 
     def _outputs(self, vectors: NDArray[np.float32]) -> NDArray[np.float64]:
-        rows = as_tensor((vectors - self.mean_) / self.scale_)
-        return _forward(rows, [as_tensor(weight) for weight in self.weights_]).double().numpy()
+        # In float64, so that a row's output does not depend on the rows that it comes with.
+        chunks = as_tensor((vectors - self.mean_) / self.scale_).split(1024)
+        weights = [as_tensor(weight).double() for weight in self.weights_]
+        return torch.cat([_forward(rows.double(), weights) for rows in chunks]).numpy()
 
 
 class MLPProbe(ClassProbe, _Network):
