@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from bertology.model.errors import BertologyError, check_choice, notify, unknown
 from bertology.model.progress import track
 from bertology.model.storage import file_hash
+from bertology.workbench.data.text import expand_home
 from bertology.workbench.workspace import workspace
 
 _HOST = "https://raw.githubusercontent.com"
@@ -37,7 +38,7 @@ class DataSet:
 
     def local(self, file: str) -> Path | None:
         """Where this file already is: under BERTOLOGY_DATA, or among the downloads."""
-        own = [Path(folder).expanduser()] if (folder := os.environ.get("BERTOLOGY_DATA")) else []
+        own = [expand_home(folder)] if (folder := os.environ.get("BERTOLOGY_DATA")) else []
         paths = (root / self.name / file for root in (*own, _downloads()))
         return next((path for path in paths if path.exists()), None)
 

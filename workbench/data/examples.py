@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Literal
 
 from bertology.model.errors import BertologyError, check_choice, notify
@@ -11,7 +10,7 @@ from bertology.model.records import Example
 from bertology.workbench.data.labels import Cell, check_spelling, has_fraction, is_number, parse_numbers
 from bertology.workbench.data.sources import Source, Sources, gather
 from bertology.workbench.data.tables import TABLE_SUFFIXES, Table, key, read_table
-from bertology.workbench.data.text import first_lines, shorten, suffix
+from bertology.workbench.data.text import expand_home, first_lines, shorten, suffix
 
 TEXT_NAMES = ("text", "sentence", "review", "tweet", "comment", "utterance", "content", "document", "question")
 ID_NAMES = ("id", "idx", "index")
@@ -128,7 +127,7 @@ def read_examples(
 
 def is_senteval(source: Source) -> bool:
     """Whether this is one text file whose rows start with `tr`, `va` or `te`."""
-    path = Path(source).expanduser()
+    path = expand_home(source)
     if not path.is_file() or suffix(path) in (".xlsx", ".xls", ".parquet"):
         return False
     lines = first_lines(path)

@@ -6,7 +6,7 @@ from pathlib import Path
 from bertology.model.errors import BertologyError, notify
 from bertology.probes.records import Coreference, Mention, MinimalPair, SensePair
 from bertology.workbench.data.labels import check_spelling
-from bertology.workbench.data.sources import Sources, gather
+from bertology.workbench.data.sources import Sources, gather, gold_file
 from bertology.workbench.data.tables import TABLE_SUFFIXES, Row, is_table, read_table
 from bertology.workbench.data.text import compose, locate, read_lines, shorten
 
@@ -51,7 +51,7 @@ def read_gap(sources: Sources, *, split: str | None = None) -> list[Coreference]
 
 
 def _gold_labels(path: Path, count: int) -> list[bool | None]:
-    gold = path.with_name(re.sub(r"(?i)data(?!.*data)", "gold", path.name))
+    gold = gold_file(path)
     if gold == path or not gold.is_file():
         notify(f"{path} has no labels. They belong in a file beside it, as dev.gold.txt stands beside dev.data.txt.")
         return [None] * count

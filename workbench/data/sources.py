@@ -5,15 +5,16 @@ import hashlib
 import os
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from bertology.model.errors import BertologyError, notify
 from bertology.model.storage import PathLike, file_hash
 from bertology.workbench.data.catalogue import data_sets, fetch_data
-from bertology.workbench.data.text import suffix
+from bertology.workbench.data.text import expand_home, suffix
 
 Source = PathLike
+_Tell = Callable[[str], None]
 Sources = Source | Sequence[Source]
 
 # Hidden files, those that editors and archivers leave behind, and a data set's own papers.
@@ -23,7 +24,7 @@ _PART_WORDS = {"train": "train(ing)?", "dev": "dev|val|valid|validation", "test"
 
 def _existing(source: Source) -> Path | None:
     for spelling in (os.fspath(source), *(unicodedata.normalize(form, os.fspath(source)) for form in ("NFC", "NFD"))):
-        if os.path.exists(path := Path(os.path.expanduser(spelling))) and spelling:  # noqa: PTH110, PTH111 (never raise)
+        if os.path.exists(path := expand_home(spelling)) and spelling:  # noqa: PTH110 (never raises)
             return path
     return None
 
@@ -35,32 +36,32 @@ def _part_of(path: Path) -> str | None:
     return next(words, None)
 
 
-def _in_folder(folder: Path, split: str | None, suffixes: Sequence[str] | None) -> list[Path]:
+def _in_folder(folder: Path, split: str | None, suffixes: Sequence[str] | None, tell: _Tell) -> list[Path]:
     names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
     names = [name for name in names if not any(_NOT_DATA.fullmatch(part) for part in name.parts)]
     fitting = [name for name in names if suffixes is None or suffix(name) in suffixes]
     if not fitting:
         raise BertologyError(f"The folder {folder} holds no {' or '.join(suffixes or ['data'])} files.")
     if others := [name for name in names if suffixes and suffix(name) not in suffixes]:
-        notify(f"{len(others)} files of other kinds in {folder} were not read, the first being {others[0]}.")
+        tell(f"{len(others)} files of other kinds in {folder} were not read, the first being {others[0]}.")
     # A downloaded data set holds all its parts, and reading them together would train on the test data.
     parts = {part for name in fitting if (part := _part_of(name))}
     if len(parts) > 1:
         if split is None or not all(map(_part_of, fitting)):
-            notify(f"The {' and '.join(sorted(parts))} files in {folder} were read together.")
+            tell(f"The {' and '.join(sorted(parts))} files in {folder} were read together.")
         elif split not in parts:
             raise BertologyError(f"The folder {folder} has no {split} file. Name the file to read.")
         else:
             fitting = [name for name in fitting if _part_of(name) == split]
-            notify(f"Of the folder {folder}, only the {split} part was read: {', '.join(map(str, fitting[:3]))}.")
+            tell(f"Of the folder {folder}, only the {split} part was read: {', '.join(map(str, fitting[:3]))}.")
     return [folder / name for name in fitting]
 
 
-def _resolve(source: Source, split: str | None, suffixes: Sequence[str] | None) -> list[Path]:
+def _resolve(source: Source, split: str | None, suffixes: Sequence[str] | None, tell: _Tell = notify) -> list[Path]:
     if path := _existing(source):
         if not (path.is_dir() or path.is_file()):  # a layout is told from a first look, which would use up a pipe
             raise BertologyError(f"{path} is a pipe or a device. Save the data to a file first.")
-        return _in_folder(path, split, suffixes) if path.is_dir() else [path]
+        return _in_folder(path, split, suffixes, tell) if path.is_dir() else [path]
     name, _, part = os.fspath(source).partition(":")
     if name not in data_sets():
         near = difflib.get_close_matches(name, data_sets(), n=1)
@@ -70,7 +71,7 @@ def _resolve(source: Source, split: str | None, suffixes: Sequence[str] | None) 
     if not part and (len(parts) == 1 or split is None):
         part = next(iter(parts))
         if len(parts) > 1:
-            notify(f"{name} was read as {name}:{part}. Its parts are {', '.join(parts)}.")
+            tell(f"{name} was read as {name}:{part}. Its parts are {', '.join(parts)}.")
     return fetch_data(f"{name}:{part or split}")
 
 
@@ -82,17 +83,23 @@ def resolve(source: Source, *, split: str | None = None) -> list[Path]:
     return _resolve(source, split, None)
 
 
-def gather(sources: Sources, split: str | None, suffixes: Sequence[str] | None) -> list[Path]:
+def gather(sources: Sources, split: str | None, suffixes: Sequence[str] | None, *, tell: _Tell = notify) -> list[Path]:
     """The files of all sources. From a folder, only those with these extensions are taken."""
     listed = [sources] if isinstance(sources, str | os.PathLike) else sources
     if not listed:
         raise BertologyError("No data file was given.")
-    return [path for source in listed for path in _resolve(source, split, suffixes)]
+    return [path for source in listed for path in _resolve(source, split, suffixes, tell)]
+
+
+def gold_file(path: Path) -> Path:
+    """Where WiC keeps the labels of this file; the file itself if its name has no `data` to replace."""
+    return path.with_name(re.sub(r"(?i)data(?!.*data)", "gold", path.name))
 
 
 def data_hash(sources: Sources, *, split: str | None = None) -> str:
     """The SHA-256 of one file, or of the hashes of several in order. WiC's label files count too."""
-    paths = gather(sources, split, None)
-    golds = [path.with_name(path.name.replace(".data.", ".gold.")) for path in paths]
+    # The reader says what it read. Of a folder it may take fewer files than are hashed here.
+    paths = gather(sources, split, None, tell=lambda _: None)
+    golds = [gold_file(path) for path in paths]
     hashes = [file_hash(path) for path in [*paths, *(gold for gold in golds if gold not in paths and gold.is_file())]]
     return hashes[0] if len(hashes) == 1 else hashlib.sha256(" ".join(hashes).encode()).hexdigest()

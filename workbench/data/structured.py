@@ -10,7 +10,7 @@ from typing import Any
 from bertology.model.errors import BertologyError
 from bertology.model.storage import PathLike
 from bertology.workbench.data import limits
-from bertology.workbench.data.text import first_lines, read_lines, read_whole, suffix
+from bertology.workbench.data.text import expand_home, first_lines, read_lines, read_whole, suffix
 
 _TO_NEXT_BRACKET = re.compile(r'(?:[^"{}\[\]]++|"(?:[^"\\]++|\\.)*+")*+([{}\[\]])')
 
@@ -68,7 +68,7 @@ def parse_json(text: str, path: Path, line: int = 1, *, numbers_as_text: bool = 
 
 def read_json(path: PathLike) -> Any:
     """A JSON file, in any encoding and compression that the other readers accept."""
-    if not (text := read_whole(Path(path))).strip():
+    if not (text := read_whole(expand_home(path))).strip():
         raise BertologyError(f"{path} is empty.")
     return parse_json(text, Path(path))
 
@@ -102,7 +102,7 @@ def read_json_lines(path: Path, *, whole: bool = True) -> Iterator[JsonObject]:
 def read_toml(path: PathLike) -> dict[str, Any]:
     """A TOML file, in any encoding that the other readers accept. Strings stay as stored, since they name files."""
     try:
-        settings = tomllib.loads(read_whole(Path(path)))
+        settings = tomllib.loads(read_whole(expand_home(path)))
     except tomllib.TOMLDecodeError as error:
         where = re.search(r" \(at line (\d+), column \d+\)", str(error))
         source = f"{path}:{where[1]}" if where else path

@@ -9,7 +9,8 @@ import threading
 import pytest
 
 from bertology.model import BertologyError
-from bertology.workbench.data import DataSet, catalogue, data_hash, data_sets, read_bio, resolve
+from bertology.model.errors import collect_notices
+from bertology.workbench.data import DataSet, catalogue, data_hash, data_sets, read_bio, read_wic, resolve
 from bertology.workbench.workspace import workspace
 
 FILES = {"train.bio": b"Al\tB-PER\n", "dev.bio": b"Bo\tB-PER\n"}
@@ -125,3 +126,21 @@ def test_a_folder_of_parts_never_mixes_them_silently(write, tmp_path, notices):
     assert len(read_bio(tmp_path / "set")) == 2 and "read together" in notices[-1]
     with pytest.raises(BertologyError, match="has no test file"):
         read_bio(tmp_path / "set", split="test")
+
+
+def test_hashing_a_folder_does_not_claim_that_its_parts_were_read_together(tmp_path):
+    for name, content in (*FILES.items(), ("stats.xml", b"<a/>")):
+        (tmp_path / name).write_bytes(content)
+    with collect_notices() as notices:
+        data_hash(tmp_path, split="train")
+    assert notices == []
+
+
+@pytest.mark.parametrize("name", ["dev.{}.txt", "dev_{}.txt", "{}.txt"])
+def test_the_hash_covers_every_file_of_labels_that_the_reader_of_senses_finds(tmp_path, name):
+    (path := tmp_path / name.format("data")).write_text("bank\tN\t1-1\tthe bank\ta bank\n")
+    found = {}
+    for label in "TF":
+        (tmp_path / name.format("gold")).write_text(label)
+        found[data_hash(path)] = read_wic(path)[0].same
+    assert list(found.values()) == [True, False]
