@@ -81,6 +81,11 @@ def _open(run: Run, request: Request, processes: Processes, held: ExitStack) -> 
         )
         if tokenizer.vocab_size < recipe.vocab_size:
             notify(f"The corpus gives a vocabulary of {tokenizer.vocab_size:,} pieces, not {recipe.vocab_size:,}.")
+    if not request.overwrite and run.holds_other_vocabulary(tokenizer):
+        raise BertologyError(
+            f"{run.vocabulary} exists, and is not this run's vocabulary. Train with it (--vocab), "
+            "replace it (--overwrite), or choose another folder."
+        )
     check_store(cached_store(request.documents, corpus, tokenizer, request.cache), tokenizer, recipe)
     recipe = _settled(recipe, request.settings, processes.device)
 

@@ -69,6 +69,9 @@ class Run:
         files = (self.folder / name for name in _FILES if name != "vocab.txt")
         return any(file.exists() for file in files) or bool(list_snapshots(self.folder))
 
+    def holds_other_vocabulary(self, tokenizer: Tokenizer) -> bool:
+        return self.vocabulary.is_file() and self.vocabulary.read_bytes().split() != _listed(tokenizer).encode().split()
+
     def has_record(self) -> bool:
         return (self.folder / "run.json").is_file()
 

@@ -13,6 +13,7 @@ from bertology.model.training.log import read_log, summarise
 from bertology.model.training.recipe import BUDGETS, RECIPES
 from bertology.model.training.run import Run
 from bertology.workbench.data import Sources, read_corpus, read_toml
+from bertology.workbench.data.text import expand_home
 from bertology.workbench.results import provenance
 from bertology.workbench.training.result import PretrainingResult
 from bertology.workbench.workspace import workspace
@@ -43,12 +44,12 @@ def pretrain(
     given = {key: value for key, value in settings.items() if value is not None}
     if given.keys() & set(BUDGETS):
         written = {key: value for key, value in written.items() if key not in BUDGETS}
-    vocabulary = None if vocab is None else Path(vocab).expanduser()
+    vocabulary = None if vocab is None else expand_home(vocab)
     if vocabulary:
         written.pop("vocab_size", None)
     request = trainer.Request(
         documents=partial(read_corpus, corpus, text_column=text_column, split="train"),
-        out=Path(out).expanduser(),
+        out=expand_home(out),
         cache=workspace() / ".corpora",
         recipe=name,
         settings=written | given,
@@ -65,7 +66,7 @@ def pretrain(
 
 def read_run(folder: PathLike) -> PretrainingResult:
     """The metrics and curves of a pretraining run, finished or still going."""
-    run = Run(Path(folder).expanduser())
+    run = Run(expand_home(folder))
     record, rows = run.read_record(), read_log(run.log)
     return PretrainingResult(
         folder=str(run.folder),

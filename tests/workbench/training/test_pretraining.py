@@ -130,6 +130,20 @@ def test_nothing_is_overwritten_unasked_and_only_the_runs_own_files_when_asked(t
         train(out, resume=True)
 
 
+def test_a_vocabulary_of_the_users_own_in_the_folder_is_not_replaced(train, tmp_path):
+    (tmp_path / "vocab.txt").write_text("mine\n")
+    with pytest.raises(BertologyError, match="not this run's vocabulary"):
+        train(tmp_path)
+    assert (tmp_path / "vocab.txt").read_text() == "mine\n"
+
+
+def test_the_home_of_an_unknown_user_is_a_plain_error(train, tmp_path):
+    with pytest.raises(BertologyError, match="no vocabulary file"):
+        train(tmp_path, vocab="~no-such-user/vocab.txt")
+    with pytest.raises(BertologyError, match="not a pretraining run"):
+        read_run("~no-such-user/run")
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
