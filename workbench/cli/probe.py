@@ -139,7 +139,9 @@ def _print(report: "ProbeReport", show: str, format: str) -> None:
         return _print_scores(report)
     if show == "scores":
         return print_frame(report.frame, format)
-    print(f"At {report.choose()['site']}, the site with the best {report.metric}:", file=sys.stderr)
+    best = report.choose()
+    step = f" of step {best['step']}" * (report.rows["step"].nunique() > 1)
+    print(f"At {best['site']}{step}, the site with the best {report.metric}:", file=sys.stderr)
     if show == "classes":
         return print_frame(report.class_scores(), format)
     if show == "confusion":

@@ -11,7 +11,7 @@ from bertology.model.progress import track
 from bertology.model.snapshots import list_snapshots
 from bertology.workbench.experiments.spec import Experiment, Task
 from bertology.workbench.probing.datasets import Dataset, read_dataset
-from bertology.workbench.probing.running import _sites
+from bertology.workbench.probing.running import choose_sites
 from bertology.workbench.probing.settings import Settings
 
 if TYPE_CHECKING:
@@ -121,7 +121,7 @@ def plan(experiment: Experiment) -> tuple[list[Job], list[Failure]]:
                     sites = (
                         []
                         if task.layers == []
-                        else [site.name for site in _sites(wb, task.task, task.layers, task.sites)]
+                        else [site.name for site in choose_sites(wb, task.task, task.layers, task.sites)]
                     )
                 except BertologyError as error:
                     fail(error, name, step, task.name)

@@ -96,14 +96,14 @@ class ExperimentReport(Result):
         if kind == "curves":
             return [scores.describe(kind, metric=metric)]
         if kind == "mix" and metric is None and isinstance(both := scores.describe(kind), Grid):
-            return [replace(panel, title=", ".join(filter(None, (title, panel.title)))) for panel in both.panels]
+            return [replace(panel, title=", ".join(filter(None, (both.title, panel.title)))) for panel in both.panels]
         panels: list[Description] = []
         if kind in ("heads", "steps"):
             parts = (
                 rows["site"].str.rpartition(".")[2].where(rows["head"].notna()) if kind == "heads" else rows["probe"]
             )
-            for (model, part), own in rows.groupby(["model", parts], sort=False):
-                about = [title] + [names[str(model)]] * (len(names) > 1) + [str(part)] * (parts.nunique() > 1)
+            for (model, _), own in rows.groupby(["model", parts], sort=False):
+                about = [title] + [names[str(model)]] * (len(names) > 1)
                 one = replace(scores, rows=own, task=", ".join(about))
                 # A model without snapshots, beside others that have them, is drawn by layer.
                 panels += [one.describe(k, metric=metric) for k in one.figure_kinds[:1] if k != "bars"]

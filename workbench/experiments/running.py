@@ -14,6 +14,7 @@ from bertology.model.devices import pick_device
 from bertology.model.errors import BertologyError, collect_notices, notify
 from bertology.model.progress import report
 from bertology.model.storage import PathLike, write_text
+from bertology.workbench.data.text import expand_home
 from bertology.workbench.experiments.cells import Cell, cell_name, find_cell, write_cell
 from bertology.workbench.experiments.cluster import compute_on_cluster, connect
 from bertology.workbench.experiments.plan import Failure, Job, plan
@@ -32,7 +33,7 @@ def run_experiment(
     `out` is by default `experiments/<file's name>` in the workspace. Cells found there are not computed again. A cell
     that fails is listed in `failures`, and is tried again next time. `scheduler` is the address of a Dask scheduler.
     """
-    experiment, folder = read_experiment(Path(path)), output_folder(path, out)
+    experiment, folder = read_experiment(expand_home(path)), output_folder(path, out)
     if scheduler is None:
         pick_device(device)
     with connect(scheduler) if scheduler is not None else nullcontext() as client:
@@ -64,7 +65,7 @@ def run_experiment(
 
 
 def output_folder(path: PathLike, out: PathLike | None) -> Path:
-    return workspace() / "experiments" / Path(path).stem if out is None else Path(out)
+    return workspace() / "experiments" / Path(path).stem if out is None else expand_home(out)
 
 
 def _make(folder: Path) -> None:

@@ -10,6 +10,7 @@ from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.sites import parse_heads, parse_layers
 from bertology.model.storage import check_format_version
 from bertology.workbench.data import read_toml
+from bertology.workbench.data.text import expand_home
 from bertology.workbench.probing.datasets import ALIASES, check_task
 from bertology.workbench.probing.settings import Settings, parse_controls
 from bertology.workbench.workspace import find_model
@@ -142,7 +143,7 @@ def _layers(layers: str | list[int]) -> list[int] | None:
 
 def _locate(name: str, folder: Path, otherwise: Path) -> str:
     """Beside the experiment file, or else as on the command line. In full, since a worker has its own directory."""
-    beside, otherwise = folder / Path(name).expanduser(), otherwise.expanduser()
+    beside, otherwise = folder / expand_home(name), expand_home(otherwise)
     if beside.exists() and otherwise.exists() and not beside.samefile(otherwise):
         notify(f"{name} could be {beside} or {otherwise}. The first, beside the experiment file, is used.")
     return next((str(path.absolute()) for path in (beside, otherwise) if path.exists()), name)

@@ -12,7 +12,7 @@ from bertology.workbench.experiments.cells import ROW, Cell
 from bertology.workbench.experiments.plan import Failure, Job, explain, hooks_of, identify, read_task
 from bertology.workbench.probing.datasets import note_overlap
 from bertology.workbench.probing.gathering import Gathering
-from bertology.workbench.probing.running import _run
+from bertology.workbench.probing.running import run_study
 from bertology.workbench.probing.study import Reader, Study
 
 
@@ -48,7 +48,7 @@ def compute(job: Job, device: str | None) -> Iterator[Cell | Failure]:
         try:
             with collect_notices() as own:
                 part, gathering = replace(template, sites=[s for s in whole.sites if s.name in sites]), Gathering()
-                gathering.add(job.model, part, _run(part))
+                gathering.add(job.model, part, run_study(part))
                 report = gathering.report(part, {}, [])
             frame = report.frame[list(ROW)].replace([float("inf"), float("-inf")], float("nan"))
             rows: Any = frame.astype(object).where(frame.notna(), None).to_dict("records")

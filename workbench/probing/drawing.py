@@ -11,7 +11,7 @@ from bertology.model.errors import BertologyError, check_choice
 from bertology.workbench.figures.descriptions import Bars, Curves, Description, Grid, Heatmap, Series
 
 if TYPE_CHECKING:
-    from bertology.workbench.probing.report import ProbeReport
+    from bertology.workbench.probing.report import Fit, ProbeReport
 
 REFERENCES = {
     "most_frequent": "Most frequent label",
@@ -119,6 +119,12 @@ def _parts(rows: pd.DataFrame) -> "pd.Series[str]":
     return rows["site"].str.replace(r"^(embed|layer)\.|\d+\.", "", regex=True)
 
 
+def _lone_part(rows: pd.DataFrame) -> list[str]:
+    """The kind of site, if all rows have the same and it is not the hidden state: no legend would name it."""
+    parts = list(_parts(rows).unique())
+    return parts if len(parts) == 1 and parts != ["out"] else []
+
+
 def _references(rows: pd.DataFrame, metric: str) -> dict[str, str]:
     present = set(rows["metric"])
     return {f"{prefix}_{metric}": name for prefix, name in REFERENCES.items() if f"{prefix}_{metric}" in present}
@@ -132,11 +138,29 @@ def _one(rows: pd.DataFrame, what: str, values: "pd.Series[Any]", chosen: str | 
     return rows if chosen is None else rows[values == chosen]
 
 
+def _title(report: "ProbeReport", shown: pd.DataFrame, *about: str) -> str:
+    """The task and `about`, with the model and the step of the rows `shown` where the report has others too."""
+    rows, models, steps = report.rows, shown["model"].unique(), shown["step"].dropna().unique()
+    parts = [report.task]
+    if len(models) == 1 < rows["model"].nunique():
+        parts.append(short_names(rows["model"])[models[0]])
+    parts += about
+    if (rows.groupby("model")["step"].nunique() > 1).any() and len(steps):
+        parts.append(f"step {steps[0]:,}" if len(steps) == 1 else "last steps")
+    return ", ".join(parts)
+
+
+def _fit_title(report: "ProbeReport", fit: "Fit") -> str:
+    shown = pd.DataFrame({"model": [fit["model"]], "step": pd.array([fit["step"]], "Int64")})
+    return _title(report, shown, site_title(fit["site"]).lower())
+
+
 def _curves(
     report: "ProbeReport", metric: str | None = None, baselines: bool = True, step: int | None = None
 ) -> Description:
     metric = metric or report.metric
-    curves = layer_series(select(report.rows, metric, step), "Probe")
+    shown = select(report.rows, metric, step)
+    curves = layer_series(shown, "Probe")
     alone = len(curves) == 1
     for reference, name in _references(report.rows, metric).items() if baselines else ():
         rows = select(report.rows, reference, step)
@@ -144,7 +168,8 @@ def _curves(
             curves.append(series(rows, name, baseline=True))
         elif alone:  # these differ for each curve, and so many would bury the curves
             curves += layer_series(rows, name, baseline=True)
-    return Curves(series=tuple(curves), title=report.task, x_title="Layer", y_title=metric_title(metric))
+    title = _title(report, shown, *_lone_part(shown[shown["head"].isna()]))
+    return Curves(series=tuple(curves), title=title, x_title="Layer", y_title=metric_title(metric))
 
 
 def _heads(
@@ -166,7 +191,7 @@ def _heads(
         row_title="Layer",
         column_title="Head",
         value_title=metric_title(metric),
-        title=report.task,
+        title=_title(report, rows, *_lone_part(rows)),
     )
 
 
@@ -195,7 +220,7 @@ def _steps(
             curves.append(series(everything[everything["metric"] == reference], name, "step", baseline=True))
     return Curves(
         series=tuple(curves),
-        title=report.task,
+        title=_title(report, rows.assign(step=None)),
         note=note,
         x_title="Training step",
         y_title=metric_title(metric),
@@ -225,7 +250,7 @@ def _bars(report: "ProbeReport", metric: str | None = None, **where: Any) -> Des
         low=np.array([bar.low for bar in bars]).T if bounded else None,
         high=np.array([bar.high for bar in bars]).T if bounded else None,
         value_title=metric_title(metric),
-        title=f"{report.task}, {site_title(fit['site']).lower()}",
+        title=_fit_title(report, fit),
     )
 
 
@@ -239,13 +264,14 @@ def _mix(report: "ProbeReport", step: int | None = None) -> Description:
         found = select(report.rows, centre, step)["value"] if centre in set(report.rows["metric"]) else pd.Series()
         heading = f"{metric_title(centre)} {found.mean():.1f}" if len(curves) == 1 and len(found) else ""
         panels.append(Curves(series=tuple(curves), title=heading, x_title="Layer", y_title=title))
-    return Grid(panels=tuple(panels), columns=1, shared_scale=False, title=report.task)
+    shown = select(report.rows, "mix_weight", step)
+    return Grid(panels=tuple(panels), columns=1, shared_scale=False, title=_title(report, shown, *_lone_part(shown)))
 
 
 def _commonest(report: "ProbeReport", where: dict[str, Any]) -> tuple[pd.DataFrame, str, str]:
     scores = report.class_scores(**where)
     note = f"The {_MOST_CLASSES} commonest of {len(scores)} classes." if len(scores) > _MOST_CLASSES else ""
-    return scores[:_MOST_CLASSES], f"{report.task}, {site_title(report.choose(**where)['site']).lower()}", note
+    return scores[:_MOST_CLASSES], _fit_title(report, report.choose(**where)), note
 
 
 def _confusion(report: "ProbeReport", **where: Any) -> Description:

@@ -12,6 +12,7 @@ from bertology.model.snapshots import list_snapshots
 from bertology.model.storage import PathLike
 from bertology.probes.activations.extract import vector_sites
 from bertology.workbench.data import Sources
+from bertology.workbench.data.text import expand_home
 from bertology.workbench.probing.datasets import ALIASES, TEXT_TASKS, check_task, note_overlap, read_dataset
 from bertology.workbench.probing.report import ProbeReport
 from bertology.workbench.probing.settings import Settings, parse_controls
@@ -85,7 +86,7 @@ def probe(
         dataset, origin = read_dataset(task, train, test, columns, labelled_only, seed)
         gathering = Gathering()
         for name, wb in _models(model, snapshots, device, precision):
-            chosen = _sites(wb, task, layers, sites)
+            chosen = choose_sites(wb, task, layers, sites)
             fitted, scored = dataset.items(wb, settings)
             note_overlap(fitted, scored)
             study = Study(
@@ -99,11 +100,11 @@ def probe(
                 cache=cache,
             )
             gathering.check_new(name, wb.step)
-            gathering.add(name, study, _run(study))
+            gathering.add(name, study, run_study(study))
         return gathering.report(study, {**origin, **columns, "labelled_only": labelled_only}, notices)
 
 
-def _run(study: "Study") -> "Outcomes":
+def run_study(study: "Study") -> "Outcomes":
     if study.settings.probe == "structural":
         from bertology.workbench.probing.trees import probe_trees
 
@@ -126,7 +127,7 @@ def _models(
     for model in listed:
         wb = model if isinstance(model, Workbench) else Workbench.load(model, device=device, precision=precision)
         if snapshots:
-            folders = list_snapshots(find_model(wb.name))
+            folders = list_snapshots(expand_home(find_model(wb.name)))
             if not folders:
                 raise BertologyError(f"{wb.name} has no snapshots. A run of `bertology pretrain` keeps them.")
             dtype = str(wb.model.dtype).removeprefix("torch.")
@@ -135,7 +136,9 @@ def _models(
         yield wb.name, wb
 
 
-def _sites(wb: "Workbench", task: str, layers: str | list[int] | None, sites: str | Sequence[str] | None) -> list[Site]:
+def choose_sites(
+    wb: "Workbench", task: str, layers: str | list[int] | None, sites: str | Sequence[str] | None
+) -> list[Site]:
     numbers = parse_layers(layers, wb.config.layers)
     if sites is None:
         return vector_sites(wb.checkpoint, [hidden_site(layer) for layer in numbers])

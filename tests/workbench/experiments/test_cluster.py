@@ -16,7 +16,7 @@ def test_a_real_cluster_gives_the_same_results(grid, tmp_path, monkeypatch, cli)
     assert (local.computed, len(local.failures)) == (6, 2)
 
     monkeypatch.setenv("BERTOLOGY_CACHE", str(tmp_path / "workers-cache"))
-    monkeypatch.setattr(work, "_run", None)  # nothing can be computed in this process
+    monkeypatch.setattr(work, "run_study", None)  # nothing can be computed in this process
     with distributed.LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0", memory_limit=0
     ) as cluster:

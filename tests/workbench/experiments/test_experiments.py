@@ -61,6 +61,14 @@ def test_nothing_stale_is_served(grid, tiny, tmp_path, no_figures, change):
     assert change == "precision" or not after.frame.equals(before.frame)
 
 
+def test_paths_may_start_at_a_home_folder(grid, tmp_path, no_figures, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    grid(layers=[0], tasks=[{"task": "upos"}, {"task": "sentence-class", "train": "~no-such-user/x.tsv"}])
+    result = run_experiment("~/grid.toml", out="~/out")
+    assert counts(result) == (1, 0, 1) and "There is no file" in result.failures["error"][0]
+    assert (tmp_path / "out" / "results.csv").is_file()
+
+
 def test_a_killed_run_keeps_its_finished_cells(grid, no_figures):
     def kill(task, done, total, detail):
         if task == "Cells" and done == 2:
@@ -83,9 +91,9 @@ def test_a_file_that_changes_during_the_run_is_not_stored_as_the_old_one(grid, t
 
 
 def test_a_failed_cell_stops_no_other_and_is_tried_again(grid, monkeypatch, no_figures):
-    real = work._run
+    real = work.run_study
     with monkeypatch.context() as patch:
-        patch.setattr(work, "_run", lambda study: 1 / 0 if study.sites[0].layer == 0 else real(study))
+        patch.setattr(work, "run_study", lambda study: 1 / 0 if study.sites[0].layer == 0 else real(study))
         result = run_experiment(grid())
     assert result.failures[["site", "error"]].values.tolist() == [["embed.out", "ZeroDivisionError: division by zero"]]
     assert set(result.frame["layer"]) == {2}

@@ -17,6 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 from bertology.model.checkpoints import save_checkpoint
 from bertology.model.errors import BertologyError
 from bertology.model.snapshots import snapshot_folder
+from bertology.workbench import Workbench
 from bertology.workbench.data import read_conllu
 from bertology.workbench.interventions import ablate
 from bertology.workbench.probing import probe
@@ -161,8 +162,20 @@ def test_a_run_is_probed_at_every_snapshot(tiny, tiny_folder, treebank, tmp_path
     assert (steps.name, list(steps.x), steps.y[1]) == ("Layer 3", [0, 20], last[3])
     assert steps.y[0] != steps.y[1]
     assert list(report.describe("curves").series[0].y) == list(last)
+    assert [report.describe("curves", step=step).title for step in (0, None)] == ["upos, step 0", "upos, step 20"]
+    assert report.describe().title == "upos"
+    for kind in ("bars", "confusion", "classes"):
+        assert report.describe(kind, layer=2).title == f"upos, layer 2, step {report.choose(layer=2)['step']}"
     with pytest.raises(BertologyError, match="has no snapshots"):
         probe(tiny_folder(), "upos", snapshots=True, **treebank)
+
+
+def test_a_figure_names_the_model_and_the_kind_of_site_that_it_shows(tiny, treebank):
+    models = [Workbench(replace(tiny().checkpoint, name=name)) for name in ("first", "second")]
+    report = probe(models, "upos", sites="layer.1.head.*.v,layer.*.mlp_out", C=0.1, controls="none", **treebank)
+    assert report.describe("heads", model="second").title == "upos, second, head.v"
+    assert report.describe("curves").title == "upos, mlp_out"
+    assert report.describe("confusion", model="first", site="layer.2.mlp_out").title == "upos, first, layer.2.mlp_out"
 
 
 @pytest.mark.parametrize(
