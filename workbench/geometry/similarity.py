@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -16,8 +15,10 @@ from bertology.model.snapshots import list_snapshots
 from bertology.model.storage import PathLike
 from bertology.probes.activations import Activations, Passage
 from bertology.probes.geometry import linear_cka, shared_words
+from bertology.workbench.data.text import expand_home
 from bertology.workbench.figures.descriptions import Array, Curves, Heatmap, Series
 from bertology.workbench.geometry.texts import MAX_WORDS, Texts, align, describe_texts, read_sentences, sample
+from bertology.workbench.probing.drawing import short_names
 from bertology.workbench.results import Result
 
 if TYPE_CHECKING:
@@ -48,7 +49,8 @@ class LayerSimilarity(Result):
         return pd.DataFrame(rows, columns=["model", "layer", "other_model", "other_layer", "cka"])
 
     def _draw_heatmap(self) -> Heatmap:
-        names = [Path(self.model).name, Path(self.other_model).name]
+        short = short_names((self.model, self.other_model))
+        names = [short[self.model], short[self.other_model]]
         for side, settings in enumerate((self.provenance, self.provenance.get("other") or self.provenance)):
             names[side] += " (intervened)" * bool(settings.get("interventions"))
         titles = ["Layer"] * 2 if names[0] == names[1] else [f"Layer of {name}" for name in names]
@@ -170,9 +172,9 @@ def snapshot_cka(
     hooks: Hooks = None,
 ) -> SnapshotSimilarity:
     """When each layer settles: its CKA in every snapshot of this run with itself in the finished model."""
-    chosen, snapshots = parse_layers(layers, wb.config.layers), list_snapshots(Path(wb.name).expanduser())
+    chosen, snapshots = parse_layers(layers, wb.config.layers), list_snapshots(expand_home(wb.name))
     if not snapshots:
-        raise BertologyError(f"{wb.name} has no snapshots. They are kept by `bertology pretrain --save-every N`.")
+        raise BertologyError(f"{wb.name} has no snapshots. A run of `bertology pretrain` keeps them.")
     values, weights = [], []
     with collect_notices() as notices:
         sentences = sample(read_sentences(texts, text_column), max_words, seed)

@@ -27,6 +27,11 @@ def test_cka_finds_where_an_intervention_begins(tiny, train):
     assert result.describe().row_title.endswith("(intervened)")
 
 
+def test_the_cka_figure_tells_apart_two_models_in_folders_of_one_name(tiny, train):
+    figure = replace(cka(tiny(), train), model="first/final", other_model="second/final").describe()
+    assert (figure.row_title, figure.column_title) == ("Layer of first/final", "Layer of second/final")
+
+
 def test_cka_between_vocabularies_compares_the_same_words(tiny):
     def spell(value, context):
         """Each piece gets a vector that depends only on the first letter of its word."""
@@ -142,6 +147,13 @@ def test_planted_trees_are_decoded_and_set_beside_gold(tiny, train, held_out):
     readings = decode_trees(tiny(), held_out, train=train, layer=1, hooks={"layer.1.out": plant})
     assert len(readings) == 40
     assert all(reading.edges == reading.gold_edges for reading in readings)
+
+
+def test_decoding_a_training_sentence_says_so(tiny, train):
+    typed = read_conllu(train)[0].text.replace(" .", ".")
+    with pytest.warns(BertologyWarning):
+        seen, _ = decode_trees(tiny(), [typed, "cat the saw"], train=train, layer=1, rank=2)
+    assert any(notice.startswith("1 of the 2 sentences are in the training data") for notice in seen.notices)
 
 
 @pytest.mark.parametrize(
