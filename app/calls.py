@@ -4,13 +4,11 @@ The lines that a chart offers for making it again are therefore the very calls t
 """
 
 import dataclasses
-import os
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from operator import attrgetter
-from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -21,6 +19,7 @@ from plotly.basedatatypes import BaseFigure
 
 from bertology import workbench
 from bertology.model.errors import collect_notices, notify, show_notices
+from bertology.model.storage import expand_home
 
 CACHE_BYTES = min(6 * 2**30, psutil.virtual_memory().total // 3)
 _LEAST_BYTES = 2**20  # charged for any entry, which bounds their number too
@@ -100,7 +99,7 @@ class Call:
     def _file_stamps(self) -> Iterator[tuple[str, int, int]]:
         """When each file that the call reads last changed, so that nothing stale is served."""
         for leaf in (leaf for found in self._walk() for leaf in found._leaves() if isinstance(leaf, Stored)):
-            path = Path(os.path.expanduser(leaf))  # noqa: PTH111 - Path.expanduser raises on an unknown user
+            path = expand_home(leaf)
             with suppress(OSError, ValueError):
                 is_run = any((path / name).exists() for name in ("config.json", "run.json"))
                 for file in sorted(path.iterdir() if is_run else path.rglob("*") if path.is_dir() else [path]):

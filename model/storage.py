@@ -15,6 +15,11 @@ from bertology.model.errors import BertologyError
 PathLike = str | os.PathLike[str]
 
 
+def expand_home(path: PathLike) -> Path:
+    """As a shell does it: `~nobody/x` stays as it is, where `Path.expanduser` would raise."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 @contextmanager
 def atomic(path: PathLike) -> Iterator[Path]:
     """Yield a hidden path beside `path` for a file or folder, and rename it to `path` when the block ends well.

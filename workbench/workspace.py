@@ -3,12 +3,12 @@
 import os
 from pathlib import Path
 
-from bertology.model.storage import PathLike
+from bertology.model.storage import PathLike, expand_home
 
 
 def workspace() -> Path:
     """`./runs`, unless BERTOLOGY_WORKSPACE says otherwise."""
-    return Path(os.environ.get("BERTOLOGY_WORKSPACE") or "runs").expanduser()
+    return expand_home(os.environ.get("BERTOLOGY_WORKSPACE") or "runs")
 
 
 def results_folder() -> Path:

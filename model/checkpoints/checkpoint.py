@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import tempfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,7 +16,7 @@ from bertology.model.checkpoints.weights import read_weights, write_weights
 from bertology.model.config import BertConfig
 from bertology.model.devices import pick_device, pick_dtype
 from bertology.model.errors import BertologyError, notify
-from bertology.model.storage import PathLike, atomic, read_json
+from bertology.model.storage import PathLike, atomic, expand_home, read_json
 from bertology.model.text.tokenizer import Tokenizer
 from bertology.model.text.vocabulary import load_tokenizer, save_tokenizer
 
@@ -95,7 +94,7 @@ def save_checkpoint(checkpoint: Checkpoint, folder: PathLike, *, overwrite: bool
 
 
 def _find(source: PathLike) -> Path:
-    folder = Path(os.path.expanduser(source))  # noqa: PTH111 - Path.expanduser raises on an unknown user
+    folder = expand_home(source)
     if not str(source).strip():
         raise BertologyError("No model was named. Give a Hub name or a folder.")
     if folder.is_file():

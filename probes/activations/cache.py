@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from bertology.model.checkpoints import Checkpoint
 from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.hooks import Hooks, are_described, describe_hooks
-from bertology.model.storage import atomic
+from bertology.model.storage import atomic, expand_home
 from bertology.probes.activations.entry import FORMAT_VERSION, DamagedEntryError, EntryWriter, read_entry
 from bertology.probes.activations.extract import POOLINGS, Passage, note_long_passages, stream_vectors, vector_sites
 
@@ -124,7 +124,7 @@ class Activations(Mapping[str, NDArray[np.float32]]):
 
 def cache_folder() -> Path:
     if chosen := os.environ.get("BERTOLOGY_CACHE"):
-        return Path(chosen).expanduser()
+        return expand_home(chosen)
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "bertology" / "activations"
 
 

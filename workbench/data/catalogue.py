@@ -10,8 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from bertology.model.errors import BertologyError, check_choice, notify, unknown
 from bertology.model.progress import track
-from bertology.model.storage import file_hash
-from bertology.workbench.data.text import expand_home
+from bertology.model.storage import expand_home, file_hash
 from bertology.workbench.workspace import workspace
 
 _HOST = "https://raw.githubusercontent.com"

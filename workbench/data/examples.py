@@ -7,10 +7,11 @@ from typing import Literal
 
 from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.records import Example
+from bertology.model.storage import expand_home
 from bertology.workbench.data.labels import Cell, check_spelling, has_fraction, is_number, parse_numbers
 from bertology.workbench.data.sources import Source, Sources, gather
 from bertology.workbench.data.tables import TABLE_SUFFIXES, Table, key, read_table
-from bertology.workbench.data.text import expand_home, first_lines, shorten, suffix
+from bertology.workbench.data.text import first_lines, shorten, suffix
 
 TEXT_NAMES = ("text", "sentence", "review", "tweet", "comment", "utterance", "content", "document", "question")
 ID_NAMES = ("id", "idx", "index")

@@ -9,9 +9,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from bertology.model.errors import BertologyError, notify
-from bertology.model.storage import PathLike, file_hash
+from bertology.model.storage import PathLike, expand_home, file_hash
 from bertology.workbench.data.catalogue import data_sets, fetch_data
-from bertology.workbench.data.text import expand_home, suffix
+from bertology.workbench.data.text import suffix
 
 Source = PathLike
 _Tell = Callable[[str], None]

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from bertology.model.errors import BertologyError
-from bertology.model.storage import PathLike
+from bertology.model.storage import PathLike, expand_home
 from bertology.workbench.data import limits
-from bertology.workbench.data.text import expand_home, first_lines, read_lines, read_whole, suffix
+from bertology.workbench.data.text import first_lines, read_lines, read_whole, suffix
 
 _TO_NEXT_BRACKET = re.compile(r'(?:[^"{}\[\]]++|"(?:[^"\\]++|\\.)*+")*+([{}\[\]])')
 

@@ -5,7 +5,6 @@ import codecs
 import gzip
 import io
 import lzma
-import os
 import re
 import unicodedata
 import zlib
@@ -13,7 +12,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bertology.model.errors import BertologyError, notify
-from bertology.model.storage import PathLike
 from bertology.workbench.data import limits
 
 _CHUNK = 1 << 18
@@ -32,11 +30,6 @@ _HIGH_BYTES = re.compile(rb"[\x80-\xff]+")
 def compose(text: str) -> str:
     """Accents in their composed form, so that the same word is the same string from any editor."""
     return unicodedata.normalize("NFC", text)
-
-
-def expand_home(path: PathLike) -> Path:
-    """As a shell does it: `~nobody/x` stays as it is, where `Path.expanduser` would raise."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def suffix(path: Path) -> str:

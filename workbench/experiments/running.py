@@ -13,8 +13,7 @@ import pandas as pd
 from bertology.model.devices import pick_device
 from bertology.model.errors import BertologyError, collect_notices, notify
 from bertology.model.progress import report
-from bertology.model.storage import PathLike, write_text
-from bertology.workbench.data.text import expand_home
+from bertology.model.storage import PathLike, expand_home, write_text
 from bertology.workbench.experiments.cells import Cell, cell_name, find_cell, write_cell
 from bertology.workbench.experiments.cluster import compute_on_cluster, connect
 from bertology.workbench.experiments.plan import Failure, Job, plan

@@ -8,9 +8,8 @@ from typing import Any
 
 from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.sites import parse_heads, parse_layers
-from bertology.model.storage import check_format_version
+from bertology.model.storage import check_format_version, expand_home
 from bertology.workbench.data import read_toml
-from bertology.workbench.data.text import expand_home
 from bertology.workbench.probing.datasets import ALIASES, check_task
 from bertology.workbench.probing.settings import Settings, parse_controls
 from bertology.workbench.workspace import find_model

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from bertology.model.errors import BertologyError, notify
 from bertology.model.finetuning.answers import LONGEST_ANSWER
 from bertology.model.records import Example, Question
-from bertology.model.storage import check_format_version, read_json, write_text
+from bertology.model.storage import check_format_version, expand_home, read_json, write_text
 from bertology.workbench.finetuning.tasks import TASKS, Columns, Task, find_task, task_of_head
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def write_record(folder: Path, reading: Reading, details: Mapping[str, Any]) -> 
 def reading_for(wb: "Workbench", task: str | None = None, columns: Columns | None = None) -> Reading:
     """What the model's folder records, for the task and the columns that the caller names."""
     own = task_of_head(wb.config, wb.name)
-    stored = _stored(Path(wb.name).expanduser() / RECORD_FILE)
+    stored = _stored(expand_home(wb.name) / RECORD_FILE)
     if stored is None or stored.kind.gives != own.gives:
         stored = Reading(task=own.name)
     columns = columns or Columns()

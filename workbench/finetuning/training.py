@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -16,7 +15,7 @@ from bertology.model.finetuning import items, trainer
 from bertology.model.finetuning.encoding import Encoder
 from bertology.model.finetuning.heads import freeze_layers, with_head
 from bertology.model.records import Example, Question, Sentence
-from bertology.model.storage import PathLike
+from bertology.model.storage import PathLike, expand_home
 from bertology.model.training.log import append_log, read_log
 from bertology.model.training.run import Run
 from bertology.workbench.data import hold_out
@@ -63,7 +62,7 @@ def finetune(
     Without `dev`, a seeded tenth of `train` is held out. The last epoch is kept, so the dev scores chose nothing.
     `freeze=N` keeps layers 0 to N as they are. The learning rate is by default 3e-5 × 768 / hidden size.
     """
-    kind, folder = find_task(task), Path(out).expanduser()
+    kind, folder = find_task(task), expand_home(out)
     check_free(folder, overwrite)
     with collect_notices() as notices:
         reading = Reading(
@@ -147,7 +146,7 @@ def finetune(
 
 def read_finetuning_log(folder: PathLike) -> FinetuningLog:
     """The curves of a fine-tuning run, finished or still going."""
-    run = Run(Path(folder).expanduser())
+    run = Run(expand_home(folder))
     if not run.log.is_file() or (run.folder / "run.json").exists():
         raise BertologyError(f"{folder} holds no log of a fine-tuning run.")
     return FinetuningLog(history=pd.DataFrame(read_log(run.log)), provenance=provenance(model=str(folder)))

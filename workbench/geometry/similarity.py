@@ -12,10 +12,9 @@ from bertology.model.hooks import Hooks
 from bertology.model.progress import track
 from bertology.model.sites import hidden_site, parse_layers
 from bertology.model.snapshots import list_snapshots
-from bertology.model.storage import PathLike
+from bertology.model.storage import PathLike, expand_home
 from bertology.probes.activations import Activations, Passage
 from bertology.probes.geometry import linear_cka, shared_words
-from bertology.workbench.data.text import expand_home
 from bertology.workbench.figures.descriptions import Array, Curves, Heatmap, Series
 from bertology.workbench.geometry.texts import MAX_WORDS, Texts, align, describe_texts, read_sentences, sample
 from bertology.workbench.probing.drawing import short_names

@@ -9,10 +9,9 @@ from bertology.model.hooks import Hooks
 from bertology.model.progress import track
 from bertology.model.sites import Site, hidden_site, parse_layers
 from bertology.model.snapshots import list_snapshots
-from bertology.model.storage import PathLike
+from bertology.model.storage import PathLike, expand_home
 from bertology.probes.activations.extract import vector_sites
 from bertology.workbench.data import Sources
-from bertology.workbench.data.text import expand_home
 from bertology.workbench.probing.datasets import ALIASES, TEXT_TASKS, check_task, note_overlap, read_dataset
 from bertology.workbench.probing.report import ProbeReport
 from bertology.workbench.probing.settings import Settings, parse_controls

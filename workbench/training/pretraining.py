@@ -8,12 +8,11 @@ from typing import Any
 import pandas as pd
 
 from bertology.model.errors import BertologyError, check_choice, collect_notices
-from bertology.model.storage import PathLike
+from bertology.model.storage import PathLike, expand_home
 from bertology.model.training.log import read_log, summarise
 from bertology.model.training.recipe import BUDGETS, RECIPES
 from bertology.model.training.run import Run
 from bertology.workbench.data import Sources, read_corpus, read_toml
-from bertology.workbench.data.text import expand_home
 from bertology.workbench.results import provenance
 from bertology.workbench.training.result import PretrainingResult
 from bertology.workbench.workspace import workspace
