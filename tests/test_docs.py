@@ -7,6 +7,8 @@ import re
 import runpy
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -48,6 +50,10 @@ def test_the_blocks_of_a_page_run_in_order(page, cli, monkeypatch):
     for skipped, language, code in blocks(page):
         if language == "python" and not skipped:
             exec(code, names)
+        elif language == "bash" and not skipped and " > " in code:  # only a real shell redirects
+            monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+            subprocess.run(["bash", "-e", "-c", code], check=True)
+            continue
         for words in commands(code) if language == "bash" and not skipped else ():
             if "=" in words[0]:
                 monkeypatch.setenv(*words[0].split("=", 1))

@@ -77,7 +77,8 @@ def test_a_newer_marker_is_refused(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_real_demo_learns():
+def test_the_real_demo_learns(demo_workspace, monkeypatch):
+    monkeypatch.setenv("BERTOLOGY_WORKSPACE", str(demo_workspace))
     demo = build_demo()
     wb = Workbench.load(demo.folder, device="cpu")
     assert wb.config.layers >= 4 and wb.config.max_length >= 64
