@@ -95,7 +95,7 @@ def side_by_side(subject: Subject) -> None:
         "The same text in two models, and the difference word by word.",
         "heads with the same number in separately trained models have nothing to do with each other.",
     )
-    models = {f"step {step}": short_path(folder) for step, folder in subject.snapshots.items()}
+    models: dict[str, str] = {f"step {step}": short_path(folder) for step, folder in subject.snapshots.items()}
     models |= {subject.name: subject.run} | available_models()
     maps: list[Call] = []
     for column, first in zip(st.columns(2, gap="medium"), (True, False), strict=True):
