@@ -35,7 +35,8 @@ def machine(rounds: int) -> str:
     info = Path("/proc/cpuinfo")
     found = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     return (
-        f"Medians of {rounds} rounds on {found[1] if found else platform.processor()} "
+        f"Run with `--rounds {rounds}` (medians; short work is repeated more) "
+        f"on {found[1] if found else platform.processor()} "
         f"({torch.backends.cpu.get_cpu_capability()}), {torch.get_num_threads()} threads, kernel `{kernels.kernel()}`. "
         f"Python {platform.python_version()}, {', '.join(f'{name} {version(name)}' for name in _LIBRARIES)}."
     )
@@ -45,9 +46,9 @@ def publish(section: str, lines: list[str], write: bool) -> None:
     text = "\n".join(lines)
     print(text, end="\n\n", flush=True)
     if write:
-        start, end = f"<!-- {section} -->\n", f"\n<!-- end of {section} -->"
+        start, end = f"<!-- {section} -->", f"<!-- end of {section} -->"
         before, _, rest = PAGE.read_text(encoding="utf-8").partition(start)
-        PAGE.write_text(before + start + text + end + rest.partition(end)[2], encoding="utf-8")
+        PAGE.write_text(f"{before}{start}\n{text}\n{end}{rest.partition(end)[2]}", encoding="utf-8")
 
 
 def main() -> None:

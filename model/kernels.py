@@ -1,12 +1,15 @@
 """Which kernel multiplies matrices. Everything else calls `linear`.
 
 In float32 torch hands products to MKL, which on AMD processors reaches about half of oneDNN's rate. The choice
-goes by vendor, not by timing, so that one machine always gives the same bits. Weights are not packed ahead of time:
-a packed copy would go stale when someone edits `weight.data`, which torch does not track.
+goes by vendor, not by timing, so that one machine always gives the same bits. Packed weights last for one job
+only: kept on the model, they would go stale when someone edits `weight.data`, which torch does not track.
 """
 
 import os
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -22,6 +25,8 @@ _SMALLEST_PRODUCT = 2**20  # multiplications; below this, oneDNN's set-up costs 
 # torch and oneDNN each keep a compiled kernel for 1,024 shapes, so memory would grow for long as a corpus streams by.
 for _name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
     os.environ.setdefault(_name, "96")
+
+_packed: ContextVar[dict[Tensor, Tensor] | None] = ContextVar("packed", default=None)
 
 
 @cache
@@ -39,6 +44,16 @@ def has_fast_bfloat16(device: torch.device) -> bool:
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     checks = ("_is_avx512_bf16_supported", "_is_amx_tile_supported")
     return device.type == "cpu" and any(getattr(torch.cpu, name, bool)() for name in checks)
+
+
+@contextmanager
+def packing(store: dict[Tensor, Tensor] | None) -> Iterator[None]:
+    """Keep the weights in oneDNN's own layout in `store`, so that a job of many batches rearranges them only once."""
+    token = _packed.set(store)
+    try:
+        yield
+    finally:
+        _packed.reset(token)
 
 
 def fused_attention_is_faster(queries: Tensor) -> bool:
@@ -104,7 +119,11 @@ def _suits_onednn(x: Tensor, weight: Tensor) -> bool:
 
 
 def _onednn(x: Tensor, weight: Tensor, bias: Tensor | None, *, gelu: bool = False) -> Tensor:
-    if not (weight.is_contiguous() or weight.T.is_contiguous()):
+    if (store := _packed.get()) is not None and isinstance(weight, torch.nn.Parameter):
+        if weight not in store:
+            store[weight] = torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), 1024)
+        weight = store[weight]
+    elif not (weight.is_contiguous() or weight.T.is_contiguous()):
         weight = weight.contiguous()  # other strides take a reference kernel, a hundred times slower
     bias = None if bias is None else bias.contiguous()
     product: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, "gelu" if gelu else "none", [], "none")
@@ -115,7 +134,9 @@ def _onednn_works() -> bool:
     """The operator is not public API, so check that this build has it and that it multiplies rightly."""
     x = torch.arange(12, dtype=torch.float32, device="cpu").view(3, 4)
     try:
-        return torch.allclose(_onednn(x, x, None), (x[:, None] * x).sum(-1))
+        with packing({}):
+            products = [_onednn(x, weight, None) for weight in (x, torch.nn.Parameter(x, requires_grad=False))]
+        return all(torch.allclose(product, (x[:, None] * x).sum(-1)) for product in products)
     except (AttributeError, RuntimeError):
         return False
 

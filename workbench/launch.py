@@ -40,6 +40,9 @@ def launch_app(*, port: int | None = None, host: str = "127.0.0.1", browser: boo
         "client.showErrorDetails": "full" if is_loopback(host) else "none",
         "global.developmentMode": "false",
         "runner.magicEnabled": "false",
+        "runner.postScriptGC": "false",  # with torch loaded, a full collection would delay every click
+        "theme.dark.backgroundColor": "#0E1117",  # that of the charts
+        "theme.dark.secondaryBackgroundColor": "#1C2029",
         "theme.baseFontSize": 14,
         "theme.light.primaryColor": "#0072B2",
         "theme.dark.primaryColor": "#3D9BD6",

@@ -31,7 +31,7 @@ _RELATIONS = {
     "amod": "Adjective to noun",
     "case": "Preposition to noun",
 }
-_LONG_TEXT = 40  # tokens; beyond this, one head opens on a range of them
+_LONG_TEXT = 32  # tokens; beyond this, one head opens on a range of them
 
 
 def heads(subject: Subject, trace: Call) -> None:
@@ -40,6 +40,18 @@ def heads(subject: Subject, trace: Call) -> None:
     options = _view_options(alignment)
     overview, detail = st.columns(2, gap="medium")
     names = subject.heads
+    with detail, guarded():  # first, since it is what a click waits for
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            head = state.select("Layer-head", "head", names, width=110)
+            kind = state.switch("Drawn as", "drawn", {"heatmap": "Heatmap", "lines": "Lines", "arcs": "Arcs"})
+        tokens = None
+        if len(alignment) > _LONG_TEXT and not options["block"]:
+            with st.container(horizontal=True):
+                first = state.number("From token", "from", 0, 0, len(alignment) - 1)
+                tokens = range(first, first + state.number("Tokens", "tokens", _LONG_TEXT, 1, len(alignment)))[
+                    : len(alignment) - first
+                ]
+        chart(trace.then("attention_map", head, tokens=tokens, **options), kind, name=f"head-{head}", half=True)
     with overview, guarded():
         _ranking(subject, trace)
         every = trace.then("attention_map", "all", **options)
@@ -52,17 +64,6 @@ def heads(subject: Subject, trace: Call) -> None:
             outlined=[head.indices for head in subject.wb.parse_heads(state.current("head", names))],
             shared_scale=False,
         )
-    with detail, guarded():
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            head = state.select("Layer-head", "head", names, width=110)
-            kind = state.switch("Drawn as", "drawn", {"heatmap": "Heatmap", "lines": "Lines", "arcs": "Arcs"})
-        if len(alignment) > _LONG_TEXT and not options["block"]:
-            with st.container(horizontal=True):
-                first = state.number("From token", "from", 0, 0, len(alignment) - 1)
-                options["tokens"] = range(
-                    first, first + state.number("Tokens", "tokens", _LONG_TEXT, 1, len(alignment))
-                )[: len(alignment) - first]
-        chart(trace.then("attention_map", head, **options), kind, name=f"head-{head}", half=True)
 
 
 def _guesses(subject: Subject, trace: Call) -> None:

@@ -92,7 +92,11 @@ def task(subject: Subject) -> None:
         "What the fine-tuned head makes of this input.",
         "its probabilities are often more confident than the model is right.",
     )
-    result = subject.ask("predict_one", given.text, given.pair)
+    no_answer = None
+    if subject.wb.config.task == "span":
+        ways = {"trained": "As trained", "always": "Always answer", "decline": "May decline (no_answer)"}
+        no_answer = {"always": False, "decline": True}.get(state.tabs("answering", ways))
+    result = subject.ask("predict_one", given.text, given.pair, no_answer=no_answer)
     left, right = st.columns(2, gap="medium")
     with left:
         table(result.value().frame)

@@ -9,7 +9,7 @@ from torch import Tensor
 from bertology.model.text.alignment import Alignment
 
 TOKEN_BUDGET = 2048
-_MOST_PADDING = 48  # tokens; about what starting another batch costs
+_MOST_PADDING = 32  # tokens; about what starting another batch costs
 
 
 @dataclass(frozen=True)

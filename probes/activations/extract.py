@@ -11,12 +11,14 @@ from torch import Tensor
 from bertology.model.checkpoints import Checkpoint
 from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.hooks import Hooks, Recorder, are_described, flatten_hooks
+from bertology.model.kernels import packing
 from bertology.model.progress import report
 from bertology.model.sites import HEAD_PARTS, Site, expand
 from bertology.model.text.alignment import Alignment, Span
 from bertology.model.text.batch import plan_batches
 
 POOLINGS = ("mean", "first", "last")
+_WORTH_PACKING = 8192  # tokens
 
 
 @dataclass(frozen=True)
@@ -74,14 +76,16 @@ def stream_vectors(
     texts = [passages[group[0]].alignment for group in groups]
 
     done, total = 0, sum(map(len, texts))
+    packed: dict[Tensor, Tensor] | None = {} if total > _WORTH_PACKING else None
     for chosen in _plan(texts, limit):
         report("Reading activations", done, total)
         alignments = [texts[index] for index in chosen]
         width = len(alignments[0])
-        if width > limit:
-            values = _read_in_windows(checkpoint, alignments[0], wanted, hooks)
-        else:
-            values = _read(checkpoint, alignments, wanted, hooks)
+        with packing(packed):
+            if width > limit:
+                values = _read_in_windows(checkpoint, alignments[0], wanted, hooks)
+            else:
+                values = _read(checkpoint, alignments, wanted, hooks)
         rows: list[int] = []
         spans: list[Span] = []
         for place, group in enumerate(chosen):

@@ -65,6 +65,15 @@ def test_a_left_to_right_model_sees_no_later_word_and_pools_from_its_last_token(
     assert Workbench.load(tmp_path / "model").run("the cat sat").logits.equal(one.logits)
 
 
+def test_packed_weights_give_the_same_product_and_end_with_their_job():
+    x, weight = torch.randn(200, 128), torch.nn.Parameter(torch.randn(96, 128), requires_grad=False)
+    for _ in range(2):
+        with kernels.packing({}):
+            torch.testing.assert_close(kernels.linear(x, weight), x @ weight.T, atol=1e-4, rtol=0)
+        weight.data.neg_()
+        torch.testing.assert_close(kernels.linear(x, weight), x @ weight.T, atol=1e-4, rtol=0)
+
+
 def test_bfloat16_is_close_and_recorded(tiny, tiny_folder):
     wb = Workbench.load(tiny_folder(), precision="bfloat16")
     ours, exact = wb.run("the cat sat").hidden, tiny().run("the cat sat").hidden

@@ -1,4 +1,7 @@
 import json
+import signal
+import subprocess
+import sys
 from dataclasses import FrozenInstanceError, dataclass
 
 import numpy as np
@@ -84,3 +87,21 @@ def test_a_full_disk_keeps_the_earlier_file_and_half_a_file_is_refused(sample, t
     path.write_bytes(whole[: len(whole) // 2])
     with pytest.raises(BertologyError, match="damaged"):
         load_result(path)
+
+
+@pytest.mark.slow
+def test_a_kill_in_the_middle_of_writing_keeps_the_earlier_result(sample, tmp_path):
+    path = sample.save(tmp_path / "a.json")
+    script = f"""
+import resource, signal
+import pandas as pd
+from bertology.workbench import FinetuningLog
+signal.signal(signal.SIGXFSZ, signal.SIG_DFL)  # the kernel ends the process at the file's 1,000th byte
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+result = FinetuningLog(history=pd.DataFrame({{"step": range(5000)}}))
+resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+result.save({str(path)!r})
+"""
+    assert subprocess.run([sys.executable, "-B", "-c", script]).returncode == -signal.SIGXFSZ
+    assert [file.stat().st_size for file in tmp_path.glob(".partial-*")] == [1000]
+    pd.testing.assert_frame_equal(load_result(path).frame, sample.frame)

@@ -107,14 +107,18 @@ def plot_mosaic(grid: Grid, look: Look) -> Plot:
     across = arrangement.mosaic_columns(grid)
     down, (rows, columns) = math.ceil(len(tiles) / across), tiles[0].shape
     titles = [literal(title) for title in arrangement.titles(grid)]
-    half, titled = 0.455, any(titles) and not grid.row_labels
-    tall = 0.36 if titled else half
-    mosaic = np.full((down, rows + 1, across, columns + 1), np.nan, dtype=np.float32)  # a blank cell between tiles
+    titled = any(titles) and not grid.row_labels
+    # The gaps are whole blank cells: Plotly paints an even mesh as one image, and an uneven one cell by cell.
+    high, wide = rows + math.ceil(rows * (0.35 if titled else 0.08)), columns + math.ceil(columns * 0.08)
+    half, tall = columns / wide / 2, rows / high / 2
+    mosaic = np.full((down, high, across, wide), np.nan, dtype=np.float32)
     for index, tile in enumerate(tiles):
-        mosaic[index // across, :-1, index % across, :-1] = tile
-    cells = _cells(mosaic.reshape(down * (rows + 1), -1)[:-1, :-1], scale, look)
-    cells["x"] = np.add.outer(np.arange(across), np.linspace(-half, half, columns + 1)).ravel()  # the cells' edges
-    cells["y"] = np.add.outer(np.arange(down), np.linspace(-tall, tall, rows + 1)).ravel()
+        mosaic[index // across, :rows, index % across, :columns] = tile
+    cells = _cells(mosaic.reshape(down * high, -1), scale, look)
+    cells["x"], cells["y"] = (
+        np.arange(across * wide + 1) / wide - half,
+        np.arange(down * high + 1) / high - tall,
+    )  # edges
     y, x = np.divmod(np.arange(len(tiles)), across)
     frames = {
         "type": "scatter", "mode": "lines", "hoverinfo": "skip", "showlegend": False,
