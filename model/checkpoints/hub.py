@@ -69,6 +69,8 @@ def _download(name: str) -> Path:
             return False
         return True
 
+    # One plain request first: a download would retry an unreachable Hub for half a minute, logging each try.
+    hub.get_hf_file_metadata(hub.hf_hub_url(name, "config.json"), timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
     config = Path(hub.hf_hub_download(name, "config.json", tqdm_class=_Progress))
     read_config(read_json(config), name)  # refuse another architecture before its weights come down
     # The weights come last, so that a folder which has them has everything.
