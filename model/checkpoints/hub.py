@@ -41,8 +41,7 @@ def hub_folder(name: str) -> Path:
     except errors.HFValidationError:
         raise BertologyError(f"There is no folder {name!r}, and that is not the name of a Hub model either.") from None
     except Exception as error:  # the library passes on the errors of whichever HTTP client it uses
-        status = getattr(getattr(error.__cause__ or error, "response", None), "status_code", None)
-        if isinstance(error, errors.RepositoryNotFoundError | errors.RemoteEntryNotFoundError) or status in (401, 403):
+        if _status(error) in (401, 403, 404):
             raise BertologyError(
                 f"There is no folder {name!r}, and the Hugging Face Hub has no such model that you may read. "
                 "Check the spelling; for a private or gated model, set HF_TOKEN."
@@ -55,6 +54,13 @@ def hub_folder(name: str) -> Path:
         ) from error
 
 
+def _status(error: BaseException | None) -> int | None:
+    """The HTTP status behind an error. Its type will not do: mirrors leave out the headers that decide the type."""
+    if error is None:
+        return None
+    return getattr(getattr(error, "response", None), "status_code", None) or _status(error.__cause__)
+
+
 def _is_complete(folder: Path) -> bool:
     weights = weight_files(folder)
     has_tokenizer = (folder / "tokenizer.json").is_file() or (folder / "vocab.txt").is_file()
@@ -65,7 +71,9 @@ def _download(name: str) -> Path:
     def fetch(file: str) -> bool:
         try:
             hub.hf_hub_download(name, file, tqdm_class=_Progress)
-        except errors.RemoteEntryNotFoundError:
+        except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError) as error:
+            if _status(error) != 404:
+                raise
             return False
         return True
 

@@ -1,4 +1,5 @@
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -37,8 +38,11 @@ def workspace(studied, tmp_path):
 
 
 @pytest.fixture
-def visit(workspace):
+def visit(workspace, monkeypatch):
     """`visit("probes", model="small")` opens a page at an address. `host` is where the server listens."""
+
+    # AppTest leaves the app as __main__, which processes that later tests spawn would then run.
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
 
     def open_page(page="attention", *, host="127.0.0.1", **address):
         config.set_option("server.address", host)

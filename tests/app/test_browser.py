@@ -1,5 +1,6 @@
 """The real server, driven in Chromium."""
 
+import re
 import shutil
 from pathlib import Path
 from urllib.parse import urlencode
@@ -125,11 +126,11 @@ def test_the_server_keeps_to_loopback_and_asks_nothing(open_tab, server):
 def test_labels_are_literal(open_tab):
     words = ["$$", "a_b%", "<b>x</b>", "<!--", "**x**", "=1+1", "特性", ":smile:"]
     text = " ".join(words)
-    tab = open_tab(text=text, units="words")
+    tab = open_tab(text=text, units="words", tokens=48)
     shown = tab.get_by_test_id("stPlotlyChart").nth(1).locator(".ytick text").all_text_contents()
     assert "".join(character for character in "".join(shown[-2:0:-1]) if character.isprintable()) == "".join(words)
-    buttons = open_tab("predictions", text=text).locator('[class*="st-key-word-"] button').all_inner_texts()
-    assert "".join(buttons) == "".join(words)
+    buttons = open_tab("predictions", text=text).locator('[class*="st-key-word-"] button')
+    expect(buttons).to_have_text(re.findall(r"[A-Za-z0-9]+|\S", text))
     assert f"/{text}" in open_tab(model=f"/{text}").get_by_test_id("stAlert").first.inner_text().replace("\u2060", "")
 
 

@@ -13,9 +13,10 @@ from bertology.model.progress import show_progress
 from bertology.workbench import Workbench
 
 
-@pytest.fixture
-def server(tiny_folder, tmp_path, monkeypatch):
+@pytest.fixture(params=["hub", "mirror"])
+def server(request, tiny_folder, tmp_path, monkeypatch):
     folder = shutil.copytree(tiny_folder(), tmp_path / "served")
+    (folder / "tokenizer_config.json").unlink()
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
@@ -24,7 +25,7 @@ def server(tiny_folder, tmp_path, monkeypatch):
             known, file = repository == "/lab/tiny", folder / name
             content = file.read_bytes() if known and file.is_file() else b""
             self.send_response(200 if content else 404)
-            if not content:
+            if not content and request.param == "hub":  # a mirror's 404 does not say what is missing
                 self.send_header("X-Error-Code", "EntryNotFound" if known else "RepoNotFound")
             self.send_header("X-Repo-Commit", "a" * 40)
             self.send_header("ETag", hashlib.sha256(content).hexdigest())
