@@ -16,6 +16,7 @@ from bertology.model.checkpoints.weights import read_weights, write_weights
 from bertology.model.config import BertConfig
 from bertology.model.devices import pick_device, pick_dtype
 from bertology.model.errors import BertologyError, notify
+from bertology.model.fingerprints import spelled
 from bertology.model.storage import PathLike, atomic, expand_home, read_json
 from bertology.model.text.tokenizer import Tokenizer
 from bertology.model.text.vocabulary import load_tokenizer, save_tokenizer
@@ -33,7 +34,7 @@ class Checkpoint:
         """A hash of the configuration and the weights. `fresh` also sees edits through `.data`, which torch hides."""
         state = tuple((weight.data_ptr(), weight._version) for weight in self.model.parameters())
         if fresh or state not in self._hashes:
-            digest = hashlib.sha256(repr(self.model.config).encode())
+            digest = hashlib.sha256(spelled(self.model.config).encode())
             for weight in self.model.parameters():
                 digest.update(weight.detach().cpu().flatten().view(torch.uint8).numpy().data)
             self._hashes[state] = digest.hexdigest()

@@ -9,6 +9,7 @@ from pathlib import Path
 import filelock
 
 from bertology.model.errors import BertologyError, notify
+from bertology.model.fingerprints import spelled
 from bertology.model.storage import write_text
 from bertology.model.text.tokenizer import Tokenizer
 from bertology.model.text.vocabulary import read_vocabulary
@@ -77,7 +78,7 @@ def check_store(store: Store, tokenizer: Tokenizer, recipe: Recipe) -> None:
 @contextmanager
 def _entry(cache: Path, kind: str, corpus: Corpus, *settings: object) -> Iterator[Path]:
     """The folder for these settings, held against other processes and cleared of a killed one's leavings."""
-    key = hashlib.sha256(repr((corpus.digest, corpus.last_held_out, *settings)).encode()).hexdigest()
+    key = hashlib.sha256(spelled((corpus.digest, corpus.last_held_out, *settings)).encode()).hexdigest()
     folder = cache / f"{kind}-{key[:24]}"
     try:
         folder.mkdir(parents=True, exist_ok=True)

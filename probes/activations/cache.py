@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from bertology.model.checkpoints import Checkpoint
 from bertology.model.errors import BertologyError, check_choice, notify
+from bertology.model.fingerprints import spelled
 from bertology.model.hooks import Hooks, are_described, describe_hooks
 from bertology.model.storage import atomic, expand_home
 from bertology.probes.activations.entry import FORMAT_VERSION, DamagedEntryError, EntryWriter, read_entry
@@ -80,11 +81,12 @@ class Activations(Mapping[str, NDArray[np.float32]]):
     def _make_key(self) -> str:
         checkpoint, hooks = self._checkpoint, describe_hooks(self._hooks)
         setup = (checkpoint.fingerprint(fresh=True), checkpoint.tokenizer.fingerprint, checkpoint.model.dtype)
-        digest = hashlib.sha256(repr((FORMAT_VERSION, setup, self._pooling, hooks)).encode())
+        digest = hashlib.sha256(spelled((FORMAT_VERSION, setup, self._pooling, hooks)).encode())
         for passage in self._passages:
             text = passage.alignment
             # An intervention may look at words and offsets; the model itself sees only ids and segments.
-            digest.update(repr((text if hooks else (text.ids, text.segments), passage.spans)).encode())
+            seen = spelled(text if hooks else (text.ids, text.segments))
+            digest.update(f"({seen}, {passage.spans!r})".encode())
         return digest.hexdigest()[:40]
 
     def _path(self, site: str) -> Path:
