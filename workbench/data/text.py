@@ -1,30 +1,27 @@
 """The one way in: a file's bytes become text, whatever its compression, encoding and line ends."""
 
-import bz2
 import codecs
-import gzip
 import io
-import lzma
+import math
 import re
 import unicodedata
-import zlib
 from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 
 from bertology.model.errors import BertologyError, notify
 from bertology.workbench.data import limits
 
 _CHUNK = 1 << 18
-_COMPRESSED = (".gz", ".bz2", ".xz")
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16, whose mark it starts with
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
-_UTF8_LETTER = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}")
-_HIGH_BYTES = re.compile(rb"[\x80-\xff]+")
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+_MARKS = {  # UTF-32 comes before UTF-16, whose mark it starts with
+    "utf-8-sig": (codecs.BOM_UTF8,),
+    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
+    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
+}
+_WIDE = ["utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
+# A run of another alphabet, or a letter in UTF-8. Windows-1252 would decode both, into nonsense.
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4,}|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
 
 
 def compose(text: str) -> str:
@@ -38,88 +35,73 @@ def suffix(path: Path) -> str:
 
 
 def read_bytes(path: Path) -> Iterator[bytes]:
-    """The content in chunks, decompressed if it starts as gzip, bzip2 or xz does."""
+    """The content in chunks, decompressed if it is compressed."""
+    from xopen import xopen
+
     try:
-        with path.open("rb") as file:
-            start = file.peek(10)
-            stream: io.BufferedIOBase = file
-            if start.startswith(b"\x1f\x8b"):
-                stream = gzip.GzipFile(fileobj=file)
-            elif re.match(rb"BZh\d(1AY&SY|\x17rE8P\x90)", start):
-                stream = bz2.BZ2File(file)
-            elif start.startswith(b"\xfd7zXZ"):
-                stream = lzma.LZMAFile(file)  # noqa: SIM115 (closed below)
-            with stream:
+        with io.FileIO(path) as file:
+            file.name = ""  # xopen would trust the extension, and browsers unpack a .gz without renaming it
+            with xopen(io.BufferedReader(file), "rb", threads=0) as stream:
                 while chunk := stream.read(_CHUNK):
                     yield chunk
-    except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile) as error:
+    except Exception as error:  # each of xopen's decompressors has errors of its own
+        if isinstance(error, OSError) and error.strerror:
+            raise BertologyError(f"Cannot read {path}: {error.strerror}.") from error
         raise BertologyError(f"{path} is cut short or damaged: {error}.") from error
-    except OSError as error:
-        raise BertologyError(f"Cannot read {path}: {error.strerror or error}.") from error
 
 
-def _declared_encoding(start: bytes) -> str | None:
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
+def _is_western(data: bytes) -> bool:
+    return 2 * sum(map(len, _NOT_WESTERN.findall(data))) <= len(data.translate(None, bytes(range(128))))
+
+
+def _encoding(path: Path, sample: bytes) -> str:
+    """What the file's mark says, else UTF-8, else a guess that is reported. UTF-8 too where nothing fits."""
+    for encoding, marks in _MARKS.items():
+        if sample.startswith(marks):
             return encoding
-    even, odd = start[0:4096:2].count(0), start[1:4096:2].count(0)
-    if max(even, odd) > min(len(start), 4096) / 16 and max(even, odd) > 8 * min(even, odd):
-        return "utf-16-be" if even > odd else "utf-16-le"  # the zero halves of ASCII characters give it away
-    return None
+    wide = b"\0" in sample and sample.count(0) > len(sample) / 16  # the zero halves of ASCII characters
+    try:
+        if not wide:
+            codecs.utf_8_decode(sample, "strict", len(sample) < 2 * _CHUNK)  # a full sample may end inside a letter
+            return "utf-8"
+    except UnicodeDecodeError:
+        if not _is_western(sample):
+            return "utf-8"
+    from charset_normalizer import from_bytes
 
-
-def _is_western(chunk: bytes) -> bool:
-    """Whether bytes that are not UTF-8 look like Windows-1252: accents scattered among ASCII letters."""
-    runs = _HIGH_BYTES.findall(chunk)
-    high = sum(map(len, runs))
-    as_utf8 = sum(map(len, _UTF8_LETTER.findall(chunk)))
-    in_long_runs = sum(len(run) for run in runs if len(run) > 3)  # Cyrillic, Greek or CJK in an older encoding
-    return 2 * as_utf8 <= high and 2 * in_long_runs <= high and not re.search(rb"[\0\x81\x8d\x8f\x90\x9d]", chunk)
+    # It ranks and does not refuse: it finds “café” and £5 messier than Hebrew read as Windows-1252.
+    for guess in from_bytes(sample, cp_isolation=_WIDE if wide else ["cp1252"], threshold=math.inf):
+        if not wide or re.search("[\n -~]", str(guess)):  # in the wrong byte order, ASCII reads as plausible Chinese
+            name = guess.encoding.upper().replace("_", "-") if wide else "Windows-1252"
+            notify(f"{path} is not UTF-8 and was read as {name}.")
+            return guess.encoding
+    return "utf-8"
 
 
 def _decode(path: Path) -> Iterator[str]:
     """Text in chunks, with every line end as "\\n". The encoding is settled by the first bytes that are not ASCII."""
-    newlines = io.IncrementalNewlineDecoder(None, translate=True)
-    decoder: codecs.IncrementalDecoder | None = None
-    encoding, settled, line = "utf-8", False, 1
-    try:
-        for chunk in read_bytes(path):
-            if decoder is None:
-                declared = _declared_encoding(chunk)
-                encoding, settled = declared or "utf-8", declared is not None
-                decoder = codecs.getincrementaldecoder(encoding)()
-            if encoding == "cp1252" and not _is_western(chunk):
-                raise BertologyError(f"{path} changes its encoding after line {line}. Save it as UTF-8.")
-            pending = decoder.getstate()[0]
-            try:
-                text = decoder.decode(chunk)
-            except UnicodeDecodeError:
-                if settled or not _is_western(pending + chunk):
-                    raise
-                notify(f"{path} is not UTF-8 and was read as Windows-1252.")
-                encoding, decoder = "cp1252", codecs.getincrementaldecoder("cp1252")()
-                text = decoder.decode(pending + chunk)
-            settled = settled or not text.isascii()
-            text = newlines.decode(text)
-            if "\0" in text:
-                line += text.count("\n", 0, text.index("\0"))
-                raise BertologyError(f"{path}:{line}: a NUL character; this is not a text file, or it is damaged.")
-            line += text.count("\n")
-            yield text
-        rest = ""
-        if decoder and not settled and (pending := decoder.getstate()[0]) and _is_western(pending):
-            notify(f"{path} is not UTF-8 and was read as Windows-1252.")  # its only accent is its last letter
-            rest = pending.decode("cp1252")
-        elif decoder:
-            rest = decoder.decode(b"", final=True)
-        yield newlines.decode(rest, final=True)
-    except UnicodeDecodeError as error:
-        line += error.object.count(b"\n", 0, error.start)
-        name = encoding.removesuffix("-sig").upper()
-        raise BertologyError(
-            f"{path}:{line}: byte 0x{error.object[error.start]:02X} is not valid {name}. "
-            "The file is damaged, is not text, or has an encoding that cannot be told. Save it as UTF-8."
-        ) from error
+    chunks, encoding, line = read_bytes(path), "", 1
+    decoder, newlines = codecs.getincrementaldecoder("ascii")(), io.IncrementalNewlineDecoder(None, translate=True)
+    for chunk in chain(chunks, [b""]):
+        if not encoding and (not chunk.isascii() or b"\0" in chunk):
+            chunk += b"" if chunk[-1:].isascii() else next(chunks, b"")  # the first accent may be cut in two
+            decoder = codecs.getincrementaldecoder(encoding := _encoding(path, chunk))()
+        elif encoding == "cp1252" and not _is_western(chunk):
+            raise BertologyError(f"{path} changes its encoding after line {line}. Save it as UTF-8.")
+        try:
+            text = newlines.decode(decoder.decode(chunk, final=not chunk), final=not chunk)
+        except UnicodeDecodeError as error:
+            line += error.object.count(b"\n", 0, error.start)
+            raise BertologyError(
+                f"{path}:{line}: byte 0x{error.object[error.start]:02X} is not valid "
+                f"{encoding.removesuffix('-sig').upper()}. "
+                "The file is damaged, is not text, or has an encoding that cannot be told. Save it as UTF-8."
+            ) from error
+        if "\0" in text:
+            line += text.count("\n", 0, text.index("\0"))
+            raise BertologyError(f"{path}:{line}: a NUL character; this is not a text file, or it is damaged.")
+        line += text.count("\n")
+        yield text
 
 
 def read_lines(path: Path, *, whole: bool = True) -> Iterator[tuple[int, str]]:
@@ -158,7 +140,7 @@ def first_lines(path: Path) -> list[str]:
         start = (start + chunk).lstrip("\n")
         if len(start) >= _CHUNK // 4:
             break
-    return [line for line in start.split("\n") if line.strip()][:200]
+    return list(islice(filter(str.strip, start.split("\n")), 200))
 
 
 def check_size(path: Path, size: int) -> None:

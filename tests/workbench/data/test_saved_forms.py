@@ -8,6 +8,7 @@ import lzma
 import unicodedata
 
 import pytest
+from xopen import xopen
 
 from bertology.model import BertologyError
 from bertology.workbench import data
@@ -109,6 +110,38 @@ def test_windows_1252_is_noticed_however_late_its_first_accent(write, notices):
 def test_mixed_or_other_encodings_are_refused_not_garbled(content, write):
     with pytest.raises(BertologyError, match=r"a\.txt:3: byte 0x.. is not valid UTF-8"):
         data.read_texts(write("a.txt", content))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be", "cp1252"])
+@pytest.mark.parametrize("content", ["café", "¿Qué año? ¡Sí!\n", "Hääyö ääliö älä lyö\n", "£5,±3°\n"])
+def test_a_short_text_with_many_accents_is_read(content, encoding, write, notices):
+    assert text.read_whole(write("a.txt", content.encode(encoding))) == content
+    assert bool(notices) == (encoding not in ("utf-8", "utf-32")), "a guess is reported, and only a guess"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_text_that_quotes_garbled_letters_is_read_as_it_is(encoding, write):
+    assert text.read_whole(write("a.txt", "Ã© Ã¨ Ã©\n".encode(encoding))) == "Ã© Ã¨ Ã©\n"
+
+
+@pytest.mark.parametrize(("letter", "encoding"), [("é", "utf-8"), ("😀", "utf-8"), ("é", "cp1252")])
+def test_the_first_accent_may_stand_anywhere_in_a_chunk(letter, encoding, write, monkeypatch):
+    monkeypatch.setattr(text, "_CHUNK", 8)
+    for before in range(17):
+        content = "a" * before + f"{letter} b" * 9
+        assert text.read_whole(write("a.txt", content.encode(encoding))) == content
+
+
+def test_utf_8_after_windows_1252_is_refused(write):
+    with pytest.raises(BertologyError, match="changes its encoding"):
+        text.read_whole(write("a.txt", b"caf\xe9\n" + b"plain\n" * 100_000 + "naïve\n".encode()))
+
+
+def test_compression_is_told_by_content_not_by_name(write):
+    assert text.read_whole(write("a.txt.gz", "unpacked on download")) == "unpacked on download"
+    with xopen(path := write("a.csv.zst", ""), "wb", threads=0) as file:
+        file.write(b"text\n")
+    assert (text.suffix(path), text.read_whole(path)) == (".csv", "text\n")
 
 
 @pytest.mark.parametrize(
