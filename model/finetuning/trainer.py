@@ -22,6 +22,7 @@ from bertology.model.finetuning.items import Item, Objective
 from bertology.model.progress import report
 from bertology.model.training.optimiser import Optimiser
 from bertology.model.training.schedule import rate_factor
+from bertology.model.validation import BelowOne, Count, CountOrZero, Positive, PositiveOrZero, Seed, Text, checked
 
 _LOG_ROWS = 100  # of a run, about
 # Tokens of one forward pass. A CPU gains nothing from more, and loses on their padding.
@@ -31,32 +32,18 @@ _ACCELERATOR_TOKENS = 16384
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    epochs: int
-    batch_size: int
-    learning_rate: float
-    warmup: float
-    weight_decay: float
-    dropout: float | None
-    freeze: int | None
-    precision: str
-    seed: int
+    epochs: Count
+    batch_size: Count
+    learning_rate: Positive
+    warmup: BelowOne
+    weight_decay: PositiveOrZero
+    dropout: BelowOne | None
+    freeze: CountOrZero | None
+    precision: Text
+    seed: Seed
 
     def __post_init__(self) -> None:
-        def check(name: str, valid: Callable[[float], bool], needed: str) -> None:
-            value = getattr(self, name)
-            if value is None and name in ("dropout", "freeze"):
-                return
-            if not isinstance(value, int if "whole" in needed else int | float) or not valid(value):
-                raise BertologyError(f"{name} must be {needed}, not {value!r}.")
-
-        for name in ("epochs", "batch_size"):
-            check(name, lambda value: value >= 1, "a whole number of 1 or more")
-        for name in ("freeze", "seed"):
-            check(name, lambda value: 0 <= value < 2**63, "a whole number of 0 or more")
-        for name in ("warmup", "dropout"):
-            check(name, lambda value: 0 <= value < 1, "at least 0 and below 1")
-        check("learning_rate", lambda value: 0 < value < math.inf, "above 0")
-        check("weight_decay", lambda value: 0 <= value < math.inf, "0 or more")
+        vars(self).update(checked(type(self), vars(self)))  # frozen, so not by assignment
         pick_dtype(self.precision)
 
 

@@ -1,67 +1,82 @@
 """Every setting of a pretraining run, and the two sets of them that have names."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from bertology.model.config import BertConfig
 from bertology.model.errors import BertologyError, check_choice
+from bertology.model.validation import (
+    BelowOne,
+    Count,
+    CountOrZero,
+    Must,
+    Positive,
+    PositiveOrZero,
+    Seed,
+    Switch,
+    Text,
+    checked,
+)
 
 BUDGETS = ("steps", "tokens", "minutes")
 SHORTEST_ROW = 5  # [CLS] a [SEP] b [SEP]
 
+_Rate = Annotated[float, Must("between 0 and 1", gt=0, lt=1)]
+_Share = Annotated[float, Must("from 0 to 1", ge=0, le=1)]
+_Length = Annotated[int, Must("a length", ge=SHORTEST_ROW)]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """The defaults are the `fast` recipe. A share of the run is a share of its budget."""
+    """The defaults are the `fast` recipe. A share of the run is a share of its budget.
 
-    size: str = "2L/128H"
-    positions: str = "learned"
-    causal: bool = False
-    dropout: float = 0.0
-    seed: int = 0
+    Values from outside go through `checked`, as in `changed`. Making a recipe checks only that they fit together.
+    """
 
-    vocab_size: int = 30_000
-    vocab_sample: int = 20_000_000  # characters that the vocabulary is trained on, at most
-    cased: bool = False
-    held_out: float = 0.02  # share of the documents
+    size: Text = "2L/128H"
+    positions: Text = "learned"
+    causal: Switch = False
+    dropout: BelowOne = 0.0
+    seed: Seed = 0
 
-    steps: int | None = None
-    tokens: int | None = None
-    minutes: float | None = None
+    vocab_size: Annotated[int, Must("a whole number of 10 or more", ge=10)] = 30_000
+    vocab_sample: Count = 20_000_000  # characters that the vocabulary is trained on, at most
+    cased: Switch = False
+    held_out: _Rate = 0.02  # share of the documents
 
-    batch_tokens: int = 4096  # a step, over all processes and accumulated parts
-    accumulate: int = 1
-    lengths: tuple[int, ...] = (16, 32, 64, 128)
-    length_shares: tuple[float, ...] = (0.15, 0.35, 0.3, 0.2)
-    long_every: int = 16  # before the last stage, every n-th step is at the last length; 0 for never
-    short_every: int = 10  # in the last stage, every n-th step is at a random shorter length
+    steps: Count | None = None
+    tokens: Count | None = None
+    minutes: Positive | None = None
 
-    mask_rate: float = 0.15
-    first_mask_rate: float | None = 0.4  # falls to `mask_rate` over the first half of the run
-    whole_word: bool = False
-    next_sentence: bool = True
-    next_sentence_from: int = 32  # shorter rows are single texts
+    batch_tokens: Count = 4096  # a step, over all processes and accumulated parts
+    accumulate: Count = 1
+    lengths: Annotated[tuple[_Length, ...], Must(f"whole numbers of {SHORTEST_ROW} or more")] = (16, 32, 64, 128)
+    length_shares: Annotated[tuple[Positive, ...], Must("numbers above 0")] = (0.15, 0.35, 0.3, 0.2)
+    long_every: CountOrZero = 16  # before the last stage, every n-th step is at the last length; 0 for never
+    short_every: CountOrZero = 10  # in the last stage, every n-th step is at a random shorter length
 
-    learning_rate: float = 3e-3
-    muon_rate: float = 6e-3  # for the blocks' matrices; 0 leaves them to AdamW
-    betas: tuple[float, ...] = (0.9, 0.98)
-    epsilon: float = 1e-8
-    weight_decay: float = 0.05
-    clip: float = 1.0
-    warmup: float = 0.01
-    decay: float = 0.6
-    frequency_bias: bool = True  # the output bias starts at the pieces' log frequencies
-    position_waves: float = 0.1  # learned positions start as sinusoids of this amplitude; 0 draws them at random
-    precision: str = "auto"
+    mask_rate: _Rate = 0.15
+    first_mask_rate: _Rate | None = 0.4  # falls to `mask_rate` over the first half of the run
+    whole_word: Switch = False
+    next_sentence: Switch = True
+    next_sentence_from: CountOrZero = 32  # shorter rows are single texts
 
-    evaluation_tokens: int = 131_072
+    learning_rate: Positive = 3e-3
+    muon_rate: PositiveOrZero = 6e-3  # for the blocks' matrices; 0 leaves them to AdamW
+    betas: Annotated[tuple[BelowOne, BelowOne], Must("two numbers, at least 0 and below 1")] = (0.9, 0.98)
+    epsilon: Positive = 1e-8
+    weight_decay: PositiveOrZero = 0.05
+    clip: PositiveOrZero = 1.0
+    warmup: _Share = 0.01
+    decay: _Share = 0.6
+    frequency_bias: Switch = True  # the output bias starts at the pieces' log frequencies
+    position_waves: PositiveOrZero = 0.1  # amplitude of the sinusoids that learned positions start as; 0 for random
+    precision: Text = "auto"
+
+    evaluation_tokens: Count = 131_072
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            object.__setattr__(self, field.name, _typed(field.name, getattr(self, field.name), field.type))
-        self._check_ranges()
         check_choice("precision", self.precision, ("auto", "float32", "bfloat16"))
         self.config(self.vocab_size, 0)
         if len(given := [name for name in BUDGETS if getattr(self, name) is not None]) > 1:
@@ -70,8 +85,6 @@ class Recipe:
             raise BertologyError(f"lengths must grow, as in 8,16,32, not {list(self.lengths)}.")
         if len(self.length_shares) != len(self.lengths):
             raise BertologyError(f"There are {len(self.lengths)} lengths and {len(self.length_shares)} length_shares.")
-        if len(self.betas) != 2:
-            raise BertologyError(f"betas must be two numbers, not {list(self.betas)}.")
         if self.batch_tokens < self.max_length:
             raise BertologyError(f"batch_tokens of {self.batch_tokens} holds no row of {self.max_length} tokens.")
         if self.total_steps == 0:
@@ -83,15 +96,14 @@ class Recipe:
         """With these settings, and with what follows from them where they do not say otherwise."""
         for name in settings:
             check_setting(name)
+        settings = checked(Recipe, settings)
         implied: dict[str, Any] = dict.fromkeys(BUDGETS) if settings.keys() & set(BUDGETS) else {}
         if "mask_rate" in settings:  # whoever sets the rate means it throughout
             implied["first_mask_rate"] = None
         if settings.get("causal"):
             implied["next_sentence"] = False
-        if "lengths" in settings:
-            stages = len(_typed("lengths", settings["lengths"], tuple[int, ...]))
-            if stages != len(self.lengths):
-                implied["length_shares"] = (1.0,) * stages
+        if "lengths" in settings and len(settings["lengths"]) != len(self.lengths):
+            implied["length_shares"] = (1.0,) * len(settings["lengths"])
         return replace(self, **{**implied, **settings})
 
     @property
@@ -117,51 +129,9 @@ class Recipe:
             outputs=("masked_word", "next_sentence") if self.next_sentence else ("masked_word",),
         )
 
-    def _check_ranges(self) -> None:
-        for names, holds, wanted in _RANGES:
-            for name in names.split():
-                value = getattr(self, name)
-                if value is not None and not all(map(holds, value if isinstance(value, tuple) else [value])):
-                    raise BertologyError(f"{name} must be {wanted}, not {value}.")
-
 
 def check_setting(name: str) -> None:
     check_choice("setting", name, (field.name for field in fields(Recipe)))
-
-
-_RANGES: tuple[tuple[str, Any, str], ...] = (
-    ("steps tokens minutes batch_tokens accumulate vocab_sample evaluation_tokens", lambda x: x > 0, "above 0"),
-    ("learning_rate epsilon length_shares", lambda x: x > 0, "above 0"),
-    (
-        "long_every short_every next_sentence_from muon_rate weight_decay clip position_waves",
-        lambda x: x >= 0,
-        "0 or more",
-    ),
-    ("seed", lambda x: 0 <= x < 2**63, "from 0 to 2^63 - 1"),
-    ("mask_rate first_mask_rate held_out", lambda x: 0 < x < 1, "between 0 and 1"),
-    ("dropout betas", lambda x: 0 <= x < 1, "at least 0 and below 1"),
-    ("warmup decay", lambda x: 0 <= x <= 1, "from 0 to 1"),
-    ("lengths", lambda x: x >= SHORTEST_ROW, f"{SHORTEST_ROW} or more"),
-    ("vocab_size", lambda x: x >= 10, "10 or more"),
-)
-
-
-def _typed(name: str, value: Any, kind: Any) -> Any:
-    """`value` as the field's type; TOML and JSON give lists for tuples, and 15e6 for a count."""
-    if kind in (int | None, float | None):
-        return None if value is None else _typed(name, value, kind.__args__[0])
-    if kind in (tuple[int, ...], tuple[float, ...]):
-        items = value if isinstance(value, list | tuple) else [value]
-        return tuple(_typed(name, item, kind.__args__[0]) for item in items)
-    if hasattr(value, "item") and getattr(value, "ndim", None) == 0:  # a numpy scalar, as a sweep gives
-        value = value.item()
-    if kind in (str, bool):
-        if isinstance(value, kind):
-            return value
-    elif type(value) in (int, float) and math.isfinite(value) and (kind is float or value == int(value)):
-        return kind(value)
-    wanted = {str: "text", bool: "true or false", int: "a whole number", float: "a number"}[kind]
-    raise BertologyError(f"{name} must be {wanted}, not {value!r}.")
 
 
 RECIPES = {
