@@ -9,7 +9,7 @@ from bertology.model.errors import BertologyError, notify
 from bertology.model.hooks import Hooks, describe_hooks
 from bertology.model.progress import track
 from bertology.model.snapshots import list_snapshots
-from bertology.workbench.experiments.spec import Experiment, Task
+from bertology.workbench.experiments.spec import Experiment, ProbeTask
 from bertology.workbench.probing.datasets import Dataset, read_dataset
 from bertology.workbench.probing.running import choose_sites
 from bertology.workbench.probing.settings import Settings
@@ -42,7 +42,7 @@ class Job:
 
     model: str
     source: str
-    task: Task
+    task: ProbeTask
     settings: Settings
     content: dict[str, Any]  # hashes of the model and the data, and the release that is asked for
     cells: tuple[Sites, ...]
@@ -67,7 +67,7 @@ class Job:
         return Failure(self.model, self.content["step"], self.task.name, settings.name, settings.seed, site, error)
 
 
-def hooks_of(task: Task) -> Hooks:
+def hooks_of(task: ProbeTask) -> Hooks:
     if not task.ablate:
         return None
     from bertology.workbench.interventions import ablate
@@ -83,7 +83,7 @@ def identify(wb: "Workbench") -> dict[str, Any]:
     }
 
 
-def read_task(task: Task, seed: int) -> tuple[Dataset, dict[str, Any]]:
+def read_task(task: ProbeTask, seed: int) -> tuple[Dataset, dict[str, Any]]:
     dataset, origin = read_dataset(task.task, task.train, task.test, task.columns, task.labelled_only, seed)
     return dataset, {key: origin[key] for key in ("train_hash", "test_hash")}
 

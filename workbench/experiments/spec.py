@@ -1,14 +1,14 @@
 """An experiment file, checked as far as it can be without opening a model or its data."""
 
-import difflib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, TypedDict
 
-from bertology.model.errors import BertologyError, check_choice, notify
+from bertology.model.errors import BertologyError, notify
 from bertology.model.sites import parse_heads, parse_layers
 from bertology.model.storage import check_format_version, expand_home
+from bertology.model.validation import Must, Switch, Text, Whole, checked
 from bertology.workbench.data import read_toml
 from bertology.workbench.probing.datasets import ALIASES, check_task
 from bertology.workbench.probing.settings import Settings, parse_controls
@@ -16,33 +16,49 @@ from bertology.workbench.workspace import find_model
 
 FORMAT_VERSION = 1
 
-_TEXT, _NAMES = "text", "text or a list of texts"
-_SWITCH, _WHOLE, _NUMBER = "true or false", "a whole number", "a number"
-_LAYERS, _SEEDS = 'text such as "4-8" or a list of whole numbers', "a count or a list of whole numbers"
-# These stand at the top of the file for all tasks, or in one task.
-_SHARED = {
-    "probes": _NAMES,
-    "layers": _LAYERS,
-    "sites": _NAMES,
-    "seeds": _SEEDS,
-    "pooling": _TEXT,
-    "controls": _NAMES,
-    "description_length": _SWITCH,
-    "C": _NUMBER,
-    "rank": _WHOLE,
-    "labelled_only": _SWITCH,
-    "ablate": _TEXT,
-    "train": _NAMES,
-    "test": _NAMES,
-}
-_COLUMNS = ("text_column", "pair_column", "label_column")
-_TASK = {"task": _TEXT, "name": _TEXT, **dict.fromkeys(_COLUMNS, _TEXT), **_SHARED}
-_TOP = {"format_version": _WHOLE, "models": _NAMES, "snapshots": _SWITCH, "precision": _TEXT, **_SHARED}
 _ANY_MODEL = 256  # layers and heads; the real limits are known once a model is open
+_COLUMNS = ("text_column", "pair_column", "label_column")
+
+_Wholes = Annotated[list[int], Must("a list", min_length=1)]
+_Names = Annotated[Text | Annotated[list[Text], Must("a list", min_length=1)], Must("text or a list of texts")]
+
+
+class _SharedKeys(TypedDict, total=False):
+    """These stand at the top of the file for all tasks, or in one task."""
+
+    probes: _Names
+    layers: Annotated[Text | _Wholes, Must('text such as "4-8" or a list of whole numbers')]
+    sites: _Names
+    seeds: Annotated[int | _Wholes, Must("a count or a list of whole numbers")]
+    pooling: Text
+    controls: _Names
+    description_length: Switch
+    C: Annotated[float, Must("a number")]
+    rank: Whole
+    labelled_only: Switch
+    ablate: Text
+    train: _Names
+    test: _Names
+
+
+class _TaskKeys(_SharedKeys, total=False):
+    task: Text
+    name: Text
+    text_column: Text
+    pair_column: Text
+    label_column: Text
+
+
+class _FileKeys(_SharedKeys, total=False):
+    format_version: Whole
+    models: _Names
+    snapshots: Switch
+    precision: Literal["float32", "bfloat16"]
+    tasks: Annotated[list[dict[str, Any] | str], Must('[[tasks]] tables, or a list such as ["upos"]')]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Task:
+class ProbeTask:
     name: str
     task: str
     train: str | list[str]
@@ -60,7 +76,7 @@ class Experiment:
     models: dict[str, str]  # from the name as written to a full path or a Hub name
     snapshots: bool
     precision: str
-    tasks: list[Task]
+    tasks: list[ProbeTask]
     document: dict[str, Any] = field(repr=False)
 
 
@@ -69,17 +85,14 @@ def read_experiment(path: Path) -> Experiment:
     check_format_version(document.get("format_version", 1), FORMAT_VERSION, path)
     where = str(path)
     try:
-        _check_keys({key: value for key, value in document.items() if key != "tasks"}, _TOP, ["tasks"])
-        check_choice("precision", precision := document.get("precision", "float32"), ("float32", "bfloat16"))
-        tables = document.get("tasks")
-        if not (isinstance(tables, list) and tables and all(isinstance(table, dict | str) for table in tables)):
+        top = _checked(_FileKeys, document)
+        if not top.get("tasks"):
             raise BertologyError('It needs one or more [[tasks]] tables, or a list such as tasks = ["upos"].')
-        _require(document, "models")
-        shared, tasks = {key: value for key, value in document.items() if key in _SHARED}, {}
-        for number, table in enumerate(tables, 1):
+        _require(top, "models")
+        shared, tasks = {key: value for key, value in top.items() if key in _SharedKeys.__annotations__}, {}
+        for number, table in enumerate(top["tasks"], 1):
             where, table = f"{path}, task {number}", {"task": table} if isinstance(table, str) else table
-            _check_keys(table, _TASK, [])
-            task = _task(shared | table, path.parent)
+            task = _task(shared | _checked(_TaskKeys, table), path.parent)
             if task.name in tasks:
                 raise BertologyError(f"Two tasks are called {task.name!r}. Give each a `name` of its own.")
             tasks[task.name] = task
@@ -88,13 +101,13 @@ def read_experiment(path: Path) -> Experiment:
     return Experiment(
         models={name: _locate(name, path.parent, Path(find_model(name))) for name in _listed(document["models"])},
         snapshots=document.get("snapshots", False),
-        precision=precision,
+        precision=document.get("precision", "float32"),
         tasks=list(tasks.values()),
         document=document,
     )
 
 
-def _task(table: dict[str, Any], folder: Path) -> Task:
+def _task(table: dict[str, Any], folder: Path) -> ProbeTask:
     _require(table, "task", "train")
     task, labelled_only = ALIASES.get(table["task"], table["task"]), table.get("labelled_only", False)
     columns = {name: table.get(name) for name in _COLUMNS}
@@ -104,7 +117,7 @@ def _task(table: dict[str, Any], folder: Path) -> Task:
         options: dict[str, Any] = {"probe": probe, "pooling": table.get("pooling", "mean")}
         options["controls"] = parse_controls(table.get("controls", "all"))
         if probe in ("linear", "ridge", "mix") and "C" in table:
-            options["C"] = float(table["C"])
+            options["C"] = table["C"]
         if probe == "structural" and "rank" in table:
             options["rank"] = table["rank"]
         if probe not in ("structural", "cosine"):
@@ -119,7 +132,7 @@ def _task(table: dict[str, Any], folder: Path) -> Task:
         found = [_locate(name, folder, Path(name)) for name in _listed(names)]
         return found[0] if len(found) == 1 else found
 
-    return Task(
+    return ProbeTask(
         name=table.get("name", task),
         task=task,
         train=sources(table["train"]),
@@ -158,22 +171,10 @@ def _require(table: Mapping[str, Any], *keys: str) -> None:
             raise BertologyError(f"The key {key!r} is missing.")
 
 
-def _check_keys(table: Mapping[str, Any], kinds: Mapping[str, str], also: list[str]) -> None:
-    for key, value in table.items():
-        if key not in kinds:
-            if key in _TOP or key in _TASK:
-                place = "at the top of the file, above the first [[tasks]]" if key in _TOP else "in a [[tasks]] table"
+def _checked(schema: type, table: Mapping[str, Any]) -> dict[str, Any]:
+    places = {_FileKeys: "at the top of the file, above the first [[tasks]]", _TaskKeys: "in a [[tasks]] table"}
+    for other, place in places.items():
+        for key in table:
+            if key in other.__annotations__ and key not in schema.__annotations__:
                 raise BertologyError(f"The key {key!r} belongs {place}.")
-            near = difflib.get_close_matches(key, [*kinds, *also], n=1)
-            hint = f"Did you mean {near[0]!r}?" if near else f"The keys are: {', '.join([*kinds, *also])}."
-            raise BertologyError(f"Unknown key {key!r}. {hint}")
-        if not _is_a(value, kinds[key]):
-            raise BertologyError(f"{key} must be {kinds[key]}, not {value!r}.")
-
-
-def _is_a(value: Any, kind: str) -> bool:
-    if isinstance(value, list):
-        item = {_NAMES: _TEXT, _LAYERS: _WHOLE, _SEEDS: _WHOLE}.get(kind)
-        return bool(item and value and all(_is_a(each, item) for each in value))
-    allowed = {str: (_TEXT, _NAMES, _LAYERS), bool: (_SWITCH,), int: (_WHOLE, _NUMBER, _SEEDS), float: (_NUMBER,)}
-    return value != "" and kind in allowed.get(type(value), ())
+    return checked(schema, table)
