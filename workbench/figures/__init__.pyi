@@ -1,8 +1,7 @@
 from .compose import panels
 from .descriptions import Arc, Arcs, Bars, ColouredText, Curves, Description, Grid, Heatmap, Lines, Scatter, Series
-from .files import FORMATS, export, render
+from .files import FORMATS, export, redraw, render
 from .paper.page import to_matplotlib
-from .recipes import redraw
 from .screen.html import html_height, to_html
 from .screen.page import to_plotly
 from .style import PAGE_WIDTHS, Style

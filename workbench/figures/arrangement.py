@@ -20,7 +20,7 @@ from bertology.workbench.figures.descriptions import (
     Lines,
     Scatter,
 )
-from bertology.workbench.figures.scales import Scale, colour_scale, full_strength, span, value_span
+from bertology.workbench.figures.scales import ColourScale, colour_scale, full_strength, span, value_span
 from bertology.workbench.figures.text import letter
 
 _MOST_LABELLED_MAPS = 12
@@ -66,7 +66,7 @@ def column_count(grid: Grid, most: int) -> int:
     return math.ceil(len(grid.panels) / math.ceil(len(grid.panels) / max(most, 1)))
 
 
-def share(grid: Grid) -> tuple[list[Description], Scale | None]:
+def share(grid: Grid) -> tuple[list[Description], ColourScale | None]:
     """The panels with common limits, and the colour scale if a single bar can serve them all."""
     if not grid.shared_scale:
         return list(grid.panels), None
@@ -121,7 +121,7 @@ def one_legend(panels: Sequence[Description]) -> bool:
     return len(legends) == 1 and None not in legends
 
 
-def tiles(grid: Grid, cells: int) -> tuple[list[Array], Scale, str]:
+def tiles(grid: Grid, cells: int) -> tuple[list[Array], ColourScale, str]:
     """The maps of a mosaic of at most `cells` squared cells, their colour scale, and a note on what was done."""
     maps = like_maps(grid)
     most = max(1, cells // math.ceil(math.sqrt(len(maps))))
@@ -137,7 +137,7 @@ def tiles(grid: Grid, cells: int) -> tuple[list[Array], Scale, str]:
     scales = [colour_scale([m]) for m in maps]
     signed = maps[0].signed
     pooled = [t / s.high if signed else (t - s.low) / (s.high - s.low) for t, s in zip(pooled, scales, strict=True)]
-    return pooled, Scale(-1.0 if signed else 0.0, 1.0, signed, "Share of the panel's own range"), " ".join(notes)
+    return pooled, ColourScale(-1.0 if signed else 0.0, 1.0, signed, "Share of the panel's own range"), " ".join(notes)
 
 
 def _pool(values: Array, down: int, across: int, signed: bool) -> Array:

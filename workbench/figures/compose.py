@@ -2,18 +2,21 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from bertology.model.errors import BertologyError
 from bertology.workbench.figures.checks import check
 from bertology.workbench.figures.descriptions import Description, Grid
 
-if TYPE_CHECKING:
-    from bertology.workbench.results import Result
+
+class Describable(Protocol):
+    """A result, as far as a figure needs to know one."""
+
+    def describe(self) -> Description: ...
 
 
 def panels(
-    figures: "Sequence[Result | Description]",
+    figures: Sequence[Describable | Description],
     *,
     titles: Sequence[str] | None = None,
     columns: int | None = None,

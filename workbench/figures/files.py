@@ -1,5 +1,6 @@
 """Figures as bytes and files. The same description and style always give the same bytes."""
 
+import dataclasses
 import io
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 from bertology.model.errors import BertologyError, check_choice
 from bertology.model.storage import PathLike, write_bytes
 from bertology.workbench.figures.descriptions import Description
+from bertology.workbench.figures.recipes import read_recipe, write_recipe
 from bertology.workbench.figures.style import Style
 
 FORMATS = ("pdf", "svg", "png", "html", "tikz")
@@ -69,7 +71,13 @@ def export(
     style = style or Style()
     written = write_bytes(path, render(description, format_of(path), style))
     if recipe:
-        from bertology.workbench.figures.recipes import write_recipe
-
         write_recipe(description, written, style, provenance)
     return written
+
+
+def redraw(recipe: PathLike, path: PathLike | None = None, **style: Any) -> Path:
+    """Draw a recipe's figure again, at `path` or where it was. Fields of `Style` replace the recipe's."""
+    description, saved, figure = read_recipe(recipe)
+    for name in style:
+        check_choice("style option", name, dataclasses.asdict(saved))
+    return export(description, path or figure, dataclasses.replace(saved, **style))

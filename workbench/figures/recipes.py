@@ -8,13 +8,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from bertology.model.errors import BertologyError, check_choice
+from bertology.model.errors import BertologyError
 from bertology.model.storage import PathLike, check_format_version, write_text
 from bertology.workbench.codec import decode, encode
 from bertology.workbench.figures import descriptions
 from bertology.workbench.figures.checks import check
 from bertology.workbench.figures.descriptions import Description
-from bertology.workbench.figures.files import export
 from bertology.workbench.figures.style import Style
 
 FORMAT_VERSION = 1
@@ -53,14 +52,6 @@ def read_recipe(path: PathLike) -> tuple[Description, Style, Path]:
         raise
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError, zlib.error) as error:
         raise BertologyError(f"{path} or its numbers file is damaged: {error!r}") from error
-
-
-def redraw(recipe: PathLike, path: PathLike | None = None, **style: Any) -> Path:
-    """Draw a recipe's figure again, at `path` or where it was. Fields of `Style` replace the recipe's."""
-    description, saved, figure = read_recipe(recipe)
-    for name in style:
-        check_choice("style option", name, dataclasses.asdict(saved))
-    return export(description, path or figure, dataclasses.replace(saved, **style))
 
 
 def _read(path: Path, format: str, what: str) -> dict[str, Any]:

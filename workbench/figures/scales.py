@@ -10,10 +10,10 @@ from bertology.workbench.figures.colours import Palette, blend
 from bertology.workbench.figures.descriptions import Array, Bars, ColouredText, Curves, Heatmap
 from bertology.workbench.figures.text import number
 
-Span = tuple[float, float]
+Extent = tuple[float, float]
 
 
-def span(arrays: Iterable[Array | None]) -> Span:
+def span(arrays: Iterable[Array | None]) -> Extent:
     """The least and greatest finite values, or (0, 0) if there are none."""
     ends: list[float] = []
     for array in arrays:
@@ -27,7 +27,7 @@ def span(arrays: Iterable[Array | None]) -> Span:
 
 
 @dataclass(frozen=True)
-class Scale:
+class ColourScale:
     """A colour scale. `below` and `above` say that some values lie beyond its ends."""
 
     low: float
@@ -43,7 +43,7 @@ class Scale:
         return blend(palette.ramp(self.signed), (value - self.low) / (self.high - self.low))
 
 
-def colour_scale(panels: Sequence[Heatmap | ColouredText]) -> Scale:
+def colour_scale(panels: Sequence[Heatmap | ColouredText]) -> ColourScale:
     """One scale for all the panels. A signed one is centred on zero, whatever limits were asked for."""
     spans = [span([panel.values]) for panel in panels]
     wanted = [panel.limits or found for panel, found in zip(panels, spans, strict=True)]
@@ -58,7 +58,7 @@ def colour_scale(panels: Sequence[Heatmap | ColouredText]) -> Scale:
     slack = (high - low) * 1e-4  # float32 rounding is not worth an arrow on the colour bar
     below, above = any(ends[0] < low - slack for ends in spans), any(ends[1] > high + slack for ends in spans)
     title = " / ".join(dict.fromkeys(panel.value_title for panel in panels if panel.value_title))
-    return Scale(low, high, signed, title, below, above)
+    return ColourScale(low, high, signed, title, below, above)
 
 
 def full_strength(weights: Iterable[Array]) -> float:
@@ -73,7 +73,7 @@ def strength_note(weights: Array, peak: float) -> str:
     return " ".join([*notes, "Orange is positive, blue negative."] if span([weights])[0] < 0 else notes)
 
 
-def value_span(figure: Curves | Bars) -> Span:
+def value_span(figure: Curves | Bars) -> Extent:
     """The range that the value axis has to show. Bars start from zero."""
     if figure.limits:
         return figure.limits
@@ -83,7 +83,7 @@ def value_span(figure: Curves | Bars) -> Span:
     return span(array[array > 0] for array in arrays) if figure.y_scale == "log" else span(arrays)
 
 
-def padded(ends: Span, share: float, *, log: bool = False) -> Span:
+def padded(ends: Extent, share: float, *, log: bool = False) -> Extent:
     low, high = ends
     if log:
         low, high = padded((math.log10(low or 1), math.log10(high or 1)), share)
@@ -92,7 +92,7 @@ def padded(ends: Span, share: float, *, log: bool = False) -> Span:
     return low - margin, high + margin
 
 
-def ticks(ends: Span, most: int, *, whole: bool = False) -> list[float]:
+def ticks(ends: Extent, most: int, *, whole: bool = False) -> list[float]:
     """At most `most` round values between the ends."""
     low, high = ends
     power = 10.0 ** math.floor(math.log10((high - low) / max(most, 1)))
@@ -104,7 +104,7 @@ def ticks(ends: Span, most: int, *, whole: bool = False) -> list[float]:
     return [float(f"{multiple * step:.12g}") for multiple in multiples]
 
 
-def log_ticks(ends: Span, most: int) -> list[float]:
+def log_ticks(ends: Extent, most: int) -> list[float]:
     low, high = ends
     if high / low < 8:
         return ticks(ends, min(most, 5))

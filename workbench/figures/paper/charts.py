@@ -18,7 +18,7 @@ from bertology.workbench.figures.colours import LIGHT
 from bertology.workbench.figures.descriptions import Bars, Curves, Description, Scatter
 from bertology.workbench.figures.paper import keys
 from bertology.workbench.figures.paper.sheet import LEADING, TALLEST_PLOT, Drawn, Sheet
-from bertology.workbench.figures.scales import Span, log_ticks, padded, span, tick_labels, ticks, value_span
+from bertology.workbench.figures.scales import Extent, log_ticks, padded, span, tick_labels, ticks, value_span
 from bertology.workbench.figures.text import visible
 
 # Markers, dashes and hatches tell series apart in greyscale.
@@ -40,12 +40,12 @@ _MOST_MARKERS = 25
 @dataclass(frozen=True)
 class _Axis:
     title: str
-    ends: Span
+    ends: Extent
     values: Sequence[float]
     labels: Sequence[str]
 
 
-def _numeric(sheet: Sheet, title: str, ends: Span, length: float, across: bool, **kind: bool) -> _Axis:
+def _numeric(sheet: Sheet, title: str, ends: Extent, length: float, across: bool, **kind: bool) -> _Axis:
     """The densest round ticks whose labels keep apart along `length` points."""
     log = kind.get("log", False)
     for most in range(17 if kind.get("whole") and ends[1] - ends[0] < 18 else 7, 1, -1):

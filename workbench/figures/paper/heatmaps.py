@@ -13,7 +13,7 @@ from bertology.workbench.figures.colours import LIGHT, ink_on
 from bertology.workbench.figures.descriptions import Heatmap
 from bertology.workbench.figures.paper import keys
 from bertology.workbench.figures.paper.sheet import LEADING, TALLEST_PLOT, Drawn, Sheet
-from bertology.workbench.figures.scales import Scale, colour_scale
+from bertology.workbench.figures.scales import ColourScale, colour_scale
 from bertology.workbench.figures.text import cell_format, number
 
 # Beyond this a map is embedded as an image with a pixel for each cell; its text stays text.
@@ -141,7 +141,7 @@ def _column_labels(sheet: Sheet, labels: Sequence[str], pitch: float, room_left:
     return 90, step, sheet.widest(labels[::step], sheet.small)
 
 
-def _cells(sheet: Sheet, axes: Axes, figure: Heatmap, scale: Scale, wide: float, tall: float) -> None:
+def _cells(sheet: Sheet, axes: Axes, figure: Heatmap, scale: ColourScale, wide: float, tall: float) -> None:
     values = np.asarray(figure.values, dtype=float)
     values = np.nan_to_num(values, nan=np.nan, posinf=scale.high, neginf=scale.low)
     rows, columns = values.shape

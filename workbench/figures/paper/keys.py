@@ -11,35 +11,35 @@ from matplotlib.legend import Legend
 
 from bertology.workbench.figures.colours import LIGHT
 from bertology.workbench.figures.paper.sheet import LEADING, Drawn, Sheet
-from bertology.workbench.figures.scales import Scale, tick_labels, ticks
+from bertology.workbench.figures.scales import ColourScale, tick_labels, ticks
 
 _THICKNESS = 5.0
 _GAP = 6.0
 
 
-def colour_map(scale: Scale, steps: int = 255) -> tuple[Colormap, Normalize]:
+def colour_map(scale: ColourScale, steps: int = 255) -> tuple[Colormap, Normalize]:
     """An odd number of steps gives zero the neutral colour."""
     colours = LinearSegmentedColormap.from_list("bertology", LIGHT.ramp(scale.signed), steps)
     return colours.with_extremes(bad=LIGHT.blank), Normalize(scale.low, scale.high)
 
 
-def side_bar_width(sheet: Sheet, scale: Scale) -> float:
+def side_bar_width(sheet: Sheet, scale: ColourScale) -> float:
     labels = tick_labels(ticks((scale.low, scale.high), 6))
     return _GAP + _THICKNESS + 4.5 + sheet.widest(labels, sheet.small) + (3 + LEADING * sheet.size) * bool(scale.title)
 
 
-def fits_beside(sheet: Sheet, scale: Scale, height: float) -> bool:
+def fits_beside(sheet: Sheet, scale: ColourScale, height: float) -> bool:
     return max(sheet.measure(scale.title, sheet.size), 7 * sheet.small) <= height
 
 
-def side_bar(sheet: Sheet, scale: Scale, left: float, top: float, height: float) -> None:
+def side_bar(sheet: Sheet, scale: ColourScale, left: float, top: float, height: float) -> None:
     length = min(height, 150.0)
     _bar(sheet, sheet.axes(left + _GAP, top + (height - length) / 2, _THICKNESS, length), scale, "vertical", 6)
     title_left = left + side_bar_width(sheet, scale) - LEADING * sheet.size
     sheet.upright([scale.title], title_left, top, top + height, sheet.size)
 
 
-def bottom_bar(sheet: Sheet, scale: Scale, over: Drawn, within: Drawn) -> float:
+def bottom_bar(sheet: Sheet, scale: ColourScale, over: Drawn, within: Drawn) -> float:
     """A bar under `over`, with its title beside it if there is room. Returns the new bottom."""
     room, top = within.right - within.left, over.bottom + 5
     length = min(110.0, room - 4 * sheet.small)
@@ -59,7 +59,7 @@ def bottom_bar(sheet: Sheet, scale: Scale, over: Drawn, within: Drawn) -> float:
     return sheet.lines(title, Drawn(left, left + length, bottom), bottom, within, sheet.size)
 
 
-def _bar(sheet: Sheet, axes: Axes, scale: Scale, direction: Literal["vertical", "horizontal"], most: int) -> None:
+def _bar(sheet: Sheet, axes: Axes, scale: ColourScale, direction: Literal["vertical", "horizontal"], most: int) -> None:
     colours, norm = colour_map(scale, 63)
     extend = ("neither", "min", "max", "both")[scale.below + 2 * scale.above]
     bar = sheet.figure.colorbar(ScalarMappable(norm, colours), cax=axes, orientation=direction, extend=extend)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bertology.workbench.figures.colours import Palette
-from bertology.workbench.figures.scales import Scale
+from bertology.workbench.figures.scales import ColourScale
 from bertology.workbench.figures.text import visible
 
 WIDTH = 860  # what layouts are planned for: the main area of the app in a window of 1280 pixels
@@ -68,7 +68,7 @@ class Plot:
     traces: list[dict[str, Any]] = field(default_factory=list)
     annotations: list[dict[str, Any]] = field(default_factory=list)
     shapes: list[dict[str, Any]] = field(default_factory=list)
-    scale: Scale | None = None  # of its first trace
+    scale: ColourScale | None = None  # of its first trace
     legend: list[str] = field(default_factory=list)
     note: str = ""
 
@@ -89,7 +89,7 @@ def axis_title(text: str) -> dict[str, Any]:
     return {"title": {"text": literal(text), "standoff": 8, "font": {"size": EM}}} if text else {}
 
 
-def colouring(scale: Scale, palette: Palette) -> list[list[Any]]:
+def colouring(scale: ColourScale, palette: Palette) -> list[list[Any]]:
     ramp = palette.ramp(scale.signed)
     return [[index / (len(ramp) - 1), colour] for index, colour in enumerate(ramp)]
 

@@ -9,7 +9,7 @@ from bertology.model.errors import notify
 from bertology.workbench.figures import arrangement
 from bertology.workbench.figures.colours import ink_on
 from bertology.workbench.figures.descriptions import Array, Grid, Heatmap
-from bertology.workbench.figures.scales import Scale, colour_scale
+from bertology.workbench.figures.scales import ColourScale, colour_scale
 from bertology.workbench.figures.screen.board import (
     EM,
     LINE,
@@ -28,7 +28,7 @@ _MOST_CLICKABLE_CELLS = 80 * 80  # each is an element of the page
 _MOSAIC_CELLS = 12 * 48  # along a side of the whole, which then comes to under 2 MB
 
 
-def _cells(values: Array, scale: Scale, look: Look) -> dict[str, Any]:
+def _cells(values: Array, scale: ColourScale, look: Look) -> dict[str, Any]:
     z = np.nan_to_num(np.asarray(values, dtype=np.float32), nan=np.nan, posinf=scale.high, neginf=scale.low)
     colours = colouring(scale, look.palette)
     return {
@@ -90,7 +90,7 @@ def plot_heatmap(figure: Heatmap, look: Look) -> Plot:
     return plot
 
 
-def _numbers(values: Array, rows: list[str], columns: list[str], scale: Scale, look: Look) -> dict[str, Any]:
+def _numbers(values: Array, rows: list[str], columns: list[str], scale: ColourScale, look: Look) -> dict[str, Any]:
     places, shown = np.argwhere(np.isfinite(values)), values[np.isfinite(values)].tolist()
     format = cell_format(shown)
     inks = [ink_on(scale.colour(value, look.palette)) if value else look.palette.quiet for value in shown]

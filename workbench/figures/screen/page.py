@@ -22,7 +22,7 @@ from bertology.workbench.figures.descriptions import (
     Lines,
     Scatter,
 )
-from bertology.workbench.figures.scales import Scale
+from bertology.workbench.figures.scales import ColourScale
 from bertology.workbench.figures.screen import charts, heatmaps, words
 from bertology.workbench.figures.screen.board import (
     BAR_HEIGHT,
@@ -86,7 +86,7 @@ class _Page:
         self.palette, self._width = palette, width
         self._plots: list[tuple[Plot, _Place]] = []
         self._texts: list[tuple[list[str], _Place, dict[str, Any]]] = []
-        self._bars: dict[int, tuple[Scale, _Place]] = {}  # by the number of the plot that carries it
+        self._bars: dict[int, tuple[ColourScale, _Place]] = {}  # by the number of the plot that carries it
         self._legends: dict[int, _Place] = {}
         self._listed_with: dict[int, int] = {}
 
@@ -111,7 +111,7 @@ class _Page:
         self._texts.append((notes, dataclasses.replace(box, top=bottom), {"size": EM - 1, "color": self.palette.quiet}))
         return bottom + len(notes) * LINE
 
-    def _key(self, index: int, scale: Scale | None, place: _Place) -> float:
+    def _key(self, index: int, scale: ColourScale | None, place: _Place) -> float:
         if scale:
             self._bars[index] = scale, place
             return place.top + BAR_HEIGHT
@@ -216,7 +216,7 @@ def _axis(palette: Palette) -> dict[str, Any]:
     return {**colours, "zeroline": False, "automargin": True, "ticklabelstandoff": 3}
 
 
-def _colour_bar(scale: Scale, place: _Place, palette: Palette) -> dict[str, Any]:
+def _colour_bar(scale: ColourScale, place: _Place, palette: Palette) -> dict[str, Any]:
     title = scale.title + (" (values beyond the ends are clipped)" if scale.below or scale.above else "")
     return {
         "orientation": "h", "lenmode": "pixels", "len": min(300, 0.9 * (place.right - place.left)), "thickness": 9,
