@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from bertology.workbench.launch import is_loopback
+from bertology.workbench.cli.launch import is_loopback
 
 
 def is_owner() -> bool:

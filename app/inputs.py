@@ -10,14 +10,14 @@ from bertology.app.subject import Subject
 from bertology.model.errors import BertologyError
 from bertology.workbench.demo import EXAMPLES
 
-Example = tuple[str, str]  # text and pair
+Sample = tuple[str, str]  # text and pair
 
-_GENERATED: dict[str | None, list[Example]] = {
+_GENERATED: dict[str | None, list[Sample]] = {
     None: [(EXAMPLES.masked, ""), (EXAMPLES.sentence, ""), (EXAMPLES.pronoun, ""), EXAMPLES.pair],
     "span": [("Who likes the cats?", EXAMPLES.sentence)],
     "choice": [(EXAMPLES.pair[0], f"{EXAMPLES.pair[1]}\n{EXAMPLES.pronoun}")],
 }
-_NATURAL: dict[str | None, list[Example]] = {
+_NATURAL: dict[str | None, list[Sample]] = {
     None: [
         (EXAMPLES.masked, ""),
         ("The trophy did not fit in the suitcase because it was too big.", ""),
@@ -53,7 +53,7 @@ def knows_only_the_demo(subject: Subject) -> bool:
     return subject.wb.config.vocab_size < _SMALL_VOCABULARY
 
 
-def examples(subject: Subject) -> list[Example]:
+def examples(subject: Subject) -> list[Sample]:
     task = subject.wb.config.task
     return _GENERATED.get(task, _GENERATED[None][1:]) if knows_only_the_demo(subject) else _NATURAL[task]
 

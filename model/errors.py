@@ -3,8 +3,9 @@
 import difflib
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from numbers import Integral
 
 
 class BertologyError(ValueError):
@@ -25,10 +26,11 @@ def notify(message: str) -> None:
     for notices in _collectors.get():
         if message not in notices:
             notices.append(message)
-    if display := _display.get():
-        display(message)
-    else:
-        warnings.warn(message, BertologyWarning, stacklevel=3)
+    (_display.get() or _warn)(message)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, BertologyWarning, stacklevel=3)
 
 
 @contextmanager
@@ -57,6 +59,25 @@ def show_notices(display: Callable[[str], object]) -> Iterator[None]:
         yield
     finally:
         _display.reset(token)
+
+
+def each_notice_once() -> AbstractContextManager[None]:
+    """Inside the block, a notice that is raised again is not shown again."""
+    return show_notices(_display.get() or _warn)
+
+
+@contextmanager
+def located(source: str) -> Iterator[None]:
+    """Put a record's file and line before an error that is about it."""
+    try:
+        yield
+    except BertologyError as error:
+        raise BertologyError(f"{source}: {error}" if source else str(error)) from None
+
+
+def check_count(name: str, value: object, least: int = 1) -> None:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise BertologyError(f"{name} must be a whole number of {least} or more, not {value!r}.")
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> BertologyError:

@@ -1,11 +1,17 @@
-"""What the readers hand to trainers and probes: plain frozen values. `source` is always "file:line"."""
+"""What the readers hand to trainers and probes: plain frozen values.
 
-from collections.abc import Iterable, Mapping
+`source` is "file:line", or the row of a table in memory. `extra` holds that row's cells in the columns that have no
+role, and is no part of a record's identity.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from bertology.model.errors import check_choice
 
 NO_LABEL = "_"
+
+Extra = Mapping[str, object]
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +28,7 @@ class Sentence:
     heads: tuple[int, ...] | None = None
     document: str = ""
     source: str = ""
+    extra: Extra = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def text(self) -> str:
@@ -41,6 +48,24 @@ def check_column(sentences: Iterable[Sentence], column: str) -> None:
     check_choice("column or feature", column, column_names(sentences))
 
 
+def bio_spans(tags: Sequence[str]) -> list[tuple[int, int, str]]:
+    """The entities as (first word, one past the last, type).
+
+    As in the CoNLL evaluation script, an `I-` tag that continues nothing starts an entity. BIOES and BILOU work too.
+    """
+    spans: list[tuple[int, int, str]] = []
+    unfinished = False
+    for position, tag in enumerate(tags):
+        prefix, _, kind = tag.partition("-")
+        inside = prefix in ("B", "I", "E", "S", "L", "U")
+        if unfinished and prefix in ("I", "E", "L") and spans[-1][2] == kind:
+            spans[-1] = (spans[-1][0], position + 1, kind)
+        elif inside:
+            spans.append((position, position + 1, kind))
+        unfinished = prefix in ("B", "I")
+    return spans
+
+
 @dataclass(frozen=True, slots=True)
 class Example:
     """A text or a pair. `label` is a class (str), a number (float), or None in an unlabelled file."""
@@ -50,6 +75,7 @@ class Example:
     label: str | float | None = None
     id: str = ""
     source: str = ""
+    extra: Extra = field(default_factory=dict, compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +100,7 @@ class Question:
     article: str = ""
     id: str = ""
     source: str = ""
+    extra: Extra = field(default_factory=dict, compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +112,7 @@ class MultipleChoice:
     label: int | None = None
     id: str = ""
     source: str = ""
+    extra: Extra = field(default_factory=dict, compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -24,18 +24,18 @@ class Must:
         return core_schema.custom_error_schema(schema, "setting", custom_error_message=self.wanted)
 
 
-Text = Annotated[str, Must("text", min_length=1)]
+NonEmpty = Annotated[str, Must("text", min_length=1)]
 Switch = Annotated[bool, Must("true or false")]
 Whole = Annotated[int, Must("a whole number")]
 Count = Annotated[int, Must("a whole number above 0", gt=0)]
 CountOrZero = Annotated[int, Must("a whole number of 0 or more", ge=0)]
-Seed = Annotated[int, Must("a whole number from 0 to 2^63 - 1", ge=0, lt=2**63)]
+SeedNumber = Annotated[int, Must("a whole number from 0 to 2^63 - 1", ge=0, lt=2**63)]
 Positive = Annotated[float, Must("a number above 0", gt=0)]
 PositiveOrZero = Annotated[float, Must("a number of 0 or more", ge=0)]
 BelowOne = Annotated[float, Must("at least 0 and below 1", ge=0, lt=1)]
 
 
-def checked(schema: type, values: Mapping[str, Any]) -> dict[str, Any]:
+def validated(schema: type, values: Mapping[str, Any]) -> dict[str, Any]:
     """`values`, each as the type that `schema` (a dataclass or a TypedDict) gives its key. Keys may be left out."""
     from pydantic import ValidationError
 

@@ -1,6 +1,8 @@
-"""Labelled spans and minimal pairs: plain frozen values. `source` is always "file:line"."""
+"""Labelled spans and minimal pairs: plain frozen values. `source` and `extra` are as in model/records.py."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from bertology.model.records import Extra
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +27,7 @@ class Coreference:
     labels: tuple[bool, bool]
     id: str = ""
     source: str = ""
+    extra: Extra = field(default_factory=dict, compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +40,7 @@ class SensePair:
     positions: tuple[int, int]
     same: bool | None = None
     source: str = ""
+    extra: Extra = field(default_factory=dict, compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,3 +52,4 @@ class MinimalPair:
     paradigm: str = ""
     phenomenon: str = ""
     source: str = ""
+    extra: Extra = field(default_factory=dict, compare=False, repr=False)

@@ -9,7 +9,7 @@ import pytest
 from bertology import workbench
 from bertology.probes.activations.entry import read_entry
 from bertology.workbench import Result, Workbench, load_result, redraw
-from bertology.workbench.finetuning.reading import reading_for
+from bertology.workbench.core.reading import reading_for
 
 STORED = Path(__file__).parent / "stored" / "v1"
 TYPES = [

@@ -1,7 +1,19 @@
-from .attention import AttentionMap, AttentionUnit, HeadClusters, HeadRelations, HeadStatistics, QueryKey
-from .attribution import Attribution, Conductance, Faithfulness
-from .behaviour import LayerPredictions, MaskPredictions, MinimalPairScores, NextSentence, SentenceScores
-from .core import Workbench
+from .analyses.attention import AttentionMap, AttentionUnit, HeadClusters, HeadRelations, HeadStatistics, QueryKey
+from .analyses.attribution import Attribution, Conductance, Faithfulness
+from .analyses.behaviour import LayerPredictions, MaskPredictions, MinimalPairScores, NextSentence, SentenceScores
+from .analyses.geometry import (
+    AmnesicReport,
+    Anisotropy,
+    LayerSimilarity,
+    OutlierDimensions,
+    SnapshotSimilarity,
+    WordProjection,
+)
+from .analyses.interventions import Effect, HeadImportance, HeadSweep, Patching, PruningCurve, ablate, cut, patch
+from .analyses.probing import ProbeComparison, ProbeReading, ProbeReport, compare_probes, probe
+from .analyses.tasks import Evaluation, TaskPredictions
+from .bench import Trace, Workbench
+from .core.result import Result, load_result
 from .data import (
     data_sets,
     fetch_data,
@@ -22,15 +34,9 @@ from .data import (
 )
 from .demo import build_demo, write_demo_data
 from .errors import BertologyError, BertologyWarning
-from .experiments import ExperimentReport, run_experiment
 from .figures import Style, export, panels, redraw
-from .finetuning import Evaluation, FinetuningLog, FinetuningRun, TaskPredictions, finetune, read_finetuning_log
-from .geometry import AmnesicReport, Anisotropy, LayerSimilarity, OutlierDimensions, SnapshotSimilarity, WordProjection
-from .interventions import Effect, HeadImportance, HeadSweep, Patching, PruningCurve, ablate, cut, patch
-from .probing import ProbeComparison, ProbeReading, ProbeReport, compare_probes, probe
-from .results import Result, load_result
-from .trace import Trace
-from .training import PretrainingResult, pretrain, read_run
+from .studies import ExperimentReport, run_experiment
+from .training import FinetuningLog, FinetuningRun, PretrainingResult, finetune, pretrain, read_finetuning_log, read_run
 
 __all__ = [
     "AmnesicReport",

@@ -9,8 +9,8 @@ from bertology.app.messages import explain, guarded, literal
 from bertology.app.saved import over_a_file
 from bertology.app.subject import Subject, current_subject
 from bertology.workbench import Faithfulness
-from bertology.workbench.attribution.methods import METHODS
-from bertology.workbench.attribution.tokens import BASELINE_NAMES
+from bertology.workbench.analyses.attribution.methods import ATTRIBUTION_METHODS
+from bertology.workbench.analyses.attribution.tokens import BASELINE_NAMES
 
 _EXPLANATIONS = {
     "words": (
@@ -43,7 +43,13 @@ def one_text(subject: Subject, tab: str) -> None:
         methods = []
         if tab != "conductance":
             default = ["integrated-gradients", "occlusion"]
-            methods = state.several("Methods", "methods", list(METHODS), default, show=lambda name: METHODS[name].title)
+            methods = state.several(
+                "Methods",
+                "methods",
+                list(ATTRIBUTION_METHODS),
+                default,
+                show=lambda name: ATTRIBUTION_METHODS[name].title,
+            )
 
     if tab == "conductance":
         flow = subject.ask("conductance", given.text, **options)

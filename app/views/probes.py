@@ -15,10 +15,10 @@ from bertology.app.saved import Saved, find_results, pick_result, show_saved
 from bertology.app.subject import Subject, current_subject
 from bertology.model.sites import parse_layers
 from bertology.model.text.tokenizer import MASK
+from bertology.probes.engine.settings import PROBE_POOLINGS, PROBES
 from bertology.workbench import AmnesicReport, ProbeReport
+from bertology.workbench.analyses.probing.applying import labels_words
 from bertology.workbench.demo import EXAMPLES
-from bertology.workbench.probing.applying import labels_words
-from bertology.workbench.probing.settings import POOLINGS, PROBES
 
 # Task: its label, the demo's files for it (with {} for train or test), and the catalogue's layout.
 _TREEBANK = ("{}.conllu", "conllu")
@@ -72,7 +72,7 @@ def new_probe(subject: Subject, amnesic: bool = False) -> None:
         )
         if not amnesic:
             flags["probe"] = "structural" if task == "distance" else state.select("Probe", "probe", PROBES, width=130)
-            flags["pooling"] = state.select("Pooling", "pooling", POOLINGS, width=110)
+            flags["pooling"] = state.select("Pooling", "pooling", PROBE_POOLINGS, width=110)
             flags["controls"] = "all" if state.toggle("Controls", "controls", True) else "none"
             if state.toggle("Each head", "each-head"):
                 numbers = filter(None, parse_layers(layers or None, subject.wb.config.layers))
@@ -150,7 +150,7 @@ def own_sentence(subject: Subject, load: Call) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         where = _pick_fit(report, subject.wb.step)
         sentence: str | Call
-        if labels_words(report) and state.toggle("A test sentence, beside its gold analysis", "gold"):
+        if labels_words(report.task) and state.toggle("A test sentence, beside its gold analysis", "gold"):
             sentence = load.then(
                 "sentence", state.number("Sentence", "sentence", 0, 0, len(report.texts) - 1, width=140)
             )

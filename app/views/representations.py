@@ -14,7 +14,7 @@ from bertology.app.subject import Subject, available_models, current_subject
 from bertology.workbench import Anisotropy, LayerSimilarity, SnapshotSimilarity
 from bertology.workbench.demo import EXAMPLES
 
-Texts = str | list[str]
+Sentences = str | list[str]
 
 _QUICK_WORDS = 2000
 _SAMPLED = f"From at most {_QUICK_WORDS:,} words. For more, see “Over a corpus”."
@@ -34,7 +34,7 @@ _SENTENCES = [
 ]
 
 
-def pick_texts(subject: Subject) -> Texts:
+def pick_texts(subject: Subject) -> Sentences:
     suggested = ["sentences.txt"] if subject.is_demo else []
     chosen = pick_data("Sentences", "sentences", suggested, layouts=["conllu"], blank="A few built-in examples")
     return chosen or (list(EXAMPLES.two_sense_sentences) if knows_only_the_demo(subject) else _SENTENCES)

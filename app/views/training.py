@@ -17,8 +17,8 @@ from bertology.app.saved import find_results, pick_result
 from bertology.app.subject import Subject, available_models, current_subject, model_name, short_path
 from bertology.model import BertologyError
 from bertology.model.config import SIZES
+from bertology.model.finetuning.tasks import TASKS
 from bertology.workbench import ProbeReport
-from bertology.workbench.finetuning.tasks import TASKS
 from bertology.workbench.workspace import workspace
 
 _DEMO_FILES = {

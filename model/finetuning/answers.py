@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from bertology.model.errors import BertologyError
-from bertology.model.finetuning.encoding import Passage
+from bertology.model.finetuning.encoding import WindowedPassage
 from bertology.model.text.alignment import Alignment
 
 LONGEST_ANSWER = 30  # tokens
@@ -48,7 +48,7 @@ def best_answers(
     if logits.shape != (len(alignment), 2):
         raise BertologyError(f"Span logits for this pair have shape ({len(alignment)}, 2), not {tuple(logits.shape)}.")
     return rank_answers(
-        Passage(alignment, [list(range(len(alignment)))]),
+        WindowedPassage(alignment, [list(range(len(alignment)))]),
         [logits.detach().float().cpu().numpy()],
         top=top,
         no_answer=no_answer,
@@ -57,7 +57,9 @@ def best_answers(
     )
 
 
-def span_scores(passage: Passage, logits: Sequence[NDArray[np.float32]], max_answer_length: int) -> NDArray[np.float64]:
+def span_scores(
+    passage: WindowedPassage, logits: Sequence[NDArray[np.float32]], max_answer_length: int
+) -> NDArray[np.float64]:
     """Start logit plus end logit in each span's best window, and -inf for what cannot be an answer."""
     whole = passage.alignment
     # A token that is only white space has no characters, and neither starts nor ends an answer.
@@ -73,7 +75,7 @@ def span_scores(passage: Passage, logits: Sequence[NDArray[np.float32]], max_ans
 
 
 def rank_answers(
-    passage: Passage,
+    passage: WindowedPassage,
     logits: Sequence[NDArray[np.float32]],
     *,
     top: int,

@@ -1,15 +1,14 @@
 """Records become inputs that fit the model, the same way in training and in prediction."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 from bertology.model.checkpoints import Checkpoint
-from bertology.model.errors import BertologyError, notify
+from bertology.model.errors import BertologyError, located, notify
 from bertology.model.records import Example, MultipleChoice, Question, Sentence
 from bertology.model.text.alignment import Alignment
-from bertology.model.text.tokenizer import truncate
+from bertology.model.text.fitting import best_windows, truncate
 
 # The usual windows for SQuAD
 _PASSAGE_LENGTH = 384
@@ -27,7 +26,7 @@ class WordWindow:
 
 
 @dataclass(frozen=True)
-class Passage:
+class WindowedPassage:
     """A question with its whole passage, and the token positions of each window on it."""
 
     alignment: Alignment
@@ -71,9 +70,9 @@ class Encoder:
 
     def sentences(self, sentences: Sequence[Sentence]) -> list[list[WordWindow]]:
         """Every word is in exactly one window's `words`: the one in which it stands furthest from an edge."""
-        return [self._word_windows(whole) for whole in self.tokenizer.encode_words(s.words for s in sentences)]
+        return [self.word_windows(whole) for whole in self.tokenizer.encode_words(s.words for s in sentences)]
 
-    def question(self, question: Question) -> Passage:
+    def question(self, question: Question) -> WindowedPassage:
         """The passage is never cut. Where windows are needed, the question may fill half of each."""
         with located(question.source):
             whole = self.tokenizer.encode(question.question, question.context)
@@ -85,7 +84,7 @@ class Encoder:
             dropped, asked = set(asked[most:]), asked[:most]
             whole = whole.select([at for at in range(len(whole)) if at not in dropped])
         overlap = min(self.overlap, (room - len(asked)) // 2)
-        return Passage(whole, whole.windows(self.max_length, overlap, segment=1))
+        return WindowedPassage(whole, whole.windows(self.max_length, overlap, segment=1))
 
     def _pairs(self, text: str, pairs: Sequence[str | None], source: str) -> list[Alignment]:
         with located(source):
@@ -94,28 +93,16 @@ class Encoder:
             self._note(f"Inputs cut to {self.max_length} tokens", source)
         return [truncate(whole, self.max_length) for whole in wholes]
 
-    def _word_windows(self, whole: Alignment) -> list[WordWindow]:
+    def word_windows(self, whole: Alignment) -> list[WordWindow]:
         starts = [start for start, _ in whole.text_word_spans]
         if len(whole) <= self.max_length:
             return [WordWindow(whole, list(range(len(starts))), starts)]
-        windows = whole.windows(self.max_length)
+        windows, owners = best_windows(whole, self.max_length)
         found = [WordWindow(whole.select(window), [], []) for window in windows]
-        edges = [(window[1], window[-2]) for window in windows]  # inside [CLS] and [SEP]
         for word, start in enumerate(starts):
-            margins = [min(start - first, last - start) for first, last in edges]
-            best = margins.index(max(margins))
-            found[best].words.append(word)
-            found[best].positions.append(start - edges[best][0] + 1)
+            found[owners[start]].words.append(word)
+            found[owners[start]].positions.append(windows[owners[start]].index(start))
         return [window for window in found if window.words]
 
     def _note(self, what: str, source: str) -> None:
         self._cut.setdefault(what, []).append(source)
-
-
-@contextmanager
-def located(source: str) -> Iterator[None]:
-    """Put a record's file and line before an error that is about it."""
-    try:
-        yield
-    except BertologyError as error:
-        raise BertologyError(f"{source}: {error}" if source else str(error)) from None

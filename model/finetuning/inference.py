@@ -16,7 +16,7 @@ from bertology.model.hooks import Hooks
 from bertology.model.progress import report
 from bertology.model.records import Example, MultipleChoice, Question, Sentence
 from bertology.model.text.alignment import Alignment
-from bertology.model.text.batch import TOKEN_BUDGET, plan_batches
+from bertology.model.text.batch import in_batches
 
 T = TypeVar("T")
 Logits = NDArray[np.float32]
@@ -92,8 +92,8 @@ def _run(checkpoint: Checkpoint, groups: Sequence[Sequence[Alignment]], hooks: H
     assert head is not None
     inputs = [alignment for group in groups for alignment in group]
     outputs: dict[int, Logits] = {}
-    for indices in plan_batches([len(alignment) for alignment in inputs], TOKEN_BUDGET):
-        batch = checkpoint.tokenizer.batch([inputs[index] for index in indices], model.device)
+    for indices, texts in in_batches(inputs, len):
+        batch = checkpoint.tokenizer.batch(texts, model.device)
         for index, values in zip(indices, model.predict(batch, head, hooks).float().cpu().numpy(), strict=True):
             outputs[index] = values[: len(inputs[index])] if head in ("token", "span") else values
             if not np.isfinite(outputs[index]).all():

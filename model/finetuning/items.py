@@ -13,9 +13,9 @@ from torch.nn.utils.rnn import pad_sequence
 
 from bertology.model.bert import Bert
 from bertology.model.checkpoints import Checkpoint
-from bertology.model.errors import BertologyError, notify
+from bertology.model.errors import BertologyError, located, notify
 from bertology.model.finetuning.answers import null_position
-from bertology.model.finetuning.encoding import Encoder, located
+from bertology.model.finetuning.encoding import Encoder
 from bertology.model.progress import track
 from bertology.model.records import NO_LABEL, Example, MultipleChoice, Question, Sentence
 from bertology.model.text.alignment import Alignment

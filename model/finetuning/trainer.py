@@ -22,7 +22,16 @@ from bertology.model.finetuning.items import Item, Objective
 from bertology.model.progress import report
 from bertology.model.training.optimiser import Optimiser
 from bertology.model.training.schedule import rate_factor
-from bertology.model.validation import BelowOne, Count, CountOrZero, Positive, PositiveOrZero, Seed, Text, checked
+from bertology.model.validation import (
+    BelowOne,
+    Count,
+    CountOrZero,
+    NonEmpty,
+    Positive,
+    PositiveOrZero,
+    SeedNumber,
+    validated,
+)
 
 _LOG_ROWS = 100  # of a run, about
 # Tokens of one forward pass. A CPU gains nothing from more, and loses on their padding.
@@ -31,7 +40,7 @@ _ACCELERATOR_TOKENS = 16384
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class FinetuningSettings:
     epochs: Count
     batch_size: Count
     learning_rate: Positive
@@ -39,11 +48,11 @@ class Settings:
     weight_decay: PositiveOrZero
     dropout: BelowOne | None
     freeze: CountOrZero | None
-    precision: Text
-    seed: Seed
+    precision: NonEmpty
+    seed: SeedNumber
 
     def __post_init__(self) -> None:
-        vars(self).update(checked(type(self), vars(self)))  # frozen, so not by assignment
+        vars(self).update(validated(type(self), vars(self)))  # frozen, so not by assignment
         pick_dtype(self.precision)
 
 
@@ -55,7 +64,7 @@ def default_learning_rate(hidden: int) -> float:
 def train(
     checkpoint: Checkpoint,
     items: Sequence[Item],
-    settings: Settings,
+    settings: FinetuningSettings,
     *,
     evaluate: Callable[[], Mapping[str, float]],
     log: Callable[[dict[str, float]], object],

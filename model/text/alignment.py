@@ -95,3 +95,8 @@ class Alignment:
         """(..., query, key) from pieces to words: keys are summed and queries averaged, so rows still sum to 1."""
         pieces = attention.new_tensor([end - start for start, end in self.word_spans])
         return self.sum_by_word(self.sum_by_word(attention, -1), -2) / pieces[:, None]
+
+
+def words_of(alignment: Alignment) -> list[str]:
+    """Without the special tokens."""
+    return [alignment.words[alignment.word_of[start]] for start, _ in alignment.text_word_spans]

@@ -1,12 +1,17 @@
-"""Padded batches, and how to group texts into them."""
+"""Padded batches, and the one loop that groups texts into them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
+from bertology.model.progress import report
 from bertology.model.text.alignment import Alignment
+
+T = TypeVar("T")
 
 TOKEN_BUDGET = 2048
 _MOST_PADDING = 32  # tokens; about what starting another batch costs
@@ -33,7 +38,35 @@ class Batch:
         return Batch(ids, segments, mask, self.alignments * times)
 
 
-def plan_batches(lengths: Sequence[int], budget: int = TOKEN_BUDGET) -> list[list[int]]:
+def in_batches(
+    items: Iterable[T],
+    size: Callable[[T], int],
+    task: str = "",
+    *,
+    budget: int = TOKEN_BUDGET,
+    ahead: int | None = None,
+    expected: int | None = None,
+) -> Iterator[tuple[list[int], list[T]]]:
+    """Each batch as the places of its items and the items, of which `size` counts the tokens.
+
+    With `ahead`, only so many items are read and sorted at a time, so that memory stays flat; `expected` is then
+    about how many will come. Progress is reported under the name `task`, if there is one.
+    """
+    first, rest = 0, iter(items)
+    while stretch := list(islice(rest, ahead)):
+        sizes, read = [size(item) for item in stretch], 0
+        tokens, total = sum(sizes), max(expected or 0, first + len(stretch))
+        for chosen in _plan(sizes, budget):
+            if task:
+                report(task, first + len(stretch) * read / tokens, total)
+            yield [first + at for at in chosen], [stretch[at] for at in chosen]
+            read += sum(sizes[at] for at in chosen)
+        first += len(stretch)
+    if task:
+        report(task, first, first)
+
+
+def _plan(lengths: Sequence[int], budget: int) -> list[list[int]]:
     """Group indices, longest first, so that a batch holds at most `budget` tokens and hardly any padding."""
     batches: list[list[int]] = []
     width = padding = 0

@@ -14,6 +14,7 @@ import torch
 from bertology.model.errors import BertologyError, notify
 from bertology.model.text.alignment import Alignment, Span
 from bertology.model.text.batch import Batch
+from bertology.model.text.fitting import truncate
 
 MASK = "[MASK]"
 MAX_CHARACTERS = 1_000_000
@@ -168,20 +169,6 @@ class Tokenizer:
             add_special(self.sep_id, segment)
         ids, tokens, offsets, segments, special, word_of = zip(*rows, strict=True)
         return Alignment(texts, ids, tokens, offsets, segments, special, word_of, tuple(words))
-
-
-def truncate(alignment: Alignment, max_length: int) -> Alignment:
-    """Cut a text from its end, and a pair longest first, as transformers does. The caller gives the notice."""
-    if len(alignment) <= max_length:
-        return alignment
-    room = max_length - sum(alignment.special)
-    if room < len(alignment.texts):
-        raise BertologyError(f"A length of {max_length} tokens leaves no room beside the special tokens.")
-    body = [at for at, special in enumerate(alignment.special) if not special]
-    shorter, longer = sorted(([at for at in body if alignment.segments[at] == side] for side in (0, 1)), key=len)
-    shorter = shorter[: room // 2]
-    kept = {*shorter, *longer[: room - len(shorter)]}
-    return alignment.select([at for at, special in enumerate(alignment.special) if special or at in kept])
 
 
 def _without_spaces(text: str, span: Span) -> Span:

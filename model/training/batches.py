@@ -11,7 +11,7 @@ from torch import Tensor
 
 from bertology.model.text.batch import Batch
 from bertology.model.text.tokenizer import Tokenizer
-from bertology.model.training.store import Text
+from bertology.model.training.store import SplitText
 
 IGNORED = -100
 Array = NDArray[Any]
@@ -45,7 +45,9 @@ class Sampler:
     next one follows after a [SEP], as in RoBERTa (Liu et al. 2019).
     """
 
-    def __init__(self, text: Text, tokenizer: Tokenizer, *, whole_word: bool = False, causal: bool = False) -> None:
+    def __init__(
+        self, text: SplitText, tokenizer: Tokenizer, *, whole_word: bool = False, causal: bool = False
+    ) -> None:
         self.text, self.tokenizer, self.whole_word, self.causal = text, tokenizer, whole_word, causal
         self._ordinary = np.ones(tokenizer.vocab_size, bool)
         self._ordinary[list(tokenizer.special_ids.values())] = False

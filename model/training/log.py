@@ -9,14 +9,14 @@ from bertology.model.storage import check_format_version, write_text
 
 FORMAT_VERSION = 1
 _HELD_OUT = ("mlm_loss", "mlm_accuracy", "nsp_accuracy", "frequency_loss")
-Row = Mapping[str, float]
+LogLine = Mapping[str, float]
 
 
-def start_log(path: Path, rows: Iterable[Row] = ()) -> None:
+def start_log(path: Path, rows: Iterable[LogLine] = ()) -> None:
     write_text(path, "".join(f"{json.dumps(row)}\n" for row in [{"format_version": FORMAT_VERSION}, *rows]))
 
 
-def append_log(path: Path, row: Row) -> None:
+def append_log(path: Path, row: LogLine) -> None:
     try:
         with path.open("a", encoding="utf-8") as file:
             file.write(f"{json.dumps(row)}\n")
@@ -41,7 +41,7 @@ def read_log(path: Path) -> list[dict[str, float]]:
     return rows
 
 
-def summarise(rows: Sequence[Row]) -> dict[str, float]:
+def summarise_log(rows: Sequence[LogLine]) -> dict[str, float]:
     """The latest held-out metrics of a pretraining log, and how far the run has come."""
     if not rows:
         return {}

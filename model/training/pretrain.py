@@ -11,7 +11,7 @@ import torch
 from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.kernels import has_fast_bfloat16, kernel
 from bertology.model.training.corpus import Documents, survey
-from bertology.model.training.log import read_log, summarise
+from bertology.model.training.log import read_log, summarise_log
 from bertology.model.training.loop import Trainer
 from bertology.model.training.parallel import Processes, join
 from bertology.model.training.preparation import cached_store, cached_vocabulary, check_store, open_vocabulary
@@ -59,7 +59,7 @@ def pretrain(request: Request) -> None:
             raise BertologyError(f"{run.vocabulary} is not the vocabulary that the run was started with.")
         store = cached_store(request.documents, record.corpus, tokenizer, request.cache)
         Trainer(run, record.recipe, tokenizer, store, processes).train(save_every=request.save_every)
-        processes.in_first(lambda: run.write_record(replace(record, metrics=summarise(read_log(run.log)))))
+        processes.in_first(lambda: run.write_record(replace(record, metrics=summarise_log(read_log(run.log)))))
 
 
 def _open(run: Run, request: Request, processes: Processes, held: ExitStack) -> None:

@@ -11,12 +11,12 @@ from bertology.model.validation import (
     Count,
     CountOrZero,
     Must,
+    NonEmpty,
     Positive,
     PositiveOrZero,
-    Seed,
+    SeedNumber,
     Switch,
-    Text,
-    checked,
+    validated,
 )
 
 BUDGETS = ("steps", "tokens", "minutes")
@@ -34,11 +34,11 @@ class Recipe:
     Values from outside go through `checked`, as in `changed`. Making a recipe checks only that they fit together.
     """
 
-    size: Text = "2L/128H"
-    positions: Text = "learned"
+    size: NonEmpty = "2L/128H"
+    positions: NonEmpty = "learned"
     causal: Switch = False
     dropout: BelowOne = 0.0
-    seed: Seed = 0
+    seed: SeedNumber = 0
 
     vocab_size: Annotated[int, Must("a whole number of 10 or more", ge=10)] = 30_000
     vocab_sample: Count = 20_000_000  # characters that the vocabulary is trained on, at most
@@ -72,7 +72,7 @@ class Recipe:
     decay: _Share = 0.6
     frequency_bias: Switch = True  # the output bias starts at the pieces' log frequencies
     position_waves: PositiveOrZero = 0.1  # amplitude of the sinusoids that learned positions start as; 0 for random
-    precision: Text = "auto"
+    precision: NonEmpty = "auto"
 
     evaluation_tokens: Count = 131_072
 
@@ -96,7 +96,7 @@ class Recipe:
         """With these settings, and with what follows from them where they do not say otherwise."""
         for name in settings:
             check_setting(name)
-        settings = checked(Recipe, settings)
+        settings = validated(Recipe, settings)
         implied: dict[str, Any] = dict.fromkeys(BUDGETS) if settings.keys() & set(BUDGETS) else {}
         if "mask_rate" in settings:  # whoever sets the rate means it throughout
             implied["first_mask_rate"] = None

@@ -20,7 +20,7 @@ from bertology.model.storage import atomic, check_format_version, read_json, wri
 from bertology.model.text.tokenizer import Tokenizer
 from bertology.model.training.corpus import Corpus
 from bertology.model.training.recipe import Recipe
-from bertology.model.validation import checked
+from bertology.model.validation import validated
 
 FORMAT_VERSION = 1
 # In the order of removal: without its record and config.json, what is left is neither a run nor a model.
@@ -82,7 +82,7 @@ class Run:
         document = read_json(path)
         check_format_version(document.pop("format_version", None), FORMAT_VERSION, path)
         try:
-            recipe = Recipe(**checked(Recipe, {**document["recipe"]}))
+            recipe = Recipe(**validated(Recipe, {**document["recipe"]}))
             return Record(**{**document, "recipe": recipe, "corpus": Corpus(**document["corpus"])})
         except (KeyError, TypeError, BertologyError) as error:
             raise BertologyError(f"{path} is damaged: {error}") from error

@@ -28,7 +28,7 @@ _SENTENCE_END = re.compile(
 
 
 @dataclass(frozen=True, eq=False)
-class Text:
+class SplitText:
     """Documents end to end, each closed by [SEP]. The other arrays are positions in `tokens`."""
 
     tokens: NDArray[Any]
@@ -39,8 +39,8 @@ class Text:
 
 @dataclass(frozen=True, eq=False)
 class Store:
-    training: Text
-    held_out: Text
+    training: SplitText
+    held_out: SplitText
     counts: NDArray[np.int64]  # of each piece in the training text
     empty_lines: int  # that gave no piece
 
@@ -80,7 +80,7 @@ def open_store(folder: Path) -> Store:
             raise BertologyError(f"{path} is damaged: it is not the size that was written.")
         return np.asarray(np.memmap(path, kind, "r")) if path.stat().st_size else np.empty(0, kind)
 
-    training, held_out = (Text(*(array(part, name) for name in _ARRAYS)) for part in _PARTS)
+    training, held_out = (SplitText(*(array(part, name) for name in _ARRAYS)) for part in _PARTS)
     return Store(training, held_out, np.array(index["counts"]), index["empty_lines"])
 
 

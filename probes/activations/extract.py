@@ -12,10 +12,10 @@ from bertology.model.checkpoints import Checkpoint
 from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.hooks import Hooks, Recorder, are_described, flatten_hooks
 from bertology.model.kernels import packing
-from bertology.model.progress import report
 from bertology.model.sites import HEAD_PARTS, Site, expand
 from bertology.model.text.alignment import Alignment, Span
-from bertology.model.text.batch import plan_batches
+from bertology.model.text.batch import TOKEN_BUDGET, in_batches
+from bertology.model.text.fitting import best_windows
 
 POOLINGS = ("mean", "first", "last")
 _WORTH_PACKING = 8192  # tokens
@@ -75,11 +75,12 @@ def stream_vectors(
     groups = list(twins.values())
     texts = [passages[group[0]].alignment for group in groups]
 
-    done, total = 0, sum(map(len, texts))
-    packed: dict[Tensor, Tensor] | None = {} if total > _WORTH_PACKING else None
-    for chosen in _plan(texts, limit):
-        report("Reading activations", done, total)
-        alignments = [texts[index] for index in chosen]
+    packed: dict[Tensor, Tensor] | None = {} if sum(map(len, texts)) > _WORTH_PACKING else None
+
+    def size(text: Alignment) -> int:
+        return len(text) + TOKEN_BUDGET * (len(text) > limit)  # a text in windows is a batch of its own
+
+    for chosen, alignments in in_batches(texts, size, "Reading activations"):
         width = len(alignments[0])
         with packing(packed):
             if width > limit:
@@ -93,14 +94,6 @@ def stream_vectors(
                 rows += range(first_rows[index], first_rows[index + 1])
                 spans += [(place * width + start, place * width + end) for start, end in passages[index].spans]
         yield torch.tensor(rows), _pool(values, spans, pooling)
-        done += sum(map(len, alignments))
-    report("Reading activations", total, total)
-
-
-def _plan(texts: list[Alignment], limit: int) -> list[list[int]]:
-    short = [index for index, text in enumerate(texts) if len(text) <= limit]
-    batches = [[short[index] for index in batch] for batch in plan_batches([len(texts[index]) for index in short])]
-    return [[index] for index, text in enumerate(texts) if len(text) > limit] + batches
 
 
 @torch.no_grad()
@@ -126,23 +119,17 @@ def _read(checkpoint: Checkpoint, texts: list[Alignment], sites: list[Site], hoo
 
 
 def _read_in_windows(checkpoint: Checkpoint, text: Alignment, sites: list[Site], hooks: Hooks) -> dict[str, Tensor]:
-    """Each token's vector comes from the window that gives it the most context on its poorer side."""
     if len(text.texts) > 1:
         raise BertologyError(f"A pair of {len(text)} tokens does not fit the model. Cut it first.")
     config = checkpoint.model.config
     values: dict[str, Tensor] = {}
-    best = torch.full((len(text),), -1)
-    for window in text.windows(config.max_length):
-        positions, left = torch.tensor(window), torch.arange(len(window))
-        context = left.clone() if config.causal else torch.minimum(left, left.flip(0))
-        if window[-2] == len(text) - 2:
-            context[-1] = len(text)  # [SEP] from the last window, as [CLS] is from the first
-        better = context > best[positions]
-        best[positions[better]] = context[better]
+    windows, owners = best_windows(text, config.max_length, causal=config.causal)
+    for number, window in enumerate(windows):
+        positions, owned = torch.tensor(window), torch.tensor([owners[at] == number for at in window])
         for name, value in _read(checkpoint, [text.select(window)], sites, hooks).items():
             if name not in values:
                 values[name] = value.new_zeros(1, len(text), value.shape[-1])
-            values[name][0, positions[better]] = value[0, better]
+            values[name][0, positions[owned]] = value[0, owned]
     return values
 
 

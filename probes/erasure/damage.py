@@ -9,9 +9,8 @@ from torch import Tensor
 
 from bertology.model.checkpoints import Checkpoint
 from bertology.model.hooks import Hook, HookContext, Hooks, Recorder
-from bertology.model.progress import track
 from bertology.model.sites import hidden_site
-from bertology.model.text.batch import Batch, plan_batches
+from bertology.model.text.batch import Batch, in_batches
 from bertology.probes.erasure.eraser import Array
 from bertology.probes.erasure.masking import MaskedText
 
@@ -35,8 +34,7 @@ def measure_damage(
     model = checkpoint.model
     starts = np.cumsum([0, *(len(text.passage.spans) for text in texts)])
     measured: dict[Key | None, dict[str, Array]] = {key: {} for key in (None, *erasures)}
-    for chosen in track(plan_batches([len(text.original) for text in texts]), "Predicting with erasures"):
-        group = [texts[index] for index in chosen]
+    for chosen, group in in_batches(texts, lambda text: len(text.original), "Predicting with erasures"):
         batch = checkpoint.tokenizer.batch([text.passage.alignment for text in group], model.device)
         spans = [(row, span) for row, text in enumerate(group) for span in text.passage.spans]
         pieces = [

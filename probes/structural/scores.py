@@ -10,12 +10,12 @@ from bertology.probes.structural.fit import STRUCTURAL_TASKS, StructuralProbe
 from bertology.probes.structural.trees import Array, Tree, Trees, decode_edges
 
 # Numerators and denominators, one of each a sentence. A metric is the ratio of their sums.
-Scores = dict[str, tuple[Array, Array]]
+Ratios = dict[str, tuple[Array, Array]]
 
 _SPEARMAN_LENGTHS = range(5, 51)
 
 
-def score_structural(probe: StructuralProbe, vectors: Array, trees: Trees) -> Scores:
+def score_structural(probe: StructuralProbe, vectors: Array, trees: Trees) -> Ratios:
     """`uuas` for distances or `root_accuracy` for depths, both without punctuation; and `spearman`, with it.
 
     As in the paper, Spearman's correlation is averaged within each sentence length from 5 to 50, and then over the
@@ -26,14 +26,14 @@ def score_structural(probe: StructuralProbe, vectors: Array, trees: Trees) -> Sc
     return _score([probe.measure(projected) for projected in sentences], trees, probe.task)
 
 
-def score_neighbours(trees: Trees, task: str) -> Scores:
+def score_neighbours(trees: Trees, task: str) -> Ratios:
     """The same measures for a chain from left to right, which needs no model. The first word is its root."""
     check_choice("structural task", task, STRUCTURAL_TASKS)
     places = [np.arange(len(tree)) for tree in trees]
     return _score([abs(at[:, None] - at) for at in places] if task == "distance" else places, trees, task)
 
 
-def _score(predictions: Sequence[Array], trees: Trees, task: str) -> Scores:
+def _score(predictions: Sequence[Array], trees: Trees, task: str) -> Ratios:
     name, count = ("uuas", _count_edges) if task == "distance" else ("root_accuracy", _count_root)
     counts, correlations = np.zeros((2, 2, len(trees)))
     lengths = Counter(map(len, trees))

@@ -7,7 +7,8 @@ import numpy as np
 from bertology.model.config import BertConfig
 from bertology.model.errors import notify
 from bertology.model.records import Example
-from bertology.model.text.tokenizer import Tokenizer, truncate
+from bertology.model.text.fitting import truncate
+from bertology.model.text.tokenizer import Tokenizer
 from bertology.probes.activations import Passage
 from bertology.probes.tasks.items import Items
 

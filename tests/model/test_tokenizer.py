@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bertology.model import BertologyError, BertologyWarning
-from bertology.model.text.batch import plan_batches
+from bertology.model.text.batch import in_batches
 from support.models import FAMILIES, MAX_LENGTH, load_oracle
 
 quick = settings(max_examples=40, derandomize=True, deadline=None, database=None)
@@ -85,6 +85,6 @@ def test_merging_keeps_row_sums_and_totals(tiny, family, text, pair):
 @quick
 @given(lengths=st.lists(st.integers(1, 300), max_size=60))
 def test_batches_hold_every_text_once_within_the_budget(lengths):
-    batches = plan_batches(lengths, 256)
+    batches = [places for places, _ in in_batches(lengths, int, budget=256)]
     assert sorted(index for batch in batches for index in batch) == list(range(len(lengths)))
     assert all(len(batch) == 1 or len(batch) * max(lengths[index] for index in batch) <= 256 for batch in batches)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from bertology.model import BertologyError
-from bertology.model.validation import Count, Must, Positive, Switch, checked
+from bertology.model.validation import Count, Must, Positive, Switch, validated
 
 
 @dataclass
@@ -20,9 +20,9 @@ class Options:
 
 
 def test_values_take_the_type_of_their_key():
-    found = checked(Options, {"steps": 15e6, "rate": 1, "cased": np.bool_(True), "lengths": [8.0, np.int64(16)]})
+    found = validated(Options, {"steps": 15e6, "rate": 1, "cased": np.bool_(True), "lengths": [8.0, np.int64(16)]})
     assert repr(found) == "{'steps': 15000000, 'rate': 1.0, 'cased': True, 'lengths': (8, 16)}"
-    assert checked(Options, {"steps": None, "lengths": 8}) == {"steps": None, "lengths": (8,)}
+    assert validated(Options, {"steps": None, "lengths": 8}) == {"steps": None, "lengths": (8,)}
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ def test_values_take_the_type_of_their_key():
 )
 def test_the_error_names_the_key_what_it_must_be_and_the_value(values, message):
     with pytest.raises(BertologyError, match=f"^{re.escape(message)}$"):
-        checked(Options, values)
+        validated(Options, values)
 
 
 @pytest.mark.slow

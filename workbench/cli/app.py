@@ -16,6 +16,6 @@ def app(
     browser: Annotated[bool, typer.Option(help="Open the app in a browser.")] = True,
 ) -> None:
     """Open the app on the workspace."""
-    from bertology.workbench.launch import launch_app
+    from bertology.workbench.cli.launch import launch_app
 
     launch_app(port=port, host=host, browser=browser)

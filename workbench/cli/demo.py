@@ -19,8 +19,8 @@ _REPORTED = {
 @commands.command()
 def demo(app: Annotated[bool, typer.Option(help="Open the app afterwards.")] = True) -> None:
     """Train a small BERT on generated English, probe it, and open the app. Needs no network."""
+    from bertology.workbench.cli.launch import launch_app
     from bertology.workbench.demo import build_demo
-    from bertology.workbench.launch import launch_app
 
     try:
         built = build_demo()

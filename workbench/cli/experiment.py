@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from bertology.workbench.cli.options import Device, Format, Output
-from bertology.workbench.cli.output import emit
+from bertology.workbench.cli.output import print_frame, save
 
 commands = typer.Typer()
 
@@ -23,11 +23,22 @@ def run(
     format: Format = "table",
     output: Output = None,
 ) -> None:
-    """Run a grid of probes. Finished cells are kept; if any failed, the exit status is 1."""
-    from bertology.workbench.experiments.running import output_folder, run_experiment
+    """Run a file's probes and analyses. Finished cells are kept; if any failed, the exit status is 1."""
+    import pandas as pd
+
+    from bertology.workbench.studies.running import output_folder, run_experiment
 
     result = run_experiment(experiment, out=out, scheduler=scheduler, device=device)
-    emit(result, format, output, result.summary)
+    if len(result.rows) or not result.names:
+        print_frame(result.frame, format, result.summary)
+    if format == "table":
+        for name in result.names:
+            print(f"\n{name}")
+            print_frame(result.table(name).dropna(axis="columns", how="all"), format)
+    elif result.names and not len(result.rows):
+        tables = pd.concat({name: result.table(name) for name in result.names}, names=["analysis"])
+        print_frame(tables.reset_index("analysis"), format)
+    save(result, output)
     folder = output_folder(experiment, out)
     print(f"Cells: {result.computed} computed, {result.reused} kept from earlier runs. See {folder}", file=sys.stderr)
     if failed := len(result.failures):

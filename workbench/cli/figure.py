@@ -14,9 +14,9 @@ from bertology.workbench.cli import options
 
 if TYPE_CHECKING:
     from bertology.model.records import Sentence
-    from bertology.workbench.attention import AttentionMap
+    from bertology.workbench.analyses.attention import AttentionMap
+    from bertology.workbench.core.result import Result
     from bertology.workbench.figures import Description
-    from bertology.workbench.results import Result
 
 commands = typer.Typer()
 
@@ -122,7 +122,7 @@ def figure(
             found -= _attention(minus, source, pair, head or "all", None, reading, device, precision)
         results = [found]
     else:
-        from bertology.workbench.results import load_result
+        from bertology.workbench.core.result import load_result
 
         _refuse({**reading, **running}, "--result, whose numbers are already computed")
         results = [load_result(path) for path in result or ()]
@@ -195,9 +195,14 @@ def _attention(
     device: str | None,
     precision: str,
 ) -> "AttentionMap":
-    from bertology.workbench.cli.loading import ablation, load
+    from bertology.workbench.analyses import interventions
+    from bertology.workbench.bench import Workbench
 
-    trace = load(model, device, precision).run(text, pair, ablation(ablate), keep=["layer.*.pattern", "layer.*.v"])
+    wb, hooks = (
+        Workbench.load(model, device=device, precision=precision),
+        interventions.ablate(ablate) if ablate else None,
+    )
+    trace = wb.run(text, pair, hooks, keep=["layer.*.pattern", "layer.*.v"])
     return trace.attention_map(heads, **reading)
 
 

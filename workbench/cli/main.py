@@ -2,17 +2,23 @@
 
 import importlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
 
 from bertology.model.errors import BertologyError, show_notices
 from bertology.model.progress import Listener, show_progress
+from bertology.workbench.analyses import list_analyses
 from bertology.workbench.cli.terminal import TerminalProgress
 
-# Each module holds a `commands` Typer. The order is that of `--help`.
-_MODULES = "demo app pretrain finetune probe geometry experiment heads behaviour attribute intervene figure data"
+# Each of these modules holds a `commands` Typer. All other commands are made from declarations.
+_MODULES = ("demo", "app", "pretrain", "experiment", "figure", "data", "cache")
+_NOT_ANALYSES = {
+    "finetune": "Train a copy of a model on a task, and score it.",
+    "heads": "Find what each attention head does over a corpus, by whichever head-* command suits the data.",
+}
+_GROUPS = {"geometry": "Compare layers, and measure how word vectors lie in their space."}
 
 
 def _print_version(asked: bool) -> None:
@@ -29,18 +35,39 @@ def _root(
     """A workbench for finding out what BERT learns. Start with `bertology demo`."""
 
 
-def build() -> typer.Typer:
+def build(arguments: Sequence[str] | None = None) -> typer.Typer:
+    """A declared command needs torch for its flags, so with `arguments`, only the one that they name gets any."""
     cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     cli.callback()(_root)
-    for name in _MODULES.split():
-        cli.add_typer(importlib.import_module(f"bertology.workbench.cli.{name}").commands)
+    groups = {
+        "": typer.Typer(),
+        **{name: typer.Typer(no_args_is_help=True, help=help) for name, help in _GROUPS.items()},
+    }
+    listed = {found.command: (name, found.summary) for name, found in list_analyses().items()}
+    for path, (name, summary) in ({name: ("", help) for name, help in _NOT_ANALYSES.items()} | listed).items():
+        group, _, word = path.rpartition(" ")
+        is_wanted = arguments is None or list(arguments[: 1 + bool(group)]) == path.split()
+        groups[group].command(word, help=summary)(_declared(path, name) if is_wanted else lambda: None)
+    modules = [importlib.import_module(f"bertology.workbench.cli.{name}").commands for name in _MODULES]
+    for commands in (*modules[:3], groups.pop(""), *modules[3:]):
+        cli.add_typer(commands)
+    for name, commands in groups.items():
+        cli.add_typer(commands, name=name)
     return cli
+
+
+def _declared(path: str, name: str) -> Callable[..., None]:
+    from bertology.workbench.cli.declared import command
+    from bertology.workbench.cli.spellings import SPELLINGS
+    from bertology.workbench.core.declaration import ANALYSES
+
+    return SPELLINGS[path]() if path in SPELLINGS else command(ANALYSES[name].call)
 
 
 def main(arguments: Sequence[str] | None = None, *, progress: Listener | None = None) -> None:
     try:
         with TerminalProgress() as terminal, show_progress(progress or terminal.update), show_notices(terminal.notice):
-            build()(args=arguments, prog_name="bertology")
+            build(sys.argv[1:] if arguments is None else arguments)(args=arguments, prog_name="bertology")
     except (BertologyError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

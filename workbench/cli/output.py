@@ -1,15 +1,21 @@
 """Results on standard output, and in the files that `-o` names."""
 
+import hashlib
 import json
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bertology.workbench.workspace import results_folder
+
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bertology.workbench.results import Result
+    from bertology.workbench.core.result import Result
+
+_WHOLE = (".json", ".parquet")
 
 
 def print_frame(frame: "pd.DataFrame", format: str, readable: "pd.DataFrame | None" = None) -> None:
@@ -38,5 +44,19 @@ def _short(cell: object) -> str:
 def emit(result: "Result", format: str, outputs: Sequence[Path] | None, readable: "pd.DataFrame | None" = None) -> None:
     """Print first, so that a file that cannot be written does not lose the numbers."""
     print_frame(result.frame, format, readable)
-    for path in outputs or ():
-        print(f"Saved {result.save(path)}", file=sys.stderr)
+    save(result, outputs)
+
+
+def save(result: "Result", outputs: Sequence[Path] | None, keep: str = "", figure: str | None = None) -> None:
+    """Save to each of `outputs`. With `keep`, also to the results folder unless one of them holds the whole result.
+
+    The name there ends in a hash of the provenance, so that only the same run again replaces a file.
+    """
+    paths = sorted(outputs or (), key=lambda path: path.suffix.lower() not in _WHOLE)
+    if keep and not any(path.suffix.lower() in _WHOLE for path in paths):
+        model = re.sub(r"[^\w.]+", "-", Path(str(result.provenance.get("model", ""))).name)[:80]
+        digest = hashlib.sha256(json.dumps(result.provenance, sort_keys=True, default=str).encode()).hexdigest()
+        paths.insert(0, results_folder() / f"{keep}-{model}-{digest[:8]}.json")
+    for path in paths:
+        kind = None if path.suffix.lower() in (*_WHOLE, ".csv", ".tex") else figure
+        print(f"Saved {result.save(path, kind)}", file=sys.stderr)

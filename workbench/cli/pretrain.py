@@ -44,7 +44,10 @@ def pretrain(
     save_every: Annotated[int | None, typer.Option(help="Steps between saves. [default: two minutes' worth]")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in DIR, if there is one.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the run or model in DIR.")] = False,
-    text_column: Annotated[str | None, typer.Option(help="The field that holds the text in JSON Lines.")] = None,
+    text_column: Annotated[str | None, typer.Option(help="The same as --column text=NAME.")] = None,
+    column: Annotated[
+        list[str] | None, typer.Option(metavar="ROLE=NAME", help="Which column or field has the role text, or pair.")
+    ] = None,
     device: options.Device = None,
     format: options.Format = "table",
     output: options.Output = None,
@@ -54,6 +57,7 @@ def pretrain(
     from bertology.model.training.recipe import check_setting
     from bertology.workbench import training
     from bertology.workbench.cli.output import emit
+    from bertology.workbench.core.options import parse_columns
 
     flags = {
         "size": size, "vocab_size": vocab_size, "steps": steps, "tokens": tokens, "minutes": minutes,
@@ -68,8 +72,9 @@ def pretrain(
             raise BertologyError(f"The setting {name} is given twice.")
         given[name] = value
     result = training.pretrain(
-        corpus, out=out, recipe=recipe, vocab=vocab, text_column=text_column, save_every=save_every,
-        resume=resume, overwrite=overwrite, device=device, **given,
+        [Path(name) for name in corpus], out=out, recipe=recipe, vocab=vocab, text_column=text_column,
+        columns=parse_columns(column or []), save_every=save_every, resume=resume, overwrite=overwrite, device=device,
+        **given,
     )  # fmt: skip
     if is_first_process():
         shown = [

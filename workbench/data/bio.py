@@ -7,44 +7,23 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from bertology.model.errors import BertologyError, notify
-from bertology.model.records import Sentence
-from bertology.workbench.data.conllu import CONLLU_SUFFIXES, is_conllu, read_conllu
+from bertology.model.records import Sentence, bio_spans
 from bertology.workbench.data.labels import check_spelling
-from bertology.workbench.data.sources import Sources, gather
 from bertology.workbench.data.text import check_text, compose, first_lines, read_lines, shorten
 
-_SUFFIXES = (*CONLLU_SUFFIXES, ".bio", ".iob", ".iob2", ".annotated", ".txt", ".tsv", ".csv")
-_TAG = re.compile(r"O|[BIESLU](-\S.*)?")
+BIO_TAG = re.compile(r"O|[BIESLU](-\S.*)?")
 _HEADER_NAMES = ("tag", "tags", "label", "labels", "ner", "ner_tag", "ner_tags", "bio", "entity")
 
 _Rows = list[tuple[int, list[str]]]
 
 
-def bio_spans(tags: Sequence[str]) -> list[tuple[int, int, str]]:
-    """The entities as (first word, one past the last, type).
-
-    As in the CoNLL evaluation script, an `I-` tag that continues nothing starts an entity. BIOES and BILOU work too.
-    """
-    spans: list[tuple[int, int, str]] = []
-    unfinished = False
-    for position, tag in enumerate(tags):
-        prefix, _, kind = tag.partition("-")
-        inside = prefix in ("B", "I", "E", "S", "L", "U")
-        if unfinished and prefix in ("I", "E", "L") and spans[-1][2] == kind:
-            spans[-1] = (spans[-1][0], position + 1, kind)
-        elif inside:
-            spans.append((position, position + 1, kind))
-        unfinished = prefix in ("B", "I")
-    return spans
-
-
 def is_bio(path: Path) -> bool:
     lines = [line.split() for line in first_lines(path) if not line.startswith("#")]
-    tagged = sum(len(cells) <= 6 and any(map(_TAG.fullmatch, cells[1:])) for cells in lines)
+    tagged = sum(len(cells) <= 6 and any(map(BIO_TAG.fullmatch, cells[1:])) for cells in lines)
     return tagged > 0.9 * len(lines) and any("O" in cells[1:] for cells in lines)
 
 
-def _as_iob2(tags: Sequence[str]) -> tuple[str, ...]:
+def as_iob2(tags: Sequence[str]) -> tuple[str, ...]:
     rewritten = ["O"] * len(tags)
     for start, end, kind in bio_spans(tags):
         ending = f"-{kind}" if kind else ""
@@ -76,7 +55,7 @@ def _blocks(path: Path) -> list[tuple[str, _Rows]]:
             inside = False
         elif cells[0] == "-DOCSTART-":
             document, inside = f"{path}:{number}", False
-        elif line.startswith("# ") and ("=" in line or not _TAG.fullmatch(cells[-1])):  # "#" and "#tag" are words
+        elif line.startswith("# ") and ("=" in line or not BIO_TAG.fullmatch(cells[-1])):  # "#" and "#tag" are words
             if newdoc := re.fullmatch(r"# newdoc(?: id)?\s*(?:=(.*))?", line.strip()):
                 document = (newdoc[1] or "").strip() or f"{path}:{number}"
         elif not blocks and len(cells) > 1 and cells[-1].lower() in _HEADER_NAMES:
@@ -113,7 +92,7 @@ def _layout(blocks: list[tuple[str, _Rows]], path: Path, chosen: int | None) -> 
     tagged = [
         column
         for column in range(word + 1, width)
-        if 2 * sum(bool(_TAG.fullmatch(cells[column])) for _, cells in rows) > len(rows)
+        if 2 * sum(bool(BIO_TAG.fullmatch(cells[column])) for _, cells in rows) > len(rows)
     ]
     if not tagged:
         raise BertologyError(f"{path}:{rows[0][0]}: no column holds tags such as O, B-PER and I-PER.")
@@ -124,7 +103,7 @@ def _layout(blocks: list[tuple[str, _Rows]], path: Path, chosen: int | None) -> 
     return word, column
 
 
-def _read_file(path: Path, tag_column: int | None) -> list[Sentence]:
+def bio_sentences(path: Path, tag_column: int | None = None) -> list[Sentence]:
     blocks = _blocks(path)
     word, tag = _layout(blocks, path, tag_column)
     sentences, rewritten = [], []
@@ -134,7 +113,7 @@ def _read_file(path: Path, tag_column: int | None) -> list[Sentence]:
             if not cells[word]:
                 raise BertologyError(f"{path}:{line}: the word is missing.")
             if tag is not None and cells[tag] != "O":
-                if not _TAG.fullmatch(cells[tag]):
+                if not BIO_TAG.fullmatch(cells[tag]):
                     raise BertologyError(
                         f"{path}:{line}: {shorten(cells[tag])} is not a tag such as O, B-PER or I-PER."
                     )
@@ -144,7 +123,7 @@ def _read_file(path: Path, tag_column: int | None) -> list[Sentence]:
         columns = {}
         if tag is not None:
             tags = tuple(cells[tag] for _, cells in rows)
-            columns["bio"] = _as_iob2(tags)
+            columns["bio"] = as_iob2(tags)
             if columns["bio"] != tags:
                 rewritten.append(source)
         sentences.append(Sentence(words, columns, None, document, source))
@@ -155,17 +134,3 @@ def _read_file(path: Path, tag_column: int | None) -> list[Sentence]:
             f"with I-, the first at {rewritten[0]}."
         )
     return sentences
-
-
-def read_bio(sources: Sources, *, tag_column: int | None = None, split: str | None = None) -> list[Sentence]:
-    """Sentences with IOB2 tags in the column `bio`, or with no labels if the file has only words.
-
-    The tags are found by their look, unless `tag_column` (from 1) says where they are.
-    """
-    return [sentence for path in gather(sources, split, _SUFFIXES) for sentence in _read_file(path, tag_column)]
-
-
-def read_tagged(sources: Sources, *, split: str | None = None) -> list[Sentence]:
-    """CoNLL-U or BIO columns, whichever each file holds."""
-    paths = gather(sources, split, _SUFFIXES)
-    return [sentence for path in paths for sentence in (read_conllu(path) if is_conllu(path) else read_bio(path))]

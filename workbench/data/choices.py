@@ -1,16 +1,17 @@
 """Multiple choice: SWAG (Zellers et al. 2018) in both layouts, CODAH (Chen et al. 2019), and tables like them."""
 
 import re
+from collections.abc import Iterator
 
 from bertology.model.errors import BertologyError
 from bertology.model.records import MultipleChoice
+from bertology.workbench.data.data import Columns, Data, DataLike, Kind, instances
 from bertology.workbench.data.examples import ID_NAMES
-from bertology.workbench.data.sources import Sources, gather
-from bertology.workbench.data.tables import TABLE_SUFFIXES, Row, Table, key, read_table
+from bertology.workbench.data.roles import Roles, flag
+from bertology.workbench.data.tables import Row, key
 
 _CONTEXT_NAMES = ("sent1", "context", "prompt", "question", "startphrase", "text")
 _STEMS = ("ending", "choice", "option")
-_NAMES = (*_CONTEXT_NAMES, "sent2", "label", "gold-ending", *(f"{stem}{n}" for stem in _STEMS for n in range(4)))
 
 
 def _label(row: Row, column: int, count: int, first: int = 0) -> int:
@@ -20,49 +21,66 @@ def _label(row: Row, column: int, count: int, first: int = 0) -> int:
     return label - first
 
 
-def _endings(table: Table) -> tuple[list[int], int]:
+def _endings(roles: Roles) -> tuple[list[int], int]:
     """The columns of the choices, and the number of the first."""
     for stem in _STEMS:
-        matches = (re.fullmatch(rf"{stem}([0-9]{{1,3}})", key(name)) for name in table.columns)
+        matches = (re.fullmatch(rf"{stem}([0-9]{{1,3}})", key(name)) for name in roles.table.columns)
         if numbers := [int(match[1]) for match in matches if match]:
             first = int(stem != "ending" and min(numbers) > 0)
-            return [table.require(f"{stem}{number}") for number in range(first, max(*numbers, first + 1) + 1)], first
-    raise table.missing("'ending0', 'choice1' or 'gold-ending'")
+            names = [f"{stem}{number}" for number in range(first, max(*numbers, first + 1) + 1)]
+            return [roles.take(name, roles.table.require(name)) for name in names], first
+    raise roles.table.missing("'ending0', 'choice1' or 'gold-ending'", f"For a column of lists, use {flag('choices')}.")
 
 
-def _codah(table: Table) -> list[MultipleChoice]:
-    return [
-        MultipleChoice(row.text(1), tuple(map(row.text, range(2, 6))), _label(row, 6, 4), source=row.source)
-        for row in table.rows
-    ]
-
-
-def _swag(table: Table) -> list[MultipleChoice]:
-    context, opening = table.require(*_CONTEXT_NAMES), table.find("sent2")
-    gold, label, first = table.find("gold-ending"), table.find("label"), 0
-    if gold is not None:
-        # The fourth distractor is often empty, and the benchmark has four choices.
-        endings = [gold, *(table.require(f"distractor-{number}") for number in range(3))]
+def _from_table(roles: Roles) -> Iterator[MultipleChoice]:
+    table, first = roles.table, 0
+    opening = listed = gold = identifier = None
+    label: int | None
+    if not table.has_header and len(table.columns) == 7:  # CODAH
+        context, *endings, label = (roles.take(str(at), at) for at in range(1, 7))
     else:
-        endings, first = _endings(table)
+        context, endings = roles.require("context"), []
+        opening, listed, gold, label, identifier = map(roles.find, ("opening", "choices", "gold", "label", "id"))
+        if gold is not None:
+            # The fourth distractor is often empty, and the benchmark has four choices.
+            endings = [gold, *(table.require(f"distractor-{number}") for number in range(3))]
+        elif listed is None:
+            endings, first = _endings(roles)
         if label is not None and not any(row.optional(label) not in ("", "-1") for row in table.rows):
             label = None
-    identifier = table.find(*ID_NAMES)
-    examples = []
-    for row in table.rows:
-        choices = tuple(f"{row.optional(opening)} {row.text(ending)}".lstrip() for ending in endings)
+    for row, extra in roles.rows():
+        cells = row if listed is None else row.entries(listed)
+        choices = tuple(
+            f"{row.optional(opening)} {cells.text(at)}".lstrip() for at in endings or range(len(cells.cells))
+        )
+        if len(choices) < 2:
+            raise BertologyError(f"{row.source}: a question needs two choices or more.")
         answer = 0 if gold is not None else None if label is None else _label(row, label, len(choices), first)
-        examples.append(MultipleChoice(row.text(context), choices, answer, row.optional(identifier), row.source))
-    return examples
+        yield MultipleChoice(row.text(context), choices, answer, row.optional(identifier), row.source, extra)
 
 
-def read_choices(sources: Sources, *, split: str | None = None) -> list[MultipleChoice]:
+CHOICES = Kind(
+    expects="A list for this task takes MultipleChoice records or dicts",
+    roles={
+        "context": _CONTEXT_NAMES,
+        "opening": ("sent2",),
+        "choices": ("choices", "endings", "options"),
+        "gold": ("gold-ending",),
+        "label": ("label",),
+        "id": ID_NAMES,
+    },
+    from_table=_from_table,
+    from_item=instances(MultipleChoice),
+    header=[f"{stem}{number}" for stem in _STEMS for number in range(4)],
+    ignored=r"startphrase|distractor-\d.*",
+)
+
+
+def read_choices(
+    sources: DataLike, *, split: str | None = None, columns: Columns | None = None
+) -> list[MultipleChoice]:
     """As in BERT's set-up, the context is SWAG's `sent1`, and each choice is `sent2` followed by an ending.
 
     Labels count as the columns do: from 0 with `ending0`, from 1 where the first is `choice1`.
     """
-    examples = []
-    for path in gather(sources, split, TABLE_SUFFIXES):
-        table = read_table(path, _NAMES)
-        examples += _codah(table) if not table.has_header and len(table.columns) == 7 else _swag(table)
-    return examples
+    return list(Data.of(sources, columns, split).read(CHOICES))

@@ -2,13 +2,12 @@
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from bertology.model.errors import BertologyError
 from bertology.model.records import NO_LABEL, Sentence
 from bertology.workbench.data.labels import check_spelling
-from bertology.workbench.data.sources import Sources, gather
 from bertology.workbench.data.text import check_text, compose, first_lines, read_lines, shorten, suffix
 
 CONLLU_SUFFIXES = (".conllu", ".conll", ".conllx")
@@ -26,27 +25,29 @@ def is_conllu(path: Path) -> bool:
     return bool(re.fullmatch(r"[01]([-.][0-9]+)?(\t[^\t]+){5}\t([0-9]+|_)(\t[^\t]+){3}\s*", first))
 
 
-def _heads(rows: _Rows, path: Path) -> tuple[int, ...] | None:
-    if all(cells[6] == NO_LABEL for _, cells in rows):
+def parse_tree(words: Sequence[str], cells: Sequence[str], where: Callable[[int], str]) -> tuple[int, ...] | None:
+    """`where` gives the source of the word at a position."""
+    if all(cell == NO_LABEL for cell in cells):
         return None
     heads = []
-    for line, cells in rows:
-        if not (cells[6].isdecimal() and len(cells[6]) < 9 and int(cells[6]) <= len(rows)):
+    for at, cell in enumerate(cells):
+        if not (cell.isdecimal() and len(cell) < 9 and int(cell) <= len(words)):
             raise BertologyError(
-                f"{path}:{line}: the head {shorten(cells[6])} is out of range; the sentence has {len(rows)} words."
+                f"{where(at)}: the head {shorten(cell)} is out of range; the sentence has {len(words)} words."
             )
-        heads.append(int(cells[6]))
+        heads.append(int(cell))
     reached_from = [-1] + [0] * len(heads)  # by which word's walk to the root each word was first reached
     for start in range(1, len(heads) + 1):
         word = start
         while not reached_from[word]:
             reached_from[word], word = start, heads[word - 1]
         if reached_from[word] == start:
-            line, cells = rows[word - 1]
-            raise BertologyError(f"{path}:{line}: the heads form a cycle through word {word}, {shorten(cells[1])}.")
+            raise BertologyError(
+                f"{where(word - 1)}: the heads form a cycle through word {word}, {shorten(words[word - 1])}."
+            )
     if heads.count(0) > 1:
-        line = rows[heads.index(0, heads.index(0) + 1)][0]
-        raise BertologyError(f"{path}:{line}: a second root; only one word of a sentence may have the head 0.")
+        second = where(heads.index(0, heads.index(0) + 1))
+        raise BertologyError(f"{second}: a second root; only one word of a sentence may have the head 0.")
     return tuple(heads)
 
 
@@ -66,7 +67,8 @@ def _sentence(rows: _Rows, path: Path, document: str) -> Sentence:
     check_text(" ".join(words), source)
     labelled = {name: labels for name, labels in columns.items() if labels.count(NO_LABEL) < len(labels)}
     interned = {name: tuple(map(sys.intern, labels)) for name, labels in labelled.items()}
-    return Sentence(words, interned, _heads(rows, path), document, source)
+    heads = parse_tree(words, [cells[6] for _, cells in rows], lambda at: f"{path}:{rows[at][0]}")
+    return Sentence(words, interned, heads, document, source)
 
 
 def _cells(line: str, source: str) -> list[str]:
@@ -112,12 +114,9 @@ def stream_conllu(path: Path, *, whole: bool = True) -> Iterator[tuple[Sentence,
         check_spelling(((label, f"{path}:{line}") for label, line in lines.items()), f"{name} labels")
 
 
-def read_conllu(sources: Sources, *, split: str | None = None) -> list[Sentence]:
-    """The sentences of a treebank. Rows numbered `3-4` or `8.1` are not words."""
-    sentences = []
-    for path in gather(sources, split, CONLLU_SUFFIXES):
-        found = [sentence for sentence, _ in stream_conllu(path)]
-        if not found:
-            raise BertologyError(f"{path} holds no sentences.")
-        sentences += found
-    return sentences
+def conllu_sentences(path: Path) -> Iterator[Sentence]:
+    sentence = None
+    for sentence, _ in stream_conllu(path):
+        yield sentence
+    if sentence is None:
+        raise BertologyError(f"{path} holds no sentences.")

@@ -1,20 +1,21 @@
-"""Running text: corpora as a stream of documents, and plain lists of sentences."""
+"""Running text as a stream of documents."""
 
 import html
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from bertology.model.errors import BertologyError, notify
-from bertology.model.records import Document, Sentence
-from bertology.workbench.data.bio import is_bio, read_bio
+from bertology.model.records import Document, Example, Sentence
+from bertology.workbench.data.bio import bio_sentences, is_bio
 from bertology.workbench.data.conllu import is_conllu, stream_conllu
+from bertology.workbench.data.data import Columns, Data, DataLike, Kind
 from bertology.workbench.data.examples import KNOWN_NAMES, TEXT_NAMES, text_columns
-from bertology.workbench.data.sources import Sources, gather
+from bertology.workbench.data.roles import Roles
 from bertology.workbench.data.structured import is_json, is_json_lines, read_json_lines
-from bertology.workbench.data.tables import is_table, key, read_table
-from bertology.workbench.data.text import check_characters, check_text, compose, first_lines, read_lines, suffix
+from bertology.workbench.data.tables import is_table, key, looks_like_table
+from bertology.workbench.data.text import check_characters, compose, first_lines, read_lines, suffix
 
 # A longer document is cut, so that memory stays flat and a file without blank lines can still be split.
 _DOCUMENT_LINES = 5_000
@@ -91,18 +92,17 @@ def _annotated(sentences: Iterable[tuple[Sentence, str]]) -> Iterator[_Line]:
         yield from ((document, title, int(sentence.source.rpartition(":")[2]), text) for sentence, text in group)
 
 
-def _table(path: Path, text_column: str | None) -> Iterator[Document]:
-    table = read_table(path, (*KNOWN_NAMES, text_column))
-    columns = text_columns(table, text_column, None)
+def _table(roles: Roles) -> Iterator[Document]:
     empty = 0
-    for row in table.rows:
+    columns = text_columns(roles)
+    for row, _ in roles.rows():
         lines = [line.strip() for column in columns for line in row.optional(column).split("\n")]
         if any(lines):
             yield Document(tuple(filter(None, lines)), source=row.source)
         else:
             empty += 1
     if empty:
-        notify(f"{path}: {empty} rows with no text were left out.")
+        notify(f"{roles.table.path or roles.table.source}: {empty} rows with no text were left out.")
 
 
 def _group(found: Iterable[_Line], path: Path) -> Iterator[Document]:
@@ -126,61 +126,66 @@ def _group(found: Iterable[_Line], path: Path) -> Iterator[Document]:
             yield Document(tuple(lines), compose(title), f"{path}:{start}")
 
 
-def _running_text(path: Path) -> Iterator[_Line]:
+def running_text(path: Path) -> Iterator[_Line]:
     if is_conllu(path):
         return _annotated(stream_conllu(path, whole=False))
     if is_bio(path):
-        return _annotated((sentence, sentence.text) for sentence in read_bio(path))
+        return _annotated((sentence, sentence.text) for sentence in bio_sentences(path))
     first = next(iter(first_lines(path)), "").strip()
     if first.startswith("<doc "):
         return _wikiextractor(path)
     return _wikitext(path) if re.fullmatch("= .* =", first) else _plain(path)
 
 
-def _documents(path: Path, text_column: str | None) -> Iterator[Document]:
+def is_prose(path: Path) -> bool:
+    """Whether a file is running text, or words with labels. What looks like a table is never read as prose."""
+    return not is_table(path) and (is_conllu(path) or is_bio(path) or not looks_like_table(path, KNOWN_NAMES))
+
+
+def _from_file(path: Path, chosen: Mapping[str, str]) -> Iterator[Document] | None:
     if suffix(path) not in (".xlsx", ".xls", ".parquet") and is_json(path) and is_json_lines(path):
-        return _group(_json_lines(path, text_column), path)
-    return _table(path, text_column) if is_table(path) else _group(_running_text(path), path)
+        return None if "pair" in chosen else _group(_json_lines(path, chosen.get("text")), path)
+    return _group(running_text(path), path) if is_prose(path) else None
 
 
-def read_corpus(sources: Sources, *, text_column: str | None = None, split: str | None = None) -> Iterator[Document]:
+def _from_item(item: object) -> Document | None:
+    """A text in a list is a document, as a row of a table is."""
+    if isinstance(item, str | Example | Sentence):
+        texts = [item] if isinstance(item, str) else [item.text, getattr(item, "pair", None) or ""]
+        return Document(tuple(line for text in texts for stored in text.split("\n") if (line := stored.strip())))
+    return item if isinstance(item, Document) else None
+
+
+DOCUMENTS = Kind(
+    expects="A corpus in a list takes texts, dicts or Document records",
+    roles={"text": TEXT_NAMES, "pair": ("pair", "text_pair")},
+    from_table=_table,
+    from_item=_from_item,
+    from_file=_from_file,
+    suffixes=None,
+    header=KNOWN_NAMES,
+)
+
+
+def read_corpus(
+    sources: DataLike, *, text_column: str | None = None, split: str | None = None, columns: Columns | None = None
+) -> Iterator[Document]:
     """Stream the documents of plain text, WikiExtractor output, WikiText, JSON Lines, CoNLL-U or a table's rows.
 
     Each file's layout is told from its start. Only tables and BIO columns are held in memory whole.
     """
-    paths = gather(sources, split, None)  # before the first document is asked for, so that a wrong path fails at once
+    data = Data.of(sources, columns, split, text=text_column)
+    paths, documents = data.files(DOCUMENTS), data.read(DOCUMENTS)
 
     def stream() -> Iterator[Document]:
-        empty = []
-        for path in paths:
-            documents = _documents(path, text_column)
-            if first := next(documents, None):
-                yield first
-                yield from documents
-            else:
-                empty.append(path)
-        if len(empty) == len(paths):
-            raise BertologyError(f"{empty[0]} holds no text.")
-        if empty:
+        filled = set()
+        for document in documents:
+            if document.lines:
+                filled.add(document.source.rpartition(":")[0])
+                yield document
+        if not filled:
+            raise BertologyError(f"{paths[0] if paths else 'The corpus'} holds no text.")
+        if empty := [path for path in paths if str(path) not in filled]:
             notify(f"{len(empty)} files hold no text, the first being {empty[0]}.")
 
     return stream()
-
-
-def read_texts(sources: Sources, *, text_column: str | None = None, split: str | None = None) -> list[str]:
-    """A list of texts: the lines of a corpus, the sentences of a treebank, or one column of a table."""
-    texts = []
-    paths = gather(sources, split, None)
-    for path in paths:
-        if is_table(path) or text_column:
-            table = read_table(path, (*KNOWN_NAMES, text_column))
-            column, pair = text_columns(table, text_column, None)
-            if pair is not None:
-                notify(f"{table.source}: only {table.columns[column]!r} was read, not {table.columns[pair]!r}.")
-            texts += [row.text(column) for row in table.rows]
-        else:
-            lines = _running_text(path)
-            texts += [check_text(compose(line).strip(), f"{path}:{number}") for _, _, number, line in lines]
-    if not texts:
-        raise BertologyError(f"{paths[0]} holds no text.")
-    return texts

@@ -1,16 +1,18 @@
 """Texts and pairs with a class or a number: the user's own tables, and SentEval's probing files."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
 
 from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.records import Example
 from bertology.model.storage import expand_home
-from bertology.workbench.data.labels import Cell, check_spelling, has_fraction, is_number, parse_numbers
-from bertology.workbench.data.sources import Source, Sources, gather
-from bertology.workbench.data.tables import TABLE_SUFFIXES, Table, key, read_table
+from bertology.workbench.data.data import Columns, Data, DataLike, Kind, instances
+from bertology.workbench.data.labels import Located, check_spelling, has_fraction, is_number, parse_numbers
+from bertology.workbench.data.roles import Roles
+from bertology.workbench.data.sources import Source, gather
+from bertology.workbench.data.tables import TABLE_SUFFIXES, key, read_table
 from bertology.workbench.data.text import first_lines, shorten, suffix
 
 TEXT_NAMES = ("text", "sentence", "review", "tweet", "comment", "utterance", "content", "document", "question")
@@ -33,35 +35,31 @@ _LABEL_NAMES = (
     *_NUMBER_NAMES,
     "rating",
 )
+EXAMPLE_ROLES = {"text": TEXT_NAMES, "pair": ("pair", "text_pair"), "label": _LABEL_NAMES, "id": ID_NAMES}
 KNOWN_NAMES = (*TEXT_NAMES, *ID_NAMES, *_LABEL_NAMES, *(name for names in _PAIR_NAMES for name in names))
 _MANY_CLASSES = 20
 _SENTEVAL_PARTS = {"tr": "train", "va": "dev", "te": "test"}
 
 
-def _guess(table: Table, names: Sequence[str], role: str) -> int | None:
-    """The column with the likeliest name, with a notice if another could have been meant."""
-    found = [column for name in names if (column := table.find(name)) is not None]
-    if len(found) > 1:
-        taken, other = (table.columns[column] for column in found[:2])
-        notify(f"{table.source}: {taken!r} was taken as the {role} column, not {other!r}.")
-    return found[0] if found else None
-
-
-def text_columns(table: Table, text: str | None, pair: str | None) -> tuple[int, int | None]:
-    second = table.choose(pair) if pair else None
-    if text:
-        return table.choose(text), second
-    for names in _PAIR_NAMES:
-        first, partner = table.find(names[0]), table.find(names[1])
+def text_columns(roles: Roles) -> tuple[int, int | None]:
+    """The column of the texts, and that of their second halves if they are pairs."""
+    second = roles.find("pair") if "pair" in roles.chosen else None
+    for names in () if "text" in roles.chosen else _PAIR_NAMES:
+        first, partner = map(roles.table.find, names)
         if first is not None and partner is not None and second in (None, partner):
-            return first, partner
-    first = _guess(table, [name for name in TEXT_NAMES if second is None or table.find(name) != second], "text")
-    if first is None:
-        raise table.missing("'text' or 'sentence'", "Say which is the text column, by name or by number.")
-    return first, second
+            return roles.take("text", first), roles.take("pair", partner)
+    return roles.require("text"), second
 
 
-def _read_labels(cells: list[Cell], kind: str, name: str) -> Sequence[str | float]:
+def has_text(roles: Roles) -> bool:
+    return roles.has("text") or any(None not in map(roles.table.find, names) for names in _PAIR_NAMES)
+
+
+def as_example(item: object) -> Example | None:
+    return Example(item) if isinstance(item, str) else item if isinstance(item, Example) else None
+
+
+def _read_labels(cells: list[Located], kind: str, name: str) -> Sequence[str | float]:
     if kind == "auto":
         texts = [text for text, _ in cells]
         odd = [cell for cell in cells if not is_number(cell[0])]
@@ -81,7 +79,7 @@ def _read_labels(cells: list[Cell], kind: str, name: str) -> Sequence[str | floa
 
 
 def read_examples(
-    sources: Sources,
+    sources: DataLike,
     *,
     text_column: str | None = None,
     pair_column: str | None = None,
@@ -89,6 +87,7 @@ def read_examples(
     kind: Literal["auto", "classes", "number"] = "auto",
     labelled: bool | None = True,
     split: str | None = None,
+    columns: Columns | None = None,
 ) -> list[Example]:
     """Texts or pairs from a table. Columns with usual names are found; others are given by name or number from 1.
 
@@ -97,30 +96,37 @@ def read_examples(
     """
     check_choice("kind of label", kind, ("auto", "classes", "number"))
     examples: list[Example] = []
-    labels: dict[int, Cell] = {}
+    labels: dict[int, Located] = {}  # still text, since all of them together say what they are
     name = ""
-    for path in gather(sources, split, (*TABLE_SUFFIXES, ".txt")):
-        table = read_table(path, (*KNOWN_NAMES, text_column, pair_column, label_column))
-        text, pair = text_columns(table, text_column, pair_column)
-        label = None
-        if labelled is not False:
-            label = table.choose(label_column) if label_column else _guess(table, _LABEL_NAMES, "label")
-        if label is None and labelled:
-            raise table.missing("'label'", "Say which is the label column, by name or by number.")
+
+    def from_table(roles: Roles) -> Iterator[Example]:
+        nonlocal name
+        table, (text, pair) = roles.table, text_columns(roles)
+        label = None if labelled is False else roles.require("label") if labelled else roles.find("label")
         if label is not None and not labelled and not any(row.optional(label) for row in table.rows):
             label = None
-        if text == pair or (label is not None and label in (text, pair)):
-            raise BertologyError(f"{table.source}: one column was chosen for two roles.")
         if examples and (examples[0].pair is None) != (pair is None):
             raise BertologyError(f"{table.source} and {examples[0].source}: one has pairs, the other single texts.")
-        identifier = table.find(*ID_NAMES)
-        for row in table.rows:
+        identifier = roles.find("id")
+        for row, extra in roles.rows():
             if label is not None:
                 labels[len(examples)], name = (row.text(label), row.source), table.columns[label]
             second = None if pair is None else row.text(pair)
-            examples.append(Example(row.text(text), second, None, row.optional(identifier), row.source))
+            yield Example(row.text(text), second, None, row.optional(identifier), row.source, extra)
         if any(isinstance(cell, str) and key(cell) in ("total", "sum") for cell in table.rows[-1].cells[:1]):
             notify(f"{table.rows[-1].source} looks like a row of totals, and was read as an example.")
+
+    data = Data.of(sources, columns, split, text=text_column, pair=pair_column, label=label_column)
+    layout = Kind(
+        expects="A list for this task takes Example records or dicts" + ", or texts" * (not labelled),
+        roles=EXAMPLE_ROLES,
+        from_table=from_table,
+        from_item=instances(Example) if labelled else as_example,
+        suffixes=(*TABLE_SUFFIXES, ".txt"),
+        header=KNOWN_NAMES,
+    )
+    for example in data.read(layout):
+        examples.append(example)  # one at a time, since `from_table` counts them
     for index, value in zip(labels, _read_labels(list(labels.values()), kind, name), strict=True):
         examples[index] = replace(examples[index], label=value)
     return examples

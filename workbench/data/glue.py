@@ -1,70 +1,49 @@
 """The nine tasks of GLUE (Wang et al. 2019), each in its own file layout."""
 
-from dataclasses import dataclass
+from functools import partial
 
 from bertology.model.errors import BertologyError, check_choice, notify
+from bertology.model.finetuning.tasks import GLUE_TASKS, TASKS
 from bertology.model.records import Example
+from bertology.workbench.data.data import Columns, Data, DataLike, Kind, instances
 from bertology.workbench.data.examples import ID_NAMES
 from bertology.workbench.data.labels import parse_numbers
-from bertology.workbench.data.sources import Sources, gather
-from bertology.workbench.data.tables import TABLE_SUFFIXES, Row, Table, read_table
+from bertology.workbench.data.roles import Roles
+from bertology.workbench.data.tables import Row
 from bertology.workbench.data.text import shorten
 
-
-@dataclass(frozen=True)
-class GlueLayout:
-    """Each column has GLUE's own name first, then the one in the Hub's copy. `labels` is in the Hub's order."""
-
-    text: tuple[str, ...]
-    pair: tuple[str, ...] = ()
-    label: tuple[str, ...] = ("label",)
-    labels: tuple[str, ...] = ("0", "1")
-
-    @property
-    def is_pair(self) -> bool:
-        return bool(self.pair)
-
-    @property
-    def is_number(self) -> bool:
-        return not self.labels
-
-
-GLUE_TASKS = {
-    "cola": GlueLayout(("sentence",)),
-    "sst2": GlueLayout(("sentence",)),
-    "mrpc": GlueLayout(("#1 String", "sentence1"), ("#2 String", "sentence2"), ("Quality", "label")),
-    "stsb": GlueLayout(("sentence1",), ("sentence2",), ("score", "label"), ()),
-    "qqp": GlueLayout(("question1",), ("question2",), ("is_duplicate", "label")),
-    "mnli": GlueLayout(
-        ("sentence1", "premise"),
-        ("sentence2", "hypothesis"),
-        ("gold_label", "label"),
-        ("entailment", "neutral", "contradiction"),
-    ),
-    "qnli": GlueLayout(("question",), ("sentence",), labels=("entailment", "not_entailment")),
-    "rte": GlueLayout(("sentence1",), ("sentence2",), labels=("entailment", "not_entailment")),
-    "wnli": GlueLayout(("sentence1",), ("sentence2",)),
+# The columns of the text, the pair and the label: GLUE's own name first, then the one in the Hub's copy.
+_COLUMNS = {
+    "cola": ("sentence", "", "label"),
+    "sst2": ("sentence", "", "label"),
+    "mrpc": ("#1 String|sentence1", "#2 String|sentence2", "Quality|label"),
+    "stsb": ("sentence1", "sentence2", "score|label"),
+    "qqp": ("question1", "question2", "is_duplicate|label"),
+    "mnli": ("sentence1|premise", "sentence2|hypothesis", "gold_label|label"),
+    "qnli": ("question", "sentence", "label"),
+    "rte": ("sentence1", "sentence2", "label"),
+    "wnli": ("sentence1", "sentence2", "label"),
 }
 
 
 def _class(row: Row, column: int, task: str) -> str:
-    label, labels = row.text(column), GLUE_TASKS[task].labels
+    label, labels = row.text(column), TASKS[task].labels
     by_spelling = {spelling: name for index, name in enumerate(labels) for spelling in (name, f"{index}", f"{index}.0")}
     if label.lower() not in by_spelling:
         raise BertologyError(f"{row.source}: {shorten(label)} is not a label of {task}, which has {', '.join(labels)}.")
     return by_spelling[label.lower()]
 
 
-def _examples(table: Table, task: str) -> list[Example]:
-    layout = GLUE_TASKS[task]
+def _examples(task: str, roles: Roles) -> list[Example]:
+    table, layout = roles.table, TASKS[task]
     label: int | None
-    if task == "cola" and not table.has_header and len(table.columns) == 4:
-        text, pair, label = 3, None, 1
+    if task == "cola" and not table.has_header and len(table.columns) == 4 and not roles.chosen:
+        text, pair, label = roles.take("text", 3), None, roles.take("label", 1)
     else:
         hint = f"Is this a file of {task}?"
-        text = table.require(*layout.text, hint=hint)
-        pair = table.require(*layout.pair, hint=hint) if layout.pair else None
-        label = table.find(*layout.label)
+        text = roles.require("text", hint)
+        pair = roles.require("pair", hint) if _COLUMNS[task][1] else None
+        label = roles.find("label")
     rows = table.rows
     if label is not None and all(row.optional(label) in ("", "-1", "-1.0") for row in rows):
         notify(f"{table.source}: the column {table.columns[label]!r} holds no labels.")
@@ -79,19 +58,33 @@ def _examples(table: Table, task: str) -> list[Example]:
         labels = [_class(row, label, task) for row in rows]
         if labels[0] != rows[0].text(label) and rows[0].text(label).isdigit():
             notify(f"{table.source}: the labels 0, 1, ... were read as {', '.join(layout.labels)}.")
-    identifier = table.find(*ID_NAMES)
+    identifier, extras = roles.find("id"), {id(row): extra for row, extra in roles.rows()}
     # QQP has a few empty questions, which belong to the benchmark.
     read = Row.optional if task == "qqp" else Row.text
     return [
-        Example(read(row, text), None if pair is None else read(row, pair), value, row.optional(identifier), row.source)
+        Example(
+            read(row, text),
+            None if pair is None else read(row, pair),
+            value,
+            row.optional(identifier),
+            row.source,
+            extras[id(row)],
+        )
         for row, value in zip(rows, labels, strict=True)
     ]
 
 
-def read_glue(sources: Sources, task: str, *, split: str | None = None) -> list[Example]:
-    """One of `GLUE_TASKS`. The examples of a test file have no labels."""
+def read_glue(
+    sources: DataLike, task: str, *, split: str | None = None, columns: Columns | None = None
+) -> list[Example]:
+    """One of GLUE's nine tasks, such as `sst2`. The examples of a test file have no labels."""
     check_choice("GLUE task", task, GLUE_TASKS)
-    layout = GLUE_TASKS[task]
-    names = (*layout.text, *layout.pair, *layout.label)
-    tables = (read_table(path, names) for path in gather(sources, split, TABLE_SUFFIXES))
-    return [example for table in tables for example in _examples(table, task)]
+    named = zip(("text", "pair", "label"), _COLUMNS[task], strict=True)
+    kind = Kind(
+        expects=f"The task {task} takes Example records or dicts",
+        roles={**{role: names.split("|") for role, names in named if names}, "id": ID_NAMES},
+        from_table=partial(_examples, task),
+        from_item=instances(Example),
+        ignored=r"sentence[12]_(binary_)?parse|label[1-5]",
+    )
+    return list(Data.of(sources, columns, split).read(kind))

@@ -14,7 +14,7 @@ from bertology.model.errors import BertologyError, notify
 from bertology.workbench.data import limits
 from bertology.workbench.data.text import check_size, read_bytes, read_lines
 
-Grid = list[tuple[int, list[Any]]]  # line, cells; a cell is a str or an `Unusable`
+Cells = list[tuple[int, list[Any]]]  # line, cells; a cell is a str or an `Unusable`
 
 HEADER_SEARCH_ROWS = 30
 _DELIMITERS = "\t,;|"
@@ -34,10 +34,10 @@ class Unusable:
         self.what = what
 
 
-def _split_quoted(lines: Iterable[str], delimiter: str, path: Path) -> Grid:
+def _split_quoted(lines: Iterable[str], delimiter: str, path: Path) -> Cells:
     ended = (line + "\n" for line in lines)
     reader = csv.reader(ended, delimiter=delimiter, strict=True, skipinitialspace=delimiter != "\t")
-    grid: Grid = []
+    grid: Cells = []
     start = 1
     try:
         for cells in reader:
@@ -61,9 +61,9 @@ def _was_quoted(lines: list[str]) -> bool:
     return all(re.search('["\t\n,;]', cell) for cell in _QUOTED_CELL.findall(text))  # Excel quotes commas too
 
 
-def _split_tabs(lines: list[str], path: Path) -> Grid:
+def _split_tabs(lines: list[str], path: Path) -> Cells:
     """Spreadsheets quote tab-separated cells; GLUE and most scripts do not, and there a quotation mark is text."""
-    literal: Grid = [(number, list(line.split("\t"))) for number, line in enumerate(lines, 1)]
+    literal: Cells = [(number, list(line.split("\t"))) for number, line in enumerate(lines, 1)]
     if not _was_quoted(lines):
         return literal
     grid = _split_quoted(lines, "\t", path)
@@ -94,7 +94,7 @@ def _choose_delimiter(lines: list[str], known: Callable[[list[Any]], int]) -> st
     return best if merits[best][1] else _NO_DELIMITER
 
 
-def read_delimited(path: Path, known: Callable[[list[Any]], int]) -> Grid:
+def read_delimited(path: Path, known: Callable[[list[Any]], int]) -> Cells:
     """`known` counts the cells of a row that are column names the caller looks for."""
     lines = [line for _, line in read_lines(path)]
     if not any(line.strip() for line in lines):
@@ -135,7 +135,7 @@ def _shown(cell: Any) -> str | Unusable:
     return str(value)
 
 
-def read_workbook(path: Path) -> dict[str, Grid]:
+def read_workbook(path: Path) -> dict[str, Cells]:
     """Each visible sheet of an .xlsx file, by name. A formula gives the value that was saved with it."""
     import openpyxl
 

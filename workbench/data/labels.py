@@ -8,15 +8,15 @@ from collections.abc import Iterable, Sequence
 from bertology.model.errors import BertologyError
 from bertology.workbench.data.text import shorten
 
-Cell = tuple[str, str]  # text, source
+Located = tuple[str, str]  # text, source
 
 _NUMBER = re.compile(r"[-+−]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9][0-9]{0,2},[0-9]{3}")
 
 
-def check_spelling(labels: Iterable[Cell], what: str = "labels") -> None:
+def check_spelling(labels: Iterable[Located], what: str = "labels") -> None:
     """Refuse `pos` beside `Pos`, or `1` beside `1.0`: one class spelt twice would be scored as two."""
-    first: dict[str, Cell] = {}
+    first: dict[str, Located] = {}
     for label, source in labels:
         whole = re.fullmatch(r"(-?[0-9]+)[.,]0+", label)
         plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")
@@ -42,7 +42,7 @@ def has_fraction(text: str) -> bool:
     return is_number(text) and whole_number(text) is None
 
 
-def parse_numbers(cells: Sequence[Cell]) -> list[float]:
+def parse_numbers(cells: Sequence[Located]) -> list[float]:
     """A column of numbers, with a decimal point or a decimal comma throughout."""
     numbers = []
     for text, source in cells:

@@ -11,6 +11,7 @@ from pathlib import Path
 from bertology.model.errors import BertologyError, notify
 from bertology.model.storage import PathLike, expand_home, file_hash
 from bertology.workbench.data.catalogue import data_sets, fetch_data
+from bertology.workbench.data.tables import TABLE_SUFFIXES
 from bertology.workbench.data.text import suffix
 
 Source = PathLike
@@ -19,6 +20,7 @@ Sources = Source | Sequence[Source]
 
 # Hidden files, those that editors and archivers leave behind, and a data set's own papers.
 _NOT_DATA = re.compile(r"\..*|~\$.*|__MACOSX|Thumbs\.db|desktop\.ini|(README|LICEN[CS]E|CC-BY|COPYING).*", re.I)
+_ENDINGS = ".txt .conllu .conll .bio .iob .iob2 .csv .tsv .tab .xlsx .json .jsonl .ndjson .parquet .gz .bz2 .xz"
 _PART_WORDS = {"train": "train(ing)?", "dev": "dev|val|valid|validation", "test": "test"}
 
 
@@ -27,6 +29,26 @@ def _existing(source: Source) -> Path | None:
         if os.path.exists(path := expand_home(spelling)) and spelling:  # noqa: PTH110 (never raises)
             return path
     return None
+
+
+def exists(text: str) -> bool:
+    """Whether a string is the name of a file, a folder or a data set."""
+    return text.partition(":")[0] in data_sets() or _existing(text) is not None
+
+
+def looks_like_file(text: str) -> bool:
+    """It ends as a data file does, and has no spaces or exists."""
+    return text.lower().endswith(tuple(_ENDINGS.split())) and (" " not in text or _existing(text) is not None)
+
+
+def names_data_set(text: str) -> bool:
+    """A bare word such as `gap` may well be meant as a word."""
+    return text.partition(":")[0] in data_sets() and not text.isalpha() and " " not in text
+
+
+def names_data(text: str) -> bool:
+    """Whether a string that could be a sentence is surely the name of data."""
+    return names_data_set(text) or (_existing(text) is not None and (looks_like_file(text) or "/" in text.strip("./")))
 
 
 def _part_of(path: Path) -> str | None:
@@ -40,9 +62,12 @@ def _in_folder(folder: Path, split: str | None, suffixes: Sequence[str] | None, 
     names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
     names = [name for name in names if not any(_NOT_DATA.fullmatch(part) for part in name.parts)]
     fitting = [name for name in names if suffixes is None or suffix(name) in suffixes]
+    # A table can hold any kind of record, but beside files of the kind's own layout it is more likely about them.
+    fitting = fitting or [name for name in names if suffix(name) in TABLE_SUFFIXES]
     if not fitting:
         raise BertologyError(f"The folder {folder} holds no {' or '.join(suffixes or ['data'])} files.")
-    if others := [name for name in names if suffixes and suffix(name) not in suffixes]:
+    taken = set(fitting)
+    if others := [name for name in names if name not in taken]:
         tell(f"{len(others)} files of other kinds in {folder} were not read, the first being {others[0]}.")
     # A downloaded data set holds all its parts, and reading them together would train on the test data.
     parts = {part for name in fitting if (part := _part_of(name))}

@@ -1,16 +1,25 @@
 """Questions with answer spans, in the layout of SQuAD 1.1 and 2.0 (Rajpurkar et al. 2016, 2018)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from bertology.model.errors import BertologyError
 from bertology.model.records import Answer, Question
+from bertology.workbench.data.data import Columns, Data, DataLike, Kind, instances
 from bertology.workbench.data.labels import whole_number
-from bertology.workbench.data.sources import Sources, gather
+from bertology.workbench.data.roles import Roles
 from bertology.workbench.data.structured import JsonObject, is_json_lines, read_json, read_json_lines
 from bertology.workbench.data.tables import key
-from bertology.workbench.data.text import check_text, compose, locate
+from bertology.workbench.data.text import check_text, compose, locate, suffix
+
+
+def _at(path: Path | str, line: int) -> str:
+    """A row of a table is its own source."""
+    return path if isinstance(path, str) else f"{path}:{line}"
 
 
 def _get(item: JsonObject, name: str) -> Any:
@@ -19,10 +28,10 @@ def _get(item: JsonObject, name: str) -> Any:
     return next((value for other, value in item.items() if key(other) == key(name)), None)
 
 
-def _objects(item: JsonObject, name: str, path: Path) -> list[JsonObject]:
+def _objects(item: JsonObject, name: str, path: Path | str) -> list[JsonObject]:
     found = _get(item, name)
     if not isinstance(found, list) or not all(isinstance(inner, JsonObject) for inner in found):
-        raise BertologyError(f"{path}:{item.line}: SQuAD's layout has a list of objects under {name!r} here.")
+        raise BertologyError(f"{_at(path, item.line)}: SQuAD's layout has a list of objects under {name!r} here.")
     return found
 
 
@@ -39,11 +48,11 @@ def _answer(context: str, text: object, start: object, source: str) -> Answer:
     return Answer(compose(text), locate(context, text, offset, source))
 
 
-def _question(item: JsonObject, context: str, article: str, path: Path, number: int) -> Question:
+def _question(item: JsonObject, context: str, article: str, path: Path | str, unnamed: str) -> Question:
     given = _get(item, "id")
-    identifier = f"{path.name}#{number}" if given in (None, "") else str(given).strip()
+    identifier = unnamed if given in (None, "") else str(given).strip()
     about = f" (question {identifier})"  # the published files are one long line
-    source = f"{path}:{item.line}"
+    source = _at(path, item.line)
     stored = _get(item, "answers")
     spans: list[tuple[object, object, int]] = []
     if isinstance(stored, JsonObject):  # the Hub's layout: two parallel lists
@@ -55,7 +64,7 @@ def _question(item: JsonObject, context: str, article: str, path: Path, number: 
         spans = [
             (_get(span, "text"), _get(span, "answer_start"), span.line) for span in _objects(item, "answers", path)
         ]
-    answers = tuple(_answer(context, text, start, f"{path}:{line}{about}") for text, start, line in spans)
+    answers = tuple(_answer(context, text, start, _at(path, line) + about) for text, start, line in spans)
     impossible = str(_get(item, "is_impossible")).lower()
     if (impossible == "true" and answers) or (impossible == "false" and stored is not None and not answers):
         raise BertologyError(f"{source}{about}: 'is_impossible' is {impossible}, but it has {len(answers)} answers.")
@@ -83,19 +92,67 @@ def _items(path: Path) -> Iterator[tuple[JsonObject, str, str]]:
             yield from ((item, context, title or f"{path.name}#{number}") for item in _objects(paragraph, "qas", path))
 
 
-def read_squad(sources: Sources, *, split: str | None = None) -> list[Question]:
-    """Questions in SQuAD's nested layout, or one object each as on the Hub. Every answer's offset is checked."""
-    questions = []
-    for path in gather(sources, split, (".json", ".jsonl")):
-        found = [_question(*item, path, number) for number, item in enumerate(_items(path), 1)]
-        if not found:
-            raise BertologyError(f"{path} holds no questions.")
-        first: dict[str, Question] = {}
-        labelled = any(question.answers is not None for question in found)
-        for question in found:
-            if (other := first.setdefault(question.id, question)) is not question:
-                raise BertologyError(f"{question.source}: the id {question.id!r} was used before, at {other.source}.")
-            if question.answers is None and labelled:
-                raise BertologyError(f"{question.source} (question {question.id}): 'answers' is missing.")
-        questions += found
+def _from_file(path: Path, chosen: Mapping[str, str]) -> list[Question] | None:
+    if chosen or suffix(path) in (".csv", ".tsv", ".xlsx", ".parquet"):
+        return None
+    found = [_question(*item, path, f"{path.name}#{number}") for number, item in enumerate(_items(path), 1)]
+    if not found:
+        raise BertologyError(f"{path} holds no questions.")
+    return _checked(found)
+
+
+def _from_table(roles: Roles) -> list[Question]:
+    """Answers are nested as on the Hub, or are one text beside its offset. An empty text is no answer."""
+    question, context = roles.require("question"), roles.require("context")
+    answers, title, identifier = map(roles.find, ("answers", "title", "id"))
+    found = []
+    is_flat = answers is not None and any(isinstance(row.cells[answers], str) for row in roles.table.rows)
+    start = roles.require("answer_start") if is_flat else None
+    for number, (row, extra) in enumerate(roles.rows()):
+        stored = None if answers is None else _as_json(row.cells[answers])
+        if answers is not None and start is not None:
+            text = row.optional(answers)
+            stored = [JsonObject(text=text, answer_start=row.optional(start))] if text else []
+        item = JsonObject(question=row.text(question), id=row.optional(identifier), answers=stored)
+        passage = _text(row.stored(context), "context", row.source)
+        found.append(replace(_question(item, passage, row.optional(title), row.source, str(number)), extra=extra))
+    return _checked(found)
+
+
+def _as_json(cell: Any) -> Any:
+    if isinstance(cell, Mapping):
+        return JsonObject({name: _as_json(value) for name, value in cell.items()})
+    return [_as_json(entry) for entry in cell] if isinstance(cell, list | tuple | np.ndarray) else cell
+
+
+def _checked(questions: list[Question]) -> list[Question]:
+    first: dict[str, Question] = {}
+    labelled = any(question.answers is not None for question in questions)
+    for question in questions:
+        if (other := first.setdefault(question.id, question)) is not question:
+            raise BertologyError(f"{question.source}: the id {question.id!r} was used before, at {other.source}.")
+        if question.answers is None and labelled:
+            raise BertologyError(f"{question.source} (question {question.id}): 'answers' is missing.")
     return questions
+
+
+QUESTIONS = Kind(
+    expects="A list for this task takes Question records or dicts",
+    roles={
+        "question": ("question",),
+        "context": ("context", "passage"),
+        "answers": ("answers", "answer"),
+        "answer_start": ("answer_start",),
+        "title": ("title", "article"),
+        "id": ("id",),
+    },
+    from_table=_from_table,
+    from_item=instances(Question),
+    from_file=_from_file,
+    suffixes=(".json", ".jsonl"),
+)
+
+
+def read_squad(sources: DataLike, *, split: str | None = None, columns: Columns | None = None) -> list[Question]:
+    """Questions in SQuAD's nested layout, or one object each as on the Hub. Every answer's offset is checked."""
+    return list(Data.of(sources, columns, split).read(QUESTIONS))

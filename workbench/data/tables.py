@@ -1,15 +1,23 @@
-"""A table from CSV, TSV, .xlsx, JSON, JSON Lines or Parquet. Every cell stays text until a reader asks for more."""
+"""A table from CSV, TSV, .xlsx, JSON, JSON Lines or Parquet, or from memory.
+
+Every cell stays text until a reader asks for more.
+"""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from bertology.model.errors import BertologyError, notify
 from bertology.workbench.data.grids import (
     HEADER_SEARCH_ROWS,
-    Grid,
+    Cells,
     Unusable,
     read_binary,
     read_delimited,
@@ -17,7 +25,16 @@ from bertology.workbench.data.grids import (
 )
 from bertology.workbench.data.labels import whole_number
 from bertology.workbench.data.structured import JsonObject, is_json, is_json_lines, parse_json, read_json_lines
-from bertology.workbench.data.text import check_size, check_text, compose, read_bytes, read_whole, shorten, suffix
+from bertology.workbench.data.text import (
+    check_size,
+    check_text,
+    compose,
+    first_lines,
+    read_bytes,
+    read_whole,
+    shorten,
+    suffix,
+)
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".json", ".jsonl", ".ndjson", ".parquet")
 
@@ -29,13 +46,13 @@ def key(name: str) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    cells: Sequence[str | Unusable]
+    cells: Sequence[Any]
     columns: Sequence[str]
     source: str
 
     def stored(self, column: int) -> str:
         """The cell exactly as in the file."""
-        cell = self.cells[column]
+        cell = as_cell(self.cells[column])
         if isinstance(cell, Unusable):
             raise BertologyError(f"{self.source}: the column {self.columns[column]!r} holds {cell.what}.")
         return check_text(cell, self.source)
@@ -47,6 +64,28 @@ class Row:
         if text := self.optional(column):
             return text
         raise BertologyError(f"{self.source}: the column {self.columns[column]!r} is empty or missing.")
+
+    def several(self, column: int) -> list[Any] | None:
+        """The entries of a cell that holds a list."""
+        cell = self.cells[column]
+        return list(cell) if isinstance(cell, list | tuple | np.ndarray) else None
+
+    def entries(self, column: int) -> "Row":
+        """A cell that holds a list, as a row of its own."""
+        if (cells := self.several(column)) is None:
+            raise BertologyError(f"{self.source}: the column {self.columns[column]!r} must hold a list.")
+        return Row(cells, [self.columns[column]] * len(cells), self.source)
+
+    def value(self, column: int) -> object:
+        """The cell for a result's table: a number or truth value stays one, and a missing one is None."""
+        cell = self.cells[column]
+        if isinstance(cell, Unusable):
+            return f"({cell.what})"
+        if isinstance(cell, np.generic | np.ndarray):
+            cell = cell.tolist()
+        if isinstance(cell, str):
+            return compose(cell).strip().encode(errors="replace").decode() or None
+        return None if _is_missing(cell) else cell if isinstance(cell, int | float) else str(cell)
 
     def integer(self, column: int) -> int:
         if (number := whole_number(self.text(column))) is not None:
@@ -64,6 +103,7 @@ class Table:
     source: str
     has_header: bool = True
     header_in_doubt: bool = False  # just one of its cells is a known name, as a label such as "question" could be
+    path: Path | None = None
 
     def find(self, *names: str) -> int | None:
         """The column with the first of these names that the table has."""
@@ -75,10 +115,10 @@ class Table:
                 return keys.index(key(name))
         return None
 
-    def require(self, *names: str, hint: str = "") -> int:
+    def require(self, *names: str) -> int:
         column = self.find(*names)
         if column is None:
-            raise self.missing(" or ".join(map(repr, names[:4])), hint)
+            raise self.missing(" or ".join(map(repr, names[:4])))
         return column
 
     def choose(self, chosen: str) -> int:
@@ -106,7 +146,7 @@ def _filled(cells: Sequence[Any]) -> int:
     return width
 
 
-def _from_grid(path: Path, grid: Grid, known: Callable[[list[Any]], int], *, ragged: bool = False) -> Table:
+def _from_grid(path: Path, grid: Cells, known: Callable[[list[Any]], int], *, ragged: bool = False) -> Table:
     grid = [(line, cells) for line, cells in grid if _filled(cells)]
     if not grid:
         raise BertologyError(f"{path} is empty.")
@@ -154,12 +194,32 @@ def _from_workbook(path: Path, known: Callable[[list[Any]], int]) -> Table:
     return _from_grid(path, sheets[name], known, ragged=True)
 
 
+def _is_missing(value: Any) -> bool:
+    return value is None or value is pd.NA or value is pd.NaT or (isinstance(value, Real) and value != value)
+
+
 def as_cell(value: object) -> str | Unusable:
-    if value is None or value != value:  # NaN is how pandas writes a missing value
-        return ""
-    if isinstance(value, list | dict | bytes):
+    if isinstance(value, str | Unusable):
+        return value
+    if isinstance(value, list | tuple | set | dict | bytes | np.ndarray):
         return Unusable("a list or an object, not a single value")
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    return "" if _is_missing(value) else str(value).lower() if isinstance(value, bool | np.bool_) else str(value)
+
+
+def from_frame(frame: pd.DataFrame) -> Table:
+    """Rows are called by their index, and an index that has a name is a column."""
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    whole = frame.reset_index(named) if named else frame
+    columns = [str(name) for name in whole.columns]
+    cells = zip(frame.index, *(whole.iloc[:, at].tolist() for at in range(len(columns))), strict=True)
+    return Table(columns, [Row(row, columns, f"DataFrame row {label}") for label, *row in cells], "The DataFrame")
+
+
+def from_dicts(dicts: Sequence[Mapping[Any, Any]]) -> Table:
+    keys = list(dict.fromkeys(name for one in dicts for name in one))
+    columns = list(map(str, keys))
+    rows = [Row([one.get(name) for name in keys], columns, f"list item {at}") for at, one in enumerate(dicts)]
+    return Table(columns, rows, "The list")
 
 
 def _from_json(path: Path) -> Table:
@@ -180,10 +240,10 @@ def _from_json(path: Path) -> Table:
     rows = []
     for number, item in enumerate(items, 1):
         source = f"{path}:{item.line}" + (f" (item {number})" if share_lines else "")
-        values: dict[str, str | Unusable] = {}
+        values: dict[str, Any] = {}
         for name, value in item.items():
             twice = keys[name] in values
-            values[keys[name]] = Unusable("two values, under keys spelt nearly alike") if twice else as_cell(value)
+            values[keys[name]] = Unusable("two values, under keys spelt nearly alike") if twice else value
         rows.append(Row([values.get(keys[column], "") for column in columns], columns, source))
     return Table(columns, rows, rows[0].source if rows else str(path))
 
@@ -200,12 +260,25 @@ def _from_parquet(path: Path) -> Table:
         raise BertologyError(f"{path} is not a readable Parquet file: {error}") from error
     columns = table.column_names
     values = enumerate(zip(*(column.to_pylist() for column in table.columns), strict=True), 1)
-    rows = [Row([as_cell(cell) for cell in cells], columns, f"{path}:{number}") for number, cells in values]
+    rows = [Row(cells, columns, f"{path}:{number}") for number, cells in values]
     return Table(columns, rows, str(path))
 
 
 def is_table(path: Path) -> bool:
     return suffix(path) in TABLE_SUFFIXES or is_json(path)
+
+
+def looks_like_table(path: Path, names: Iterable[str]) -> bool:
+    """Whatever its name: nearly all lines have equally many tabs, or the first is a header with one of `names`."""
+    if is_table(path):
+        return True
+    lines = [line.strip() for line in first_lines(path)]
+    if len(lines) < 2:
+        return False
+    tabs, count = Counter(line.count("\t") for line in lines).most_common(1)[0]
+    header = [cell.strip('" ') for cell in re.split("[\t,;|]", lines[0])]
+    is_header = len(header) > 1 and all(re.fullmatch(r"[\w.-]*", cell) for cell in header)
+    return (tabs > 0 and count > 0.8 * len(lines)) or (is_header and bool({*map(key, header)} & {*map(key, names)}))
 
 
 def read_table(path: Path, names: Iterable[str | None]) -> Table:
@@ -228,4 +301,4 @@ def read_table(path: Path, names: Iterable[str | None]) -> Table:
         table = _from_grid(path, read_delimited(path, known), known)
     if not table.rows:
         raise BertologyError(f"{path} has no rows of data.")
-    return table
+    return replace(table, path=path)

@@ -79,7 +79,7 @@ def _pretrain(folder: Path, settings: dict[str, Any]) -> dict[str, float]:
 
 def _analyse(folder: Path, name: str, path: Path) -> dict[str, float]:
     """Save one result, and give its headline figure if it has one."""
-    from bertology.workbench.core import Workbench
+    from bertology.workbench.bench import Workbench
 
     wb, data = Workbench.load(folder, device="cpu"), folder / "data"
     if name == "agreement":

@@ -14,7 +14,7 @@ from bertology.model.errors import BertologyError
 from bertology.model.storage import PathLike, write_text
 from bertology.workbench.demo import lexicon, tasks
 from bertology.workbench.demo.grammar import Grammar
-from bertology.workbench.demo.tasks import Row
+from bertology.workbench.demo.tasks import Fields
 from bertology.workbench.demo.trees import Word, as_bio, as_conllu, text
 
 _CORPUS_DOCUMENTS = 6000
@@ -22,9 +22,9 @@ _LARGEST_SCALE = 10  # the grammar has only so many different sentences
 
 
 def _distinct(
-    draw: Callable[[Grammar], Row], count: int, generator: random.Random, seen: Iterable[str] = ()
-) -> list[Row]:
-    taken, rows = set(seen), list[Row]()
+    draw: Callable[[Grammar], Fields], count: int, generator: random.Random, seen: Iterable[str] = ()
+) -> list[Fields]:
+    taken, rows = set(seen), list[Fields]()
     while len(rows) < count:
         row = draw(tasks.any_topic(generator))
         if (first := next(iter(row.values()))) not in taken:
@@ -33,7 +33,7 @@ def _distinct(
     return rows
 
 
-def _table(rows: Sequence[Row], delimiter: str = "\t") -> str:
+def _table(rows: Sequence[Fields], delimiter: str = "\t") -> str:
     content = io.StringIO()
     writer = csv.DictWriter(content, list(rows[0]), delimiter=delimiter, lineterminator="\n")
     writer.writeheader()
@@ -41,7 +41,7 @@ def _table(rows: Sequence[Row], delimiter: str = "\t") -> str:
     return content.getvalue()
 
 
-def _squad(paragraphs: Sequence[Row], part: str) -> str:
+def _squad(paragraphs: Sequence[Fields], part: str) -> str:
     for number, paragraph in enumerate(paragraphs, 1):
         paragraph["qas"][0]["id"] = f"{part}-{number}"
     starts = range(0, len(paragraphs), 5)
@@ -92,7 +92,7 @@ def write_demo_data(folder: PathLike, *, scale: float = 1.0, seed: int = 0) -> P
         files[f"{part}.conllu"] = _treebank(trees, part)
         files[f"entities-{part}.bio"] = "".join(as_bio(tree) for document in trees for tree in document)
 
-    def parts(draw: Callable[[Grammar], Row]) -> Iterable[tuple[str, list[Row]]]:
+    def parts(draw: Callable[[Grammar], Fields]) -> Iterable[tuple[str, list[Fields]]]:
         rows = _distinct(draw, scaled(1000) + scaled(300), generator)
         generator.shuffle(rows)  # the commonest sentences are drawn first
         return ("train", rows[: scaled(1000)]), ("test", rows[scaled(1000) :])

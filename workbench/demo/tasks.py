@@ -7,7 +7,7 @@ from bertology.workbench.demo import lexicon
 from bertology.workbench.demo.grammar import DISTRACTORS, NUMBERS, Grammar, finish, opposite, verb
 from bertology.workbench.demo.trees import forms, offset, text
 
-Row = dict[str, Any]
+Fields = dict[str, Any]
 
 
 def any_topic(generator: random.Random) -> Grammar:
@@ -18,7 +18,7 @@ def _other_topic(grammar: Grammar) -> Grammar:
     return Grammar(grammar.random, grammar.random.choice([topic for topic in lexicon.TOPICS if topic != grammar.topic]))
 
 
-def agreement(grammar: Grammar) -> Row:
+def agreement(grammar: Grammar) -> Fields:
     """The subject takes "the", so only its noun shows the number, and a noun of the other number stands nearer."""
     kind, number = grammar.random.choice(DISTRACTORS), grammar.random.choice(NUMBERS)
     subject = grammar.noun(grammar.topic.actors if kind == "subject_relative" else (), number, definite=True)
@@ -33,7 +33,7 @@ def agreement(grammar: Grammar) -> Row:
     return {"good": good, "bad": text(clause), "paradigm": kind, "phenomenon": "subject_verb_agreement"}
 
 
-def classes(grammar: Grammar) -> Row:
+def classes(grammar: Grammar) -> Fields:
     """The topic."""
     while True:
         sentence, subject = grammar.statement()
@@ -41,21 +41,21 @@ def classes(grammar: Grammar) -> Row:
             return {"text": text(sentence), "label": grammar.topic.name}
 
 
-def pairs(grammar: Grammar) -> Row:
+def pairs(grammar: Grammar) -> Fields:
     """Whether two sentences share a topic."""
     same = grammar.chance(0.5)
     first, second = classes(grammar), classes(grammar if same else _other_topic(grammar))
     return {"text": first["text"], "pair": second["text"], "label": "same" if same else "different"}
 
 
-def numbers(grammar: Grammar) -> Row:
+def numbers(grammar: Grammar) -> Fields:
     """The share of the nouns that are plural."""
     sentence = grammar.statement()[0]
     plural = [word.features["Number"] == "Plur" for word in sentence if word.upos == "NOUN"]
     return {"text": text(sentence), "score": round(sum(plural) / len(plural), 3)}
 
 
-def questions(grammar: Grammar) -> Row:
+def questions(grammar: Grammar) -> Fields:
     """A paragraph of SQuAD 2.0 on who lives where. In a quarter of them nobody is said to live anywhere."""
     name = grammar.name()
     stated, place = grammar.residence(name)
@@ -74,7 +74,7 @@ def questions(grammar: Grammar) -> Row:
     return {"context": " ".join(sentences), "qas": [question]}
 
 
-def choices(grammar: Grammar) -> Row:
+def choices(grammar: Grammar) -> Fields:
     """The subject is singular. The right ending agrees with it and keeps to the topic; the others do neither."""
     subject = grammar.noun(grammar.topic.actors, "Sing")
     others = [_other_topic(grammar) for _ in range(3)]
@@ -85,17 +85,17 @@ def choices(grammar: Grammar) -> Row:
     return {"sent1": classes(grammar)["text"], "sent2": text(subject), **cells, "label": label}
 
 
-def coreference(grammar: Grammar) -> Row:
+def coreference(grammar: Grammar) -> Fields:
     """Only gender tells which name is meant, so the nearer name is right half of the time."""
     sentence, pronoun, names, meant = grammar.reference()
-    row: Row = {"Text": text(sentence), "Pronoun": pronoun.form, "Pronoun-offset": offset(sentence, pronoun)}
+    row: Fields = {"Text": text(sentence), "Pronoun": pronoun.form, "Pronoun-offset": offset(sentence, pronoun)}
     for index, (column, name) in enumerate(zip("AB", names, strict=True)):
         refers = str(index == meant).upper()
         row |= {column: text(name), f"{column}-offset": offset(sentence, name), f"{column}-coref": refers}
     return row
 
 
-def senses(grammar: Grammar) -> Row:
+def senses(grammar: Grammar) -> Fields:
     """A word with two senses, in two sentences. The other noun of each sentence shows the topic, and so the sense."""
     lemma = grammar.random.choice(lexicon.TWO_SENSES)
     topics = [topic for topic in lexicon.TOPICS if lemma in (*topic.actors, *topic.things)]

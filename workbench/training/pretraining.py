@@ -7,24 +7,26 @@ from typing import Any
 
 import pandas as pd
 
-from bertology.model.errors import BertologyError, check_choice, collect_notices
+from bertology.model.errors import BertologyError, check_choice, collect_notices, each_notice_once
 from bertology.model.storage import PathLike, expand_home
-from bertology.model.training.log import read_log, summarise
+from bertology.model.training.log import read_log, summarise_log
 from bertology.model.training.recipe import BUDGETS, RECIPES
 from bertology.model.training.run import Run
-from bertology.workbench.data import Sources, read_corpus, read_toml
-from bertology.workbench.results import provenance
-from bertology.workbench.training.result import PretrainingResult
+from bertology.workbench.core.provenance import provenance
+from bertology.workbench.data import read_corpus, read_toml
+from bertology.workbench.data.data import Columns, Data, DataLike
+from bertology.workbench.training.pretraining_result import PretrainingResult
 from bertology.workbench.workspace import workspace
 
 
 def pretrain(
-    corpus: Sources,
+    corpus: DataLike,
     *,
     out: PathLike,
     recipe: PathLike | None = None,
     vocab: PathLike | None = None,
     text_column: str | None = None,
+    columns: Columns | None = None,
     save_every: int | None = None,
     resume: bool = False,
     overwrite: bool = False,
@@ -47,7 +49,7 @@ def pretrain(
     if vocabulary:
         written.pop("vocab_size", None)
     request = trainer.Request(
-        documents=partial(read_corpus, corpus, text_column=text_column, split="train"),
+        documents=partial(read_corpus, Data.of(corpus, columns, "train", text=text_column)),
         out=expand_home(out),
         cache=workspace() / ".corpora",
         recipe=name,
@@ -58,7 +60,7 @@ def pretrain(
         save_every=save_every,
         device=device,
     )
-    with collect_notices() as notices:
+    with collect_notices() as notices, each_notice_once():
         trainer.pretrain(request)
     return replace(read_run(request.out), notices=tuple(notices))
 
@@ -70,7 +72,7 @@ def read_run(folder: PathLike) -> PretrainingResult:
     return PretrainingResult(
         folder=str(run.folder),
         finished=bool(record.metrics),
-        metrics=record.metrics or summarise(rows),
+        metrics=record.metrics or summarise_log(rows),
         history=pd.DataFrame(rows),
         provenance=provenance(
             **asdict(record.recipe),

@@ -54,7 +54,9 @@ def test_training_in_parts_follows_transformers_step_for_step(tiny, tiny_folder,
     checkpoint = with_head(source, "sequence", labels, dropout=0.0)
     examples = [Example(text, label=labels[number % 3]) for number, text in enumerate(texts)]
     shared = {"dropout": 0.0, "freeze": None, "precision": "float32", "seed": 0}
-    settings = trainer.Settings(epochs=5, batch_size=4, learning_rate=2e-3, warmup=0.2, weight_decay=0.5, **shared)
+    settings = trainer.FinetuningSettings(
+        epochs=5, batch_size=4, learning_rate=2e-3, warmup=0.2, weight_decay=0.5, **shared
+    )
     log = []
     encoded = items.example_items(Encoder(checkpoint), examples, labels)
     trainer.train(checkpoint, encoded, settings, evaluate=dict, log=log.append)

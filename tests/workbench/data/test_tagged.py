@@ -1,8 +1,8 @@
 import pytest
 
 from bertology.model import BertologyError
-from bertology.model.records import check_column
-from bertology.workbench.data import bio_spans, read_bio, read_conllu, read_tagged
+from bertology.model.records import bio_spans, check_column
+from bertology.workbench.data import read_bio, read_conllu, read_tagged
 
 
 def row(number, form, head, upos="X", features="_"):

@@ -7,9 +7,10 @@ import pytest
 from bertology.model import BertologyError
 from bertology.model.progress import show_progress
 from bertology.model.snapshots import list_snapshots
-from bertology.workbench import Workbench, launch
+from bertology.workbench import Workbench
+from bertology.workbench.cli import launch
+from bertology.workbench.core.result import load_result
 from bertology.workbench.demo import EXAMPLES, build_demo, building, is_demo, write_demo_data
-from bertology.workbench.results import load_result
 from bertology.workbench.training import read_run
 from bertology.workbench.workspace import workspace
 

@@ -14,7 +14,7 @@ from bertology.model.checkpoints import load_checkpoint
 from bertology.model.snapshots import list_snapshots
 from bertology.model.training import pretrain as trainer
 from bertology.workbench import Workbench
-from bertology.workbench.results import load_result
+from bertology.workbench.core.result import load_result
 from bertology.workbench.training import pretrain, read_run
 
 pytestmark = pytest.mark.filterwarnings("ignore::bertology.model.errors.BertologyWarning")

@@ -1,0 +1,31 @@
+"""Each layer's attention is used and let go, so that a batch never holds all of it."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from bertology.model.checkpoints.checkpoint import Checkpoint
+from bertology.model.errors import BertologyError
+from bertology.model.hooks import HookContext, Hooks, Recorder
+from bertology.model.text.batch import Batch
+
+
+class _Watcher(Recorder):
+    """Looks at a value and keeps nothing. As a `Recorder` it promises not to edit, and is spared a copy."""
+
+    def __init__(self, look: Callable[[int, Tensor], None]) -> None:
+        super().__init__()
+        self._look = look
+
+    def __call__(self, value: Tensor, context: HookContext) -> None:
+        assert context.layer is not None
+        if value.sum().isnan():
+            raise BertologyError(f"The attention of layer {context.layer} holds NaN. Check the weights and the hooks.")
+        self._look(context.layer - 1, value.float())
+
+
+@torch.no_grad()
+def watch_attention(checkpoint: Checkpoint, batch: Batch, hooks: Hooks, look: Callable[[int, Tensor], None]) -> None:
+    """Run a batch, calling `look(layer index, pattern)` with each layer's (batch, heads, query, key)."""
+    checkpoint.model(batch, [hooks, {"layer.*.pattern": _Watcher(look)}])

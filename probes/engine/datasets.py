@@ -1,0 +1,116 @@
+"""The probing tasks by name: what in their records is labelled, and where it can be read."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from bertology.model.checkpoints.checkpoint import Checkpoint
+from bertology.model.errors import BertologyError, notify, unknown
+from bertology.model.finetuning.tasks import GLUE_TASKS
+from bertology.model.records import NO_LABEL, bio_spans, column_names
+from bertology.model.sites import Site, hidden_site, parse_layers
+from bertology.probes import tasks
+from bertology.probes.activations.extract import vector_sites
+from bertology.probes.engine.settings import ProbeSettings
+from bertology.probes.tasks.items import Items, cosine
+
+TEXT_TASKS = ("sentence-class", "sentence-number", *GLUE_TASKS)
+SPAN_TASKS = ("arc-label", "arc-presence", "entity", "coreference", "senses")
+TREE_TASKS = ("distance", "depth")
+ALIASES = {"gap": "coreference", "wic": "senses", "senteval": "sentence-class"}
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A task's records, before any tokenizer has seen them."""
+
+    task: str
+    train: Sequence[Any]
+    test: Sequence[Any]
+    labelled_only: bool = False
+
+    def items(self, checkpoint: Checkpoint, settings: ProbeSettings) -> tuple[Items, Items]:
+        train, test = (self._items(checkpoint, records, settings) for records in (self.train, self.test))
+        for side, items in (("training", train), ("test", test)):
+            if not len(items):
+                raise BertologyError(f"The {side} data has nothing to label for the task {self.task}.")
+        if len(train.passages[0].alignment.texts) != len(test.passages[0].alignment.texts):
+            raise BertologyError(f"{self.train[0].source} and {self.test[0].source}: one has pairs, the other not.")
+        _note_overlap(train, test)
+        return train, test
+
+    def _items(self, checkpoint: Checkpoint, records: Sequence[Any], settings: ProbeSettings) -> Items:
+        tokenizer = checkpoint.tokenizer
+        match self.task:
+            case task if task in TEXT_TASKS:
+                return tasks.text_items(tokenizer, checkpoint.model.config, records, summary=settings.pooling == "cls")
+            case "arc-label" | "arc-presence":
+                return tasks.arc_items(tokenizer, records, presence=self.task == "arc-presence", seed=settings.seed)
+            case "entity":
+                return tasks.span_items(tokenizer, records, [bio_spans(each.labels("bio")) for each in records])
+            case "coreference":
+                return tasks.coreference_items(tokenizer, records)
+            case "senses":
+                items = tasks.sense_items(tokenizer, records)
+                return replace(items, combine=cosine) if settings.probe == "cosine" else items
+        column = "depth" if self.task == "distance" else self.task
+        return tasks.word_items(tokenizer, records, column, labelled_only=self.labelled_only)
+
+
+def check_task(task: str, settings: ProbeSettings, labelled_only: bool) -> None:
+    """Refuse options that this task would otherwise ignore."""
+    is_text = task in TEXT_TASKS
+    if task == "distance" and settings.probe != "structural":
+        raise BertologyError("The task distance needs the structural probe: add --probe structural.")
+    if settings.probe == "structural" and task not in TREE_TASKS:
+        raise BertologyError(f"The structural probe takes the task distance or depth, not {task}.")
+    if settings.probe == "cosine" and task != "senses":
+        raise BertologyError(f"The cosine probe takes the task senses, not {task}.")
+    if settings.pooling not in (poolings := ("mean", "cls") if is_text else ("mean", "first", "last")):
+        raise BertologyError(f"The task {task} takes the pooling {' or '.join(poolings)}, not {settings.pooling}.")
+    if labelled_only and (is_text or task in SPAN_TASKS + TREE_TASKS):
+        raise BertologyError(f"labelled_only is for a column or feature of words, not for {task}.")
+
+
+def _note_overlap(train: Items, test: Items) -> None:
+    fitted = set(train.texts)
+    if shared := [text for text in test.texts if text in fitted]:
+        notify(
+            f"{len(shared)} of the {len(test.texts)} test texts also occur in the training data, such as "
+            f"{shared[0][:60]!r}. A probe can score on these by memory."
+        )
+
+
+def check_labels(task: str, records: Sequence[Any], side: str, labelled_only: bool) -> None:
+    if task in (*TEXT_TASKS, "senses"):
+        if bare := [each for each in records if (each.same if task == "senses" else each.label) is None]:
+            raise BertologyError(f"{bare[0].source}: the {side} data has no labels, and a probe needs them.")
+        return
+    if task in ("coreference", "arc-presence", *TREE_TASKS):
+        return
+    column, present = {"entity": "bio", "arc-label": "deprel"}.get(task, task), column_names(records)
+    if column not in present:
+        if side == "test" or column in ("upos", "xpos", "deprel", "lemma", "bio"):
+            raise BertologyError(f"No word of the {side} data ({records[0].source}) has a {column} label.")
+        raise unknown("task, column or feature", task, [*present, *SPAN_TASKS, *TREE_TASKS, *TEXT_TASKS])
+    if (bare_words := sum(each.labels(column).count(NO_LABEL) for each in records)) and side == "training":
+        fate = "were left out" if labelled_only else f"form the class {NO_LABEL!r} (--labelled-only leaves them out)"
+        total = sum(len(each.words) for each in records)
+        notify(f"Words with no {column} ({bare_words} of {total} in training) {fate}.")
+    elif bare_words and column in ("upos", "xpos", "deprel", "lemma") and not labelled_only:
+        notify(f"{bare_words} test words have no {column}, and were scored as the class {NO_LABEL!r}.")
+
+
+def choose_sites(
+    checkpoint: Checkpoint, task: str, layers: str | Iterable[int] | None, sites: str | Sequence[str] | None
+) -> list[Site]:
+    numbers = parse_layers(layers, checkpoint.model.config.layers)
+    if sites is None:
+        return vector_sites(checkpoint, [hidden_site(layer) for layer in numbers])
+    patterns = [name.strip() for name in sites.split(",")] if isinstance(sites, str) else sites
+    found = [site for site in vector_sites(checkpoint, patterns) if site.layer is None or site.layer in numbers]
+    if not found:
+        raise BertologyError(f"None of the sites {', '.join(patterns)} is in the layers {layers}.")
+    if task not in TEXT_TASKS and any(site.layer is None for site in found):
+        notify("The site pooled has one vector a text, so every word of a text gets the same one.")
+    return found

@@ -1,0 +1,56 @@
+"""One head's strongest links as arcs over the sentence, with a treebank's tree below them."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bertology.model.errors import BertologyError
+from bertology.model.records import NO_LABEL, Sentence
+from bertology.workbench.analyses.attention.axes import Axis, labels_of
+from bertology.workbench.figures.descriptions import Arc, Arcs
+
+
+def attention_arcs(
+    weights: NDArray[np.float32], queries: Axis, keys: Axis, gold: Sentence | None, top: int, min_weight: float
+) -> Arcs:
+    if top < 1:
+        raise BertologyError(f"top must be 1 or more, not {top}.")
+    shown = tuple(sorted({unit for unit in queries + keys if not unit.special}, key=lambda unit: unit.position))
+    if not shown:
+        raise BertologyError("There are no words to draw arcs over.")
+    place = {unit.position: at for at, unit in enumerate(shown)}
+    above = []
+    for query, row in zip(queries, weights, strict=True):
+        if not query.special:
+            ranked = [at for at in np.argsort(-row, kind="stable") if not keys[at].special and keys[at] != query]
+            strong = [at for at in ranked[:top] if row[at] > 0 and row[at] >= min_weight]
+            above += [Arc(place[query.position], place[keys[at].position], float(row[at])) for at in strong]
+    below = () if gold is None else _gold_arcs(gold, shown, place)
+    if gold is not None:
+        edges = {frozenset((arc.start, arc.end)) for arc in below}
+        above = [replace(arc, wrong=frozenset((arc.start, arc.end)) not in edges) for arc in above]
+    return Arcs(
+        words=labels_of(shown),
+        above=tuple(above),
+        below=below,
+        above_title="Query to key",
+        below_title="Gold tree" if gold else "",
+        note="Strongest keys, without self and special tokens." + " Dashed: not in the tree." * bool(gold),
+    )
+
+
+def _gold_arcs(gold: Sentence, shown: Axis, place: dict[int, int]) -> tuple[Arc, ...]:
+    """With [CLS] at 0, a word's position is its number in CoNLL-U."""
+    if not isinstance(gold, Sentence) or gold.heads is None:
+        raise BertologyError("gold must be a sentence with a tree, as `read_conllu` gives.")
+    for unit in shown:
+        if gold.words[unit.position - 1 : unit.position] != (unit.label,):
+            raise BertologyError(
+                f"Word {unit.position} of the map, {unit.label!r}, is not that of the tree. Use run(sentence.words)."
+            )
+    return tuple(
+        Arc(place[head or word], place[word], label="" if relation == NO_LABEL else relation)
+        for word, (head, relation) in enumerate(zip(gold.heads, gold.labels("deprel"), strict=True), 1)
+        if word in place and (head in place or head == 0)
+    )

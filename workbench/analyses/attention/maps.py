@@ -1,0 +1,213 @@
+"""`AttentionMap`: the attention of some heads on one text, and its figures."""
+
+import html
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bertology.model.errors import BertologyError, check_choice, collect_notices, notify
+from bertology.model.records import Sentence
+from bertology.workbench.analyses.attention.arcs import attention_arcs
+from bertology.workbench.analyses.attention.axes import Axis, common_units, find_units, labels_of, merging_matrix
+from bertology.workbench.core.result import Result
+from bertology.workbench.figures.descriptions import Description, Grid, Heatmap, Lines
+from bertology.workbench.figures.scales import span
+
+VIEWS = {"raw": "Attention", "norm": "Weighted norm", "rollout": "Rollout"}
+_MOST_PANELS = 16  # of lines or arcs
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class AttentionMap(Result):
+    """`weights[i, query, key]` belongs to `heads[i]`. Subtract one map from another to compare two models."""
+
+    kinds = ("heatmap", "lines", "arcs", "grid")
+
+    weights: NDArray[np.float32]  # (heads, query, key)
+    heads: tuple[str, ...]  # "8-11"; "8-*" is a layer's mean
+    query_units: Axis
+    key_units: Axis
+    texts: tuple[str, ...]
+    view: str = "raw"
+    words: bool = False
+    special_hidden: bool = False
+    renormalised: bool = False
+    subtracted: tuple[str, ...] = ()  # in a difference, the heads that were taken away
+
+    @property
+    def queries(self) -> tuple[str, ...]:
+        return labels_of(self.query_units)
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return labels_of(self.key_units)
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """One row a cell. `head` is empty for a mean of heads."""
+        which, row, column = np.indices(self.weights.shape, np.int16).reshape(3, -1)
+        layers, heads = zip(*(name.split("-") for name in self.heads), strict=True)
+        return pd.DataFrame(
+            {
+                "layer": np.array(layers, np.int16)[which],
+                "head": pd.array([int(head) if head.isdigit() else None for head in heads], "Int16")[which],
+                "query_position": np.array([unit.position for unit in self.query_units], np.int32)[row],
+                "query": pd.Series(self.queries).array[row],
+                "key_position": np.array([unit.position for unit in self.key_units], np.int32)[column],
+                "key": pd.Series(self.keys).array[column],
+                "weight": self.weights.ravel(),
+            }
+        )
+
+    def difference(self, other: "AttentionMap") -> "AttentionMap":
+        """This map minus another of the same text, head by head in their order.
+
+        Where two tokenizers split the text differently, both maps are merged to the units that they share.
+        """
+        self._check_comparable(other)
+        text = " ".join(self.texts)
+        queries, our_rows, their_rows = common_units(self.query_units, other.query_units, text)
+        keys, our_columns, their_columns = common_units(self.key_units, other.key_units, text)
+        if not (queries and keys):
+            raise BertologyError("The two maps show no part of the text in common.")
+        with collect_notices() as notices:
+            ours, theirs = self._merge(our_rows, our_columns), other._merge(their_rows, their_columns)
+        return replace(
+            self,
+            weights=ours - theirs,
+            query_units=queries,
+            key_units=keys,
+            subtracted=other.heads,
+            provenance={**self.provenance, "minus": dict(other.provenance)},
+            notices=tuple(dict.fromkeys((*self.notices, *other.notices, *notices))),
+        )
+
+    __sub__ = difference
+
+    def _check_comparable(self, other: "AttentionMap") -> None:
+        if not isinstance(other, AttentionMap) or self.subtracted or other.subtracted:
+            raise BertologyError("A difference is taken between two maps from `trace.attention_map`.")
+        if self.texts != other.texts:
+            raise BertologyError(f"The maps are of different texts: {self.texts!r:.80} and {other.texts!r:.80}.")
+        for setting in ("view", "renormalised", "special_hidden"):
+            if (ours := getattr(self, setting)) != (theirs := getattr(other, setting)):
+                raise BertologyError(f"The maps differ in {setting}: {ours!r} and {theirs!r}. Make both alike.")
+        if len(self.heads) != len(other.heads):
+            raise BertologyError(f"One map has {len(self.heads)} heads and the other {len(other.heads)}. Name as many.")
+
+    def _merge(self, rows: list[list[int]], columns: list[list[int]]) -> NDArray[np.float32]:
+        weights = self.weights
+        for axis, groups in ((self.query_units, rows), (self.key_units, columns)):
+            if lost := sorted(set(range(len(axis))).difference(*groups)):
+                notify(f"{len(lost)} tokens or words, from {axis[lost[0]].label!r} on, are in one map only: left out.")
+        if len(rows) < len(self.query_units):
+            weights = merging_matrix(self.query_units, rows, average=True) @ weights
+        if len(columns) < len(self.key_units):
+            weights = weights @ merging_matrix(self.key_units, columns, average=False).T
+        return weights
+
+    def _draw_heatmap(self, *, head: str | None = None, annotate: bool = False) -> Description:
+        if head is None and len(self.heads) > 1:
+            return self._draw_grid(annotate=annotate)
+        return self._each(head, lambda index: self._heatmap(index, annotate))
+
+    def _draw_grid(self, *, columns: int | None = None, shared_scale: bool = True, annotate: bool = False) -> Grid:
+        panels = tuple(self._heatmap(index, annotate) for index in range(len(self.heads)))
+        grid = Grid(panels=panels, columns=columns, shared_scale=shared_scale, note=self._note)
+        layers, heads = (tuple(dict.fromkeys(part)) for part in zip(*(n.split("-") for n in self.heads), strict=True))
+        is_table = self.heads == tuple(f"{layer}-{head}" for layer in layers for head in heads)
+        if columns or not is_table or min(len(layers), len(heads)) < 2:
+            return grid
+        return replace(
+            grid, columns=len(heads), row_labels=layers, column_labels=heads, row_title="Layer", column_title="Head"
+        )
+
+    def _draw_lines(self, *, head: str | None = None, highlight: int | str | Iterable[int | str] = ()) -> Description:
+        """`highlight` names queries by label or by position."""
+        wanted = [highlight] if isinstance(highlight, int | str) else highlight
+        marked = tuple(sorted({at for item in wanted for at in find_units(self.query_units, item)}))
+        sides: dict[str, Any] = {"left": self.queries, "right": self.keys, "left_title": "Query"}
+        sides["right_title"] = self._key_title
+        return self._each(head, lambda index: Lines(weights=self._unsigned[index], highlight=marked, **sides))
+
+    def _draw_arcs(
+        self, *, head: str | None = None, gold: Sentence | None = None, top: int = 1, min_weight: float = 0.0
+    ) -> Description:
+        """Each query's `top` strongest keys, other than itself and the special tokens; `gold` is drawn below."""
+        if gold is not None and not (self.words and len(self.texts) == 1):
+            raise BertologyError("A gold tree needs a map of words: run(sentence.words).attention_map(words=True).")
+        axes = self.query_units, self.key_units
+        return self._each(head, lambda index: attention_arcs(self._unsigned[index], *axes, gold, top, min_weight))
+
+    def _each(self, head: str | None, draw: Callable[[int], Description]) -> Description:
+        if head is not None:
+            check_choice("head of this map", str(head), self.heads)
+        indices = range(len(self.heads)) if head is None else [self.heads.index(str(head))]
+        if len(indices) > _MOST_PANELS:
+            raise BertologyError(f"This kind shows up to {_MOST_PANELS} heads, not {len(indices)}. Name some, or grid.")
+        panels = tuple(replace(draw(index), title=self._title(index)) for index in indices)
+        note = " ".join(filter(None, (panels[0].note, self._note)))
+        if len(panels) == 1:
+            return replace(panels[0], note=note)
+        return Grid(panels=tuple(replace(panel, note="") for panel in panels), note=note)
+
+    def _heatmap(self, index: int, annotate: bool) -> Heatmap:
+        segments = [unit.segment for unit in self.key_units]
+        divided = self.query_units == self.key_units and 0 in segments and 1 in segments
+        name = f"{VIEWS[self.view]} share" if self.renormalised and self.view == "norm" else VIEWS[self.view]
+        return Heatmap(
+            title=self._title(index),
+            values=self.weights[index],
+            rows=self.queries,
+            columns=self.keys,
+            row_title="Query",
+            column_title=self._key_title,
+            value_title=f"{name} difference" if self.subtracted else name,
+            signed=bool(self.subtracted),
+            # From zero, or the noise in a nearly uniform map would look like structure.
+            limits=None if self.subtracted else span([self.weights[index], np.zeros(1)]),
+            annotate=annotate,
+            dividers=(segments.index(1),) if divided else (),
+        )
+
+    def _title(self, index: int) -> str:
+        name = self.heads[index]
+        if self.subtracted and self.subtracted[index] != name:
+            return f"{name} minus {self.subtracted[index]}"
+        return f"Layer {name[:-2]}" if name.endswith("*") else f"Head {name}" if len(self.heads) == 1 else name
+
+    @property
+    def _unsigned(self) -> NDArray[np.float32]:
+        if self.subtracted:
+            raise BertologyError("A difference has a sign, which lines and arcs cannot show. Use heatmap or grid.")
+        return self.weights
+
+    @property
+    def _key_title(self) -> str:
+        return "Input token" if self.view == "rollout" else "Key"
+
+    @property
+    def _note(self) -> str:
+        notes = {
+            "Mean of heads.": not all(name.split("-")[1].isdigit() for name in self.heads),
+            "Special tokens hidden.": self.special_hidden,
+            "Rows renormalised.": self.renormalised,
+        }
+        return " ".join(note for note, applies in notes.items() if applies)
+
+    def _summary(self) -> tuple[str, pd.DataFrame]:
+        """The first map as a matrix, since the tidy table of a long text has millions of rows."""
+        more = f" (and {len(self.heads) - 1} more)" if len(self.heads) > 1 else ""
+        matrix = pd.DataFrame(self.weights[0].round(3), pd.Index(self.queries, name="query"), list(self.keys))
+        return " ".join([f"AttentionMap {self._title(0)}{more}", *(f"Note: {n}" for n in self.notices)]), matrix
+
+    def __repr__(self) -> str:
+        return "{}\n{!r}".format(*self._summary())
+
+    def _repr_html_(self) -> str:
+        heading, matrix = self._summary()
+        return f"<b>{html.escape(heading)}</b>{matrix.to_html(max_rows=30, max_cols=30)}"

@@ -1,0 +1,7 @@
+"""Which parts of the input, and of the model, a prediction rests on. The methods are Captum's."""
+
+from bertology.workbench.analyses.attribution.deletion import Faithfulness, faithfulness
+from bertology.workbench.analyses.attribution.flow import Conductance, conductance
+from bertology.workbench.analyses.attribution.tokens import Attribution, attribute
+
+__all__ = ["Attribution", "Conductance", "Faithfulness", "attribute", "conductance", "faithfulness"]

@@ -1,0 +1,158 @@
+"""Conductance: through which hidden states and heads the integrated gradients flow."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+
+from bertology.model.hooks import HookContext, Hooks, Recorder
+from bertology.model.progress import report
+from bertology.model.sites import Site, hidden_site
+from bertology.workbench.analyses.attention.per_head import head_columns, head_heatmap
+from bertology.workbench.analyses.attribution.convergence import MAX_STEPS, MaxSteps, Steps, integrate
+from bertology.workbench.analyses.attribution.paths import Baseline, EmbeddingPath, sum_ends
+from bertology.workbench.analyses.attribution.tokens import BASELINE_NAMES
+from bertology.workbench.core.declaration import analysis
+from bertology.workbench.core.loaded import LoadedModel
+from bertology.workbench.core.options import Text
+from bertology.workbench.core.targets.explanation import Explanation, naming
+from bertology.workbench.core.targets.options import Foil, OutputHead, PairOrChoices, TargetName, TokenPosition
+from bertology.workbench.core.targets.resolve import resolve_target, warn_of_limits
+from bertology.workbench.figures.descriptions import Heatmap
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Conductance(Explanation):
+    """Everything passes through every layer, so each row of `layers` adds up to `output - baseline_output`."""
+
+    kinds = ("heads", "layers")
+
+    baseline: str
+    tokens: tuple[str, ...]
+    layers: np.ndarray  # (layers + 1, tokens): through each token's hidden state
+    heads: np.ndarray  # (layers, heads)
+    output: float
+    baseline_output: float
+    steps: int
+    completeness_error: float  # of the worst layer
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        layer, position = np.indices(self.layers.shape).reshape(2, -1)
+        tokens = [self.tokens[at] for at in position]
+        states = {"site": "out", "layer": layer, "position": position, "token": tokens, "score": self.layers.ravel()}
+        heads = {"site": "z", **head_columns(*self.heads.shape), "score": self.heads.ravel()}
+        frame = pd.concat([pd.DataFrame(heads), pd.DataFrame(states)], ignore_index=True)
+        columns = ["site", "layer", "head", "position", "token", "score"]
+        return frame[columns].astype({"head": "Int64", "position": "Int64"})
+
+    @property
+    def summary(self) -> str:
+        return (
+            f"Output {self.output:.3f}; {self.baseline_output:.3f} at the {BASELINE_NAMES[self.baseline]} baseline; "
+            f"completeness error {self.completeness_error:.1%} with {self.steps} steps."
+        )
+
+    def _draw_heads(self) -> Heatmap:
+        return head_heatmap(self.heads, self.explained, "Conductance", note=self.summary, signed=True)
+
+    def _draw_layers(self) -> Heatmap:
+        return Heatmap(
+            values=self.layers,
+            rows=tuple(map(str, range(len(self.layers)))),
+            columns=self.tokens,
+            row_title="Layer",
+            column_title="Token",
+            value_title="Conductance",
+            signed=True,
+            title=self.explained,
+            note=self.summary,
+        )
+
+
+@analysis()
+def conductance(
+    wb: LoadedModel,
+    text: Text,
+    *,
+    pair: PairOrChoices = None,
+    target: TargetName = None,
+    foil: Foil = None,
+    position: TokenPosition = None,
+    output: OutputHead = None,
+    baseline: Baseline = "pad",
+    steps: Steps = None,
+    max_steps: MaxSteps = MAX_STEPS,
+    hooks: Hooks = None,
+) -> Conductance:
+    """Score which hidden states and heads a prediction flows through (Dhamdhere et al. 2019).
+
+    Captum's `LayerConductance` takes each step's gradient at its start; here it is taken at its middle, which tends
+    to the same integral in far fewer steps. The options are those of `attribute`.
+    """
+    chosen = resolve_target(wb, text, pair, target, foil, position, output, hooks)
+    warn_of_limits(wb, [chosen])
+    paths = [EmbeddingPath(wb, term, baseline, hooks) for term in chosen.terms]
+    at_input, at_baseline = sum_ends(paths)
+    count = wb.config.layers + 1
+
+    def estimate(steps: int) -> tuple[Tensor, Tensor]:
+        scores = torch.cat([_conduct(path, steps) for path in paths], 1)
+        return scores, scores[:count].sum((1, 2))
+
+    integral = integrate(estimate, at_input - at_baseline, steps, max_steps)
+    integral.warn()
+    return Conductance(
+        **naming(chosen),
+        baseline=baseline,
+        tokens=chosen.tokens,
+        layers=integral.scores[:count].sum(2).numpy(),
+        heads=integral.scores[count:].sum(1).numpy(),
+        output=at_input,
+        baseline_output=at_baseline,
+        steps=integral.steps,
+        completeness_error=integral.error,
+    )
+
+
+def _conduct(path: EmbeddingPath, steps: int) -> Tensor:
+    """(hidden states and then heads' outputs, tokens, heads); a hidden state is only sliced to fit the last axis.
+
+    Captum measures one module a run. So that one run serves all sites, a first pass gathers their values into one
+    module's output, and a second pass ties each site's gradient to its slice of that.
+    """
+    from captum.attr import LayerConductance
+
+    config = path.config
+    sites = [hidden_site(layer) for layer in range(config.layers + 1)]
+    sites += [Site(layer, "z").name for layer in range(1, config.layers + 1)]
+    if not path.free.any():
+        return torch.zeros(len(sites), len(path.free), config.heads)
+    gathered = nn.Identity()
+
+    def like_z(value: Tensor) -> Tensor:
+        return value if value.dim() == 4 else value.unflatten(-1, (config.heads, -1)).transpose(1, 2)
+
+    def forward(shares: Tensor) -> Tensor:
+        shares, recorder = shares.detach(), Recorder()
+        report("Integrating", round(float(shares[0]) * steps), steps)
+        with torch.no_grad():
+            path.forward(path.mix(shares), dict.fromkeys(sites, recorder))
+            values = torch.stack([like_z(recorder.values.pop(site)) for site in sites], 1).float()
+        values = gathered(values.requires_grad_())  # (rows, sites, heads, tokens, head size)
+        ties = dict(zip(sites, (values - values.detach()).unbind(1), strict=True))
+
+        def tie(value: Tensor, context: HookContext) -> Tensor:
+            zero: Tensor = ties[context.site]
+            return value + (zero if value.dim() == 4 else zero.transpose(1, 2).flatten(2))
+
+        return path.forward(path.mix(shares + 0.5 / steps), dict.fromkeys(sites, tie))
+
+    end = torch.ones(1, 1, device=path.inputs.device)
+    scores: Tensor = LayerConductance(forward, gathered).attribute(
+        end, n_steps=steps, method="riemann_trapezoid", internal_batch_size=max(2, path.gradients_at_once)
+    )
+    report("Integrating", steps, steps)
+    return scores.detach()[0].sum(-1).transpose(1, 2).cpu()

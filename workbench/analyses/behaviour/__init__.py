@@ -1,0 +1,23 @@
+"""What a model does, seen from outside: masked words, next sentences, and scores of sentences and minimal pairs."""
+
+from bertology.workbench.analyses.behaviour.filling import fill_mask, next_sentence, predict_by_layer
+from bertology.workbench.analyses.behaviour.likelihood import SentenceScores, score
+from bertology.workbench.analyses.behaviour.minimal_pairs import MinimalPairScores, score_pairs
+from bertology.workbench.analyses.behaviour.predictions import LayerPredictions, MaskPredictions, NextSentence
+from bertology.workbench.analyses.behaviour.reading import read_layers, read_masks, read_next_sentence
+
+__all__ = [
+    "LayerPredictions",
+    "MaskPredictions",
+    "MinimalPairScores",
+    "NextSentence",
+    "SentenceScores",
+    "fill_mask",
+    "next_sentence",
+    "predict_by_layer",
+    "read_layers",
+    "read_masks",
+    "read_next_sentence",
+    "score",
+    "score_pairs",
+]

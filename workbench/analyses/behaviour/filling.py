@@ -1,0 +1,92 @@
+"""Questions to the pretraining heads, straight from text."""
+
+from dataclasses import replace
+from typing import Annotated
+
+import torch
+from torch import Tensor
+
+from bertology.model.hooks import Hooks
+from bertology.model.text.alignment import Alignment
+from bertology.workbench.analyses.behaviour.predictions import LayerPredictions, MaskPredictions, NextSentence
+from bertology.workbench.analyses.behaviour.reading import (
+    Words,
+    mask_predictions,
+    read_layers,
+    read_masks,
+    read_next_sentence,
+)
+from bertology.workbench.core.declaration import analysis
+from bertology.workbench.core.forward import forward_pass
+from bertology.workbench.core.loaded import LoadedModel
+from bertology.workbench.core.options import Option, SecondText, Text
+from bertology.workbench.core.targets.words import mask_positions
+
+Top = Annotated[int, Option("How many of the likeliest pieces to list.")]
+AlsoWords = Annotated[Words, Option("Also list this word.", flag="--word", typed_as=list[str])]
+
+
+@analysis(command="fill")
+def fill_mask(
+    wb: LoadedModel,
+    text: Text,
+    pair: SecondText = None,
+    *,
+    top: Top = 5,
+    words: AlsoWords = (),
+    in_turn: Annotated[bool, Option("Fill the masks one by one, from the left.")] = False,
+    hooks: Hooks = None,
+) -> MaskPredictions:
+    """Predict the word at each [MASK].
+
+    It lists the `top` likeliest pieces, and any `words` besides. Each mask is predicted with the others still masked;
+    `in_turn` goes from left to right, and fills each mask with its likeliest piece before predicting the next.
+    """
+    wb.model.require("masked_word")
+    trace = forward_pass(wb, text, pair, hooks, keep=())
+    if not in_turn:
+        return read_masks(trace, top=top, words=words)
+    first, *others = positions = mask_positions(trace.alignment, wb.tokenizer)
+    rows = [trace.outputs["masked_word"][first]]
+    for position in others:
+        chosen = {at: int(row.argmax()) for at, row in zip(positions, rows, strict=False)}
+        rows.append(_logits(wb, trace.alignment.with_ids(chosen), position, hooks))
+    result = mask_predictions(wb.tokenizer, trace.alignment, torch.stack(rows), top, words)
+    return replace(result, provenance={"texts": trace.alignment.texts})
+
+
+@analysis()
+def predict_by_layer(
+    wb: LoadedModel,
+    text: Text,
+    pair: SecondText = None,
+    *,
+    top: Top = 5,
+    words: AlsoWords = (),
+    position: Annotated[int | None, Option("The token at which each layer is read. By default the mask.")] = None,
+    hooks: Hooks = None,
+) -> LayerPredictions:
+    """Apply the masked-word head to each layer, at the [MASK] or at another token."""
+    wb.model.require("masked_word")
+    trace = forward_pass(wb, text, pair, hooks, keep=["embed.out", "layer.*.out"])
+    return read_layers(trace, top=top, words=words, position=position)
+
+
+@analysis()
+def next_sentence(
+    wb: LoadedModel,
+    text: Text,
+    pair: Annotated[str, Option("The text that may follow.", is_text=True)],
+    *,
+    hooks: Hooks = None,
+) -> NextSentence:
+    """Give the probability that one text follows another."""
+    wb.model.require("next_sentence")
+    return read_next_sentence(forward_pass(wb, text, pair, hooks, keep=()))
+
+
+@torch.no_grad()
+def _logits(wb: LoadedModel, text: Alignment, position: int, hooks: Hooks) -> Tensor:
+    batch = wb.tokenizer.batch([text], wb.model.device)
+    positions = torch.tensor([[position]], device=wb.model.device)
+    return wb.model.predict(batch, "masked_word", hooks, positions=positions)[0, 0].float()

@@ -1,0 +1,200 @@
+"""Pseudo-log-likelihood: mask each token in turn, and add up the log-probabilities of the true ones."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+
+from bertology.model.errors import BertologyError, notify
+from bertology.model.fingerprints import spelled
+from bertology.model.hooks import Hooks, flatten_hooks
+from bertology.model.text.alignment import Alignment
+from bertology.model.text.batch import in_batches
+from bertology.model.text.fitting import around
+from bertology.workbench.core.declaration import analysis
+from bertology.workbench.core.loaded import LoadedModel
+from bertology.workbench.core.means import MeanOverItems, carried
+from bertology.workbench.core.options import By, ColumnRoles, DataOption, Option
+from bertology.workbench.data.data import DataLike
+from bertology.workbench.data.texts import TEXTS, text_records
+from bertology.workbench.figures.descriptions import Bars, ColouredText
+
+ScoringMethod = Annotated[
+    str, Option("word-l2r also masks the later pieces of a word.", choices=("pll", "word-l2r"), noun="scoring method")
+]
+
+_TOKENS_AT_ONCE = 2**18  # of masked copies held in memory; a text of n tokens makes n² of them
+_MOST_BARS = 40
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class SentenceScores(MeanOverItems):
+    """Natural logarithms: `scores[i]` is the sum of `token_scores(i)`."""
+
+    kinds = ("bars", "text", "means")
+    measure = "score"
+
+    model: str
+    method: str
+    sentences: tuple[str, ...]
+    tokens: tuple[tuple[str, ...], ...]  # without the special ones
+    log_probabilities: NDArray[np.float32]  # of all sentences' tokens, end to end
+
+    @property
+    def scores(self) -> NDArray[np.float64]:
+        starts = [0, *accumulate(map(len, self.tokens[:-1]))]
+        return np.add.reduceat(self.log_probabilities.astype(np.float64), starts)
+
+    def token_scores(self, sentence: int) -> NDArray[np.float32]:
+        count = len(self.sentences)
+        if not -count <= sentence < count:
+            raise BertologyError(f"No sentence {sentence}: they are numbered 0 to {count - 1}.")
+        start = sum(map(len, self.tokens[:sentence]))
+        return self.log_probabilities[start : start + len(self.tokens[sentence])]
+
+    @property
+    def _measured(self) -> pd.DataFrame:
+        scores, counts = self.scores, np.array([len(tokens) for tokens in self.tokens])
+        named = {"item": range(len(scores)), "model": self.model, "method": self.method, "sentence": self.sentences}
+        return pd.DataFrame({**named, "tokens": counts, "score": scores, "pseudo_perplexity": np.exp(-scores / counts)})
+
+    @property
+    def _overall(self) -> pd.DataFrame:
+        return self.items.drop(columns="item")
+
+    def _draw_bars(self) -> Bars:
+        more = len(self.sentences) > _MOST_BARS
+        return Bars(
+            labels=self.sentences[:_MOST_BARS],
+            values=self.scores[None, :_MOST_BARS],
+            value_title="Pseudo-log-likelihood",
+            note=f"The first {_MOST_BARS} of {len(self.sentences):,} sentences." if more else "",
+        )
+
+    def _draw_text(self, *, sentence: int = 0) -> ColouredText:
+        surprisal = -self.token_scores(sentence)
+        return ColouredText(words=self.tokens[sentence], values=surprisal, value_title="Surprisal (nats)", signed=False)
+
+
+@analysis(keep="score")
+def score(
+    wb: LoadedModel,
+    sentences: Annotated[
+        DataLike, DataOption("Sentences: lines of text, a treebank or a table.", roles=TEXTS.roles, strings="alone too")
+    ],
+    method: ScoringMethod = "pll",
+    *,
+    limit: Annotated[
+        int | None, Option("Only the first so many sentences, or pairs of each paradigm.", least=1)
+    ] = None,
+    columns: ColumnRoles = None,
+    by: By = None,
+    hooks: Hooks = None,
+) -> SentenceScores:
+    """Score sentences by pseudo-log-likelihood.
+
+    The method is that of Salazar et al. (2020). `word-l2r` also masks the later pieces of the same word (Kauf and
+    Ivanova 2023). Where a sentence is too long for the model, each token is scored in the window centred on it.
+    """
+    records = text_records(sentences, TEXTS)[:limit]
+    grouping = carried(records, by, "tokens")
+    return replace(score_sentences(wb, tuple(record.text for record in records), method, hooks), **grouping)
+
+
+def score_sentences(wb: LoadedModel, sentences: tuple[str, ...], method: str, hooks: Hooks) -> SentenceScores:
+    wb.model.require("masked_word")
+    texts = [_encode(wb, sentence) for sentence in sentences]
+    _note_troubles(wb, texts)
+    return SentenceScores(
+        model=wb.name,
+        method=method,
+        sentences=sentences,
+        tokens=tuple(text.tokens[1:-1] for text in texts),
+        log_probabilities=_token_scores(wb, texts, method, hooks),
+        provenance={"data": hashlib.sha256(spelled(sentences).encode()).hexdigest()},
+    )
+
+
+def _encode(wb: LoadedModel, sentence: str) -> Alignment:
+    text = wb.tokenizer.encode(sentence)
+    if all(text.special):
+        raise BertologyError(f"The sentence {sentence!r:.60} has no tokens to score.")
+    if wb.tokenizer.mask_id in text.ids:
+        raise BertologyError(f"The sentence {sentence!r:.60} holds a [MASK]. Scoring takes whole sentences.")
+    return text
+
+
+def _note_troubles(wb: LoadedModel, texts: Sequence[Alignment]) -> None:
+    limit, unknown = wb.config.max_length, wb.tokenizer.unk_id
+    if count := sum(len(text) > limit for text in texts):
+        notify(f"{count} of the sentences exceed the model's {limit} tokens; each token was scored in a window.")
+    if found := [text.tokens[text.ids.index(unknown)] for text in texts if unknown in text.ids]:
+        notify(
+            f"{len(found)} of the sentences have words outside the vocabulary, such as {found[0]!r}. "
+            f"Those were scored as {wb.tokenizer.piece(unknown)}."
+        )
+
+
+@dataclass
+class _Question:
+    """A masked input, and the (sentence, token) pairs that wait for its answer at `position`."""
+
+    text: Alignment
+    position: int
+    askers: list[tuple[int, int]]
+
+
+def _token_scores(wb: LoadedModel, texts: Sequence[Alignment], method: str, hooks: Hooks) -> NDArray[np.float32]:
+    # Sentences that the model cannot tell apart are scored once, so that they tie exactly whatever their batch.
+    # A hook may look at the words too.
+    plain = not any(flatten_hooks(hooks))
+    keys = [(text.ids, text.word_of) if plain else text for text in texts]
+    distinct = dict(zip(keys, texts, strict=True))
+    unique = list(distinct.values())
+    scores = [np.empty(len(text) - 2, np.float32) for text in unique]
+
+    questions, most = _questions(wb, unique, method, share=plain), sum(map(len, scores))
+    ahead = 1 + _TOKENS_AT_ONCE // min(max(map(len, unique)), wb.config.max_length)
+    for _, asked in in_batches(questions, lambda question: len(question.text), "Scoring", ahead=ahead, expected=most):
+        answers = [(row, *asker) for row, question in enumerate(asked) for asker in question.askers]
+        pieces = [unique[sentence].ids[token] for _, sentence, token in answers]
+        found = _log_probabilities(wb, asked, hooks)[[row for row, _, _ in answers], pieces]
+        for (_, sentence, token), value in zip(answers, found.tolist(), strict=True):
+            scores[sentence][token - 1] = value
+    by_key = dict(zip(distinct, scores, strict=True))
+    joined = np.concatenate([by_key[key] for key in keys])
+    if np.isnan(joined).any():
+        raise BertologyError("The model gave NaN for some tokens. Check its weights and the hooks.")
+    return joined
+
+
+def _questions(wb: LoadedModel, texts: list[Alignment], method: str, *, share: bool) -> Iterator[_Question]:
+    """Masked copies, longest first. With `share`, equal copies that come close together become one."""
+    pending: dict[object, _Question] = {}
+    size = 0
+    for index in sorted(range(len(texts)), key=lambda index: -len(texts[index])):
+        for token in range(1, len(texts[index]) - 1):
+            text, shift = around(texts[index], token, token, wb.config.max_length)
+            position = token - shift
+            end = text.word_spans[text.word_of[position]][1] if method == "word-l2r" else position + 1
+            masked = text.with_ids(dict.fromkeys(range(position, end), wb.tokenizer.mask_id))
+            key = (masked.ids, position) if share else (index, token)
+            pending.setdefault(key, _Question(masked, position, [])).askers.append((index, token))
+            if (size := size + len(masked)) >= _TOKENS_AT_ONCE:
+                yield from pending.values()
+                pending, size = {}, 0
+    yield from pending.values()
+
+
+@torch.no_grad()
+def _log_probabilities(wb: LoadedModel, questions: list[_Question], hooks: Hooks) -> torch.Tensor:
+    """(questions, vocabulary)."""
+    batch = wb.tokenizer.batch([question.text for question in questions], wb.model.device)
+    positions = torch.tensor([[question.position] for question in questions], device=wb.model.device)
+    return wb.model.predict(batch, "masked_word", hooks, positions=positions)[:, 0].float().log_softmax(-1)

@@ -1,0 +1,149 @@
+"""How often a model prefers the acceptable sentence of a minimal pair."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+import pandas as pd
+
+from bertology.model.errors import check_choice, notify
+from bertology.model.hooks import Hooks
+from bertology.probes.records import MinimalPair
+from bertology.workbench.analyses.behaviour.likelihood import ScoringMethod, score_sentences
+from bertology.workbench.core.declaration import analysis
+from bertology.workbench.core.loaded import LoadedModel
+from bertology.workbench.core.means import MeanOverItems, beside, columns_named, means, names_of, other_columns
+from bertology.workbench.core.options import ColumnRoles, DataOption, Option
+from bertology.workbench.data import read_minimal_pairs
+from bertology.workbench.data.data import DataLike
+from bertology.workbench.data.minimal_pairs import MINIMAL_PAIRS
+from bertology.workbench.figures.descriptions import Bars, Scatter
+
+ALL = "(all)"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class MinimalPairScores(MeanOverItems):
+    """A pair is right if its good sentence scores higher. A tie is not right, and is counted under `ties`."""
+
+    kinds = ("bars", "scatter")
+    measure = "correct"
+
+    model: str
+    method: str
+    pairs: pd.DataFrame  # phenomenon, paradigm, good, bad, good_score, bad_score, correct, and the user's own
+    by: str | tuple[str, ...] = "phenomenon"  # what `frame` holds
+
+    @property
+    def accuracy(self) -> float:
+        """Over all pairs, which is the mean of the paradigms when they are of one size."""
+        return float(self.pairs["correct"].mean())
+
+    @property
+    def _measured(self) -> pd.DataFrame:
+        return self.pairs.assign(item=range(len(self.pairs)))
+
+    @property
+    def _overall(self) -> pd.DataFrame:
+        return self.table(self.by)
+
+    def table(self, by: str | Sequence[str] | None = "phenomenon") -> pd.DataFrame:
+        """Accuracy with Wilson's 95% interval: by `phenomenon`, `paradigm` or any column of the data, and over all.
+
+        `pair` gives the pairs themselves.
+        """
+        table, names = self.pairs, names_of(by)
+        if names != ("pair",):
+            groups = columns_named(table, ("phenomenon", "paradigm") if names == ("paradigm",) else names)
+            items = self._measured.assign(**{name: table[name].map(str, na_action="ignore") for name in groups})
+            if {*groups} <= {"phenomenon", "paradigm"}:  # the user's own groups keep the order of the data
+                items = items.sort_values(groups)
+            table = pd.concat(
+                [_accuracies(items, groups)] * bool(groups)
+                + [_accuracies(items.assign(**dict.fromkeys(groups, ALL)), groups)],
+                ignore_index=True,
+            )
+        return table.assign(model=self.model, method=self.method)[["model", "method", *table.columns]]
+
+    def _draw_bars(self, *, by: str | None = None) -> Bars:
+        if (names := names_of(by or self.by) or ("phenomenon",)) == ("pair",):
+            check_choice("grouping", by or "phenomenon", ("phenomenon", "paradigm"))
+            names = ("phenomenon",)
+        table = self.table(names)
+        accuracy, low, high = table[["accuracy", "low", "high"]].to_numpy().T[:, None]
+        labels = tuple(
+            ", ".join(dict.fromkeys(cells)).replace("_", " ")
+            for cells in table[columns_named(table, names)].fillna("(none)").itertuples(index=False)
+        )
+        note = "95% intervals. Chance is 0.5."
+        return Bars(labels=labels, values=accuracy, low=low, high=high, value_title="Accuracy", note=note)
+
+    def _draw_scatter(self) -> Scatter:
+        pairs = self.pairs
+        return Scatter(
+            points=pairs[["bad_score", "good_score"]].to_numpy(),
+            groups=tuple("Right" if correct else "Wrong or tied" for correct in pairs["correct"]),
+            texts=tuple(pairs["good"] + " / " + pairs["bad"]),
+            x_title="Score of the bad sentence",
+            y_title="Score of the good sentence",
+        )
+
+
+def _accuracies(items: pd.DataFrame, groups: list[str]) -> pd.DataFrame:
+    table = means(items, groups, "correct").rename(columns={"count": "pairs"})
+    tied = items["good_score"] == items["bad_score"]
+    ties = tied.groupby([items[name] for name in groups], sort=False, dropna=False).sum() if groups else [tied.sum()]
+    table.insert(len(groups) + 1, "ties", list(ties))
+    return table
+
+
+@analysis(keep="score")
+def score_pairs(
+    wb: LoadedModel,
+    pairs: Annotated[
+        DataLike, DataOption("BLiMP, or a table with the columns good and bad.", roles=MINIMAL_PAIRS.roles)
+    ],
+    method: ScoringMethod = "pll",
+    *,
+    limit: Annotated[int | None, Option("Only the first so many pairs of each paradigm.", least=1)] = None,
+    columns: ColumnRoles = None,
+    by: Annotated[
+        str | Sequence[str],
+        Option("The rows: phenomenon, paradigm, pair, or a column of the data.", typed_as=list[str]),
+    ] = "phenomenon",
+    hooks: Hooks = None,
+) -> MinimalPairScores:
+    """Test how often a model prefers the good sentence of a minimal pair.
+
+    The pairs are BLiMP's files (Warstadt et al. 2020), a table, records, or (good, bad) tuples. Sentences are compared
+    by their summed `score`.
+    """
+    chosen, names = _first_of_each(read_minimal_pairs(pairs), limit), names_of(by)
+    others = other_columns(chosen, names, "phenomenon", "paradigm", *["pair"] * (len(names) == 1))
+    sentences = tuple(sentence for pair in chosen for sentence in (pair.good, pair.bad))
+    scored = score_sentences(wb, sentences, method, hooks)
+    good, bad = scored.scores.reshape(-1, 2).T
+    if ties := int((good == bad).sum()):
+        notify(f"In {ties} of the pairs both sentences score the same. A tie counts as wrong.")
+    named = [(pair.phenomenon or pair.paradigm or "pairs", pair.paradigm or "pairs") for pair in chosen]
+    table = pd.DataFrame(named, columns=["phenomenon", "paradigm"]).assign(
+        good=sentences[::2], bad=sentences[1::2], good_score=good, bad_score=bad, correct=good > bad
+    )
+    return MinimalPairScores(
+        model=wb.name,
+        method=method,
+        pairs=beside(table, others),
+        by=names[0] if len(names) == 1 else names,
+        provenance=scored.provenance,
+    )
+
+
+def _first_of_each(pairs: list[MinimalPair], limit: int | None) -> list[MinimalPair]:
+    seen: Counter[tuple[str, str]] = Counter()
+    kept = []
+    for pair in pairs:
+        seen[pair.phenomenon, pair.paradigm] += 1
+        if limit is None or seen[pair.phenomenon, pair.paradigm] <= limit:
+            kept.append(pair)
+    return kept

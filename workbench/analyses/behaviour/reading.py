@@ -1,0 +1,138 @@
+"""Predictions read off a trace, with no further pass through the encoder."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from bertology.model.errors import BertologyError
+from bertology.model.text.alignment import Alignment
+from bertology.model.text.tokenizer import Tokenizer
+from bertology.workbench.analyses.behaviour.predictions import LayerPredictions, MaskPredictions, NextSentence
+from bertology.workbench.core.declaration import recorded
+from bertology.workbench.core.forward import ForwardPass
+from bertology.workbench.core.targets.words import mask_positions, word_outcome
+
+Words = str | Sequence[str]
+
+
+@recorded
+def read_masks(trace: ForwardPass, *, top: int = 5, words: Words = ()) -> MaskPredictions:
+    """The `top` likeliest pieces at each [MASK], and any `words` besides."""
+    logits = trace.outputs["masked_word"]
+    positions = mask_positions(trace.alignment, trace.workbench.tokenizer)
+    return mask_predictions(trace.workbench.tokenizer, trace.alignment, logits[positions], top, words)
+
+
+@recorded
+@torch.no_grad()
+def read_layers(
+    trace: ForwardPass, *, top: int = 5, words: Words = (), position: int | None = None
+) -> LayerPredictions:
+    """The masked-word head applied to every layer's hidden state, at the [MASK] or at a token `position`."""
+    wb, text = trace.workbench, trace.alignment
+    wb.model.require("masked_word")
+    _check_top(top)
+    if position is None:
+        position, *others = mask_positions(text, wb.tokenizer)
+        if others:
+            raise BertologyError(f"The text has masks at positions {[position, *others]}. Choose one as the position.")
+    elif not 0 <= position < len(text):
+        raise BertologyError(f"No position {position}: the text's tokens are numbered 0 to {len(text) - 1}.")
+    logits = wb.model.decode("masked_word", trace.hidden[:, position].to(wb.model.dtype)).float().cpu()
+
+    if words and text.special[position]:
+        raise BertologyError(f"Position {position} is {text.tokens[position]}, where no word can stand.")
+    asked = [_pieces_of(wb.tokenizer, text, [position], word)[0] for word in _listed(words)]
+    final = logits[-1].topk(min(top, logits.shape[1])).indices.tolist()
+    followed = list(dict.fromkeys(asked or final))
+    pieces = list(dict.fromkeys([*followed, *final, *logits.argmax(1).tolist()]))
+    return LayerPredictions(
+        text=" ".join(text.texts),
+        position=position,
+        words=tuple(_label(wb.tokenizer, text, position, piece) for piece in pieces),
+        piece_ids=tuple(pieces),
+        probabilities=logits.softmax(-1)[:, pieces].numpy(),
+        ranks=torch.stack([_ranks(row, pieces) for row in logits]).numpy(),
+        followed=len(followed),
+    )
+
+
+@recorded
+def read_next_sentence(trace: ForwardPass) -> NextSentence:
+    """The probability that text B follows text A."""
+    follows, random = trace.outputs["next_sentence"].detach()
+    if len(trace.alignment.texts) != 2:
+        raise BertologyError("Next-sentence prediction needs a pair of texts.")
+    text, pair = trace.alignment.texts
+    return NextSentence(
+        text=text,
+        pair=pair,
+        probability=(follows - random).double().sigmoid().item(),
+        log_odds=(follows - random).item(),
+    )
+
+
+def mask_predictions(tokenizer: Tokenizer, text: Alignment, logits: Tensor, top: int, words: Words) -> MaskPredictions:
+    """From the logits at each of a text's masks: (masks, vocabulary)."""
+    _check_top(top)
+    rows, best, positions = [], {}, text.find(tokenizer.mask_id)
+    asked = [_pieces_of(tokenizer, text, positions, word) for word in _listed(words)]
+    for mask, (position, row) in enumerate(zip(positions, logits.detach().cpu(), strict=True)):
+        likeliest = row.topk(min(top, len(row))).indices.tolist()
+        pieces = sorted(dict.fromkeys(likeliest + [word[mask] for word in asked]), key=lambda piece: -row[piece].item())
+        best[position] = pieces[0]
+        numbers = zip(_ranks(row, pieces).tolist(), row.softmax(-1)[pieces].tolist(), row[pieces].tolist(), strict=True)
+        rows += [
+            (mask, position, rank, _label(tokenizer, text, position, piece), piece, probability, logit)
+            for piece, (rank, probability, logit) in zip(pieces, numbers, strict=True)
+        ]
+    columns = ["mask", "position", "rank", "word", "piece_id", "probability", "logit"]
+    return MaskPredictions(
+        text=" ".join(text.texts),
+        filled=_filled(tokenizer, text, best),
+        predictions=pd.DataFrame(rows, columns=columns),
+    )
+
+
+def _pieces_of(tokenizer: Tokenizer, text: Alignment, positions: list[int], word: str) -> list[int]:
+    """A word's piece at each position: spread over them if they adjoin and it has that many, else whole at each."""
+    if positions[-1] - positions[0] == len(positions) - 1 > 0:
+        with suppress(BertologyError):
+            return [cell.column for cell in word_outcome(tokenizer, text, positions, word).cells]
+    return [word_outcome(tokenizer, text, [position], word).cells[0].column for position in positions]
+
+
+def _label(tokenizer: Tokenizer, text: Alignment, position: int, piece: int) -> str:
+    """A byte-level vocabulary puts no space before a text's first word, which is not a later piece for that."""
+    label = tokenizer.label(piece)
+    opens_text = position > 0 and text.special[position - 1]
+    return label.removeprefix("##") if opens_text and not tokenizer.is_wordpiece else label
+
+
+def _filled(tokenizer: Tokenizer, text: Alignment, pieces: dict[int, int]) -> str:
+    texts = list(text.texts)
+    for position, piece in sorted(pieces.items(), reverse=True):  # from the right, so that offsets stay true
+        (start, end), segment = text.offsets[position], text.segments[position]
+        before, label = texts[segment][:start], tokenizer.label(piece)
+        if label.startswith("##") and label[2:3].isalnum():
+            before, label = before.rstrip(), label[2:]
+        elif label[:1].isalnum() and (before[-1:].isalnum() or position - 1 in pieces):
+            before = before.rstrip() + " "
+        texts[segment] = before + label + texts[segment][end:]
+    return " ".join(texts)
+
+
+def _ranks(logits: Tensor, pieces: list[int]) -> Tensor:
+    return 1 + len(logits) - torch.searchsorted(logits.sort().values, logits[pieces], right=True)
+
+
+def _listed(words: Words) -> Sequence[str]:
+    return [words] if isinstance(words, str) else words
+
+
+def _check_top(top: int) -> None:
+    if top < 1:
+        raise BertologyError(f"top must be 1 or more, not {top}.")

@@ -1,0 +1,47 @@
+"""Erasers fitted on a treebank, as a ready-made intervention."""
+
+from typing import Annotated
+
+from bertology.model.hooks import DescribedHook, Hooks
+from bertology.model.sites import hidden_site, parse_layers
+from bertology.probes.erasure.properties import fit_erasers
+from bertology.workbench.core.declaration import checked
+from bertology.workbench.core.loaded import LoadedModel
+from bertology.workbench.core.options import ColumnRoles, DataOption, Option, Seed
+from bertology.workbench.data import read_tagged
+from bertology.workbench.data.data import DataLike
+from bertology.workbench.data.sentences import SENTENCES
+
+MASKED_WORDS = 20_000
+
+Property = Annotated[str, Option("What to erase: a column such as upos, a feature, bio or depth.", flag="--task")]
+TrainingWords = Annotated[DataLike, DataOption("Labelled words to fit on.", roles=SENTENCES.roles, split="train")]
+TestWords = Annotated[
+    DataLike | None,
+    DataOption("Words to score on. By default a fifth of --train.", roles=SENTENCES.roles, split="test"),
+]
+MaskedWords = Annotated[int, Option("Masked words to fit the eraser of [MASK] on.")]
+
+
+@checked
+def erase(
+    wb: LoadedModel,
+    task: Property,
+    *,
+    train: TrainingWords,
+    layer: int,
+    random: bool = False,
+    masked_words: MaskedWords = MASKED_WORDS,
+    seed: Seed = 0,
+    columns: ColumnRoles = None,
+    hooks: Hooks = None,
+) -> dict[str, DescribedHook]:
+    """Hooks that erase a word property (a column such as `upos`, a feature, `bio` or `depth`) from a layer, by LEACE.
+
+    A [MASK] holds the property in other directions than a visible word does, so it gets an eraser of its own, fitted
+    on up to `masked_words` masked words of `train`; with 0, one eraser serves both. `random` gives the control: as many
+    directions, drawn at random. `hooks` are in force while fitting; pass both on to erase from several layers.
+    """
+    layers = parse_layers([layer], wb.config.layers)
+    (erasers,) = fit_erasers(wb.checkpoint, task, read_tagged(train), layers, masked_words, seed, hooks)
+    return {hidden_site(layers[0]): (erasers.random(seed) if random else erasers).hook(wb.checkpoint)}

@@ -1,0 +1,121 @@
+"""Anisotropy and self-similarity, layer by layer."""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from bertology.model.errors import BertologyError, notify
+from bertology.model.hooks import Hooks
+from bertology.model.sites import hidden_site, parse_layers
+from bertology.model.text.alignment import words_of
+from bertology.probes.activations import Activations, Passage
+from bertology.probes.geometry import measure_cosines
+from bertology.workbench.analyses.geometry.sentences import (
+    MAX_WORDS,
+    MaxWords,
+    Texts,
+    align,
+    describe_texts,
+    read_sentences,
+    sample_words,
+)
+from bertology.workbench.core.declaration import analysis
+from bertology.workbench.core.loaded import LoadedModel
+from bertology.workbench.core.options import ColumnRoles, Layers, Option, Pooling, Seed, TextColumn
+from bertology.workbench.core.result import Result
+from bertology.workbench.figures.descriptions import Array, Curves, Series
+
+_NAMES = {"anisotropy": "Any two words", "self_similarity": "Same word", "adjusted_self_similarity": "Difference"}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Anisotropy(Result):
+    """Mean cosines: of any two words (`anisotropy`), and of each frequent word with itself in other sentences."""
+
+    kinds: ClassVar[tuple[str, ...]] = ("curves",)
+
+    model: str
+    layers: tuple[int, ...]
+    anisotropy: Array  # (layers,)
+    words: tuple[str, ...]  # the types with enough contexts, in lower case
+    contexts: Array  # (words,)
+    self_similarity: Array  # (layers, words)
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        same = self.self_similarity.mean(1) if self.words else np.nan
+        return pd.DataFrame(
+            {
+                "model": self.model,
+                "layer": self.layers,
+                "anisotropy": self.anisotropy,
+                "self_similarity": same,
+                "adjusted_self_similarity": same - self.anisotropy,
+            }
+        )
+
+    @property
+    def by_word(self) -> pd.DataFrame:
+        """Self-similarity of each word at each layer. The lowest are the words that context changes most."""
+        rows = [
+            (self.words[word], self.contexts[word], self.layers[layer], value, value - self.anisotropy[layer])
+            for (layer, word), value in np.ndenumerate(self.self_similarity)
+        ]
+        return pd.DataFrame(rows, columns=["word", "contexts", "layer", "self_similarity", "adjusted_self_similarity"])
+
+    def _draw_curves(self) -> Curves:
+        frame = self.frame.dropna(axis=1)
+        series = tuple(
+            Series(name=name, x=np.array(self.layers), y=frame[column].to_numpy(), baseline=name == "Difference")
+            for column, name in _NAMES.items()
+            if column in frame
+        )
+        return Curves(series=series, x_title="Layer", y_title="Mean cosine")
+
+
+@analysis(command="geometry anisotropy")
+def anisotropy(
+    wb: LoadedModel,
+    texts: Texts,
+    *,
+    layers: Layers = None,
+    pooling: Pooling = "mean",
+    min_contexts: Annotated[int, Option("Sentences that a word needs for its self-similarity.")] = 5,
+    max_words: MaxWords = MAX_WORDS,
+    seed: Seed = 0,
+    text_column: TextColumn = None,
+    columns: ColumnRoles = None,
+    hooks: Hooks = None,
+) -> Anisotropy:
+    """Measure the mean cosine of any two words, and of a word with itself in other sentences.
+
+    These are the anisotropy and self-similarity of Ethayarajh (2019), over all pairs of words and not a sample.
+    Self-similarity is averaged over the word types found in at least `min_contexts` different sentences. Copies of a
+    sentence are one context.
+    """
+    chosen = parse_layers(layers, wb.config.layers)
+    if min_contexts < 2:
+        raise BertologyError(f"Self-similarity needs min_contexts of 2 or more, not {min_contexts}.")
+    sentences = sample_words(read_sentences(texts), max_words, seed)
+    alignments = align(wb, sentences)
+    passages = [Passage.of_words(alignment) for alignment in alignments]
+    sites = [hidden_site(layer) for layer in chosen]
+    activations = Activations(wb.checkpoint, passages, sites, pooling=pooling, hooks=hooks)
+    types, names = pd.Series([word.lower() for text in alignments for word in words_of(text)]).factorize()
+    copies, _ = pd.Series([alignment.ids for alignment in alignments]).factorize()
+    contexts = np.repeat(copies, [len(passage.spans) for passage in passages])
+    measured = [measure_cosines(vectors, types, contexts) for vectors in activations.values()]
+    frequent = measured[0].contexts >= min_contexts
+    if not frequent.any():
+        notify(f"No word occurs in {min_contexts} different sentences, so there is no self-similarity.")
+    return Anisotropy(
+        model=wb.name,
+        layers=tuple(chosen),
+        anisotropy=np.array([cosines.anisotropy for cosines in measured]),
+        words=tuple(names[frequent]),
+        contexts=measured[0].contexts[frequent],
+        self_similarity=np.array([cosines.self_similarity[frequent] for cosines in measured]),
+        provenance=describe_texts(texts, sentences),
+    )

@@ -1,0 +1,145 @@
+"""The few hidden dimensions that stand far from the rest."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, ClassVar
+
+import numpy as np
+import pandas as pd
+import torch
+
+from bertology.model.errors import BertologyError, notify
+from bertology.model.hooks import Hooks
+from bertology.probes.activations import Activations, Passage
+from bertology.workbench.analyses.geometry.sentences import (
+    MAX_WORDS,
+    TEXT_DATA,
+    MaxWords,
+    align,
+    describe_texts,
+    read_sentences,
+    sample_words,
+)
+from bertology.workbench.core.declaration import analysis
+from bertology.workbench.core.loaded import LoadedModel
+from bertology.workbench.core.options import ColumnRoles, Option, Seed, TextColumn
+from bertology.workbench.core.result import Result
+from bertology.workbench.data.data import DataLike
+from bertology.workbench.figures.descriptions import Array, Curves, Heatmap, Series
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class OutlierDimensions(Result):
+    """Each array is (layers 1 to L, hidden): how many standard deviations a dimension lies from its layer's mean."""
+
+    kinds: ClassVar[tuple[str, ...]] = ("curves", "heatmap")
+
+    model: str
+    threshold: float
+    scale: Array  # of the block's output LayerNorm
+    bias: Array
+    activation: Array | None = None  # of the mean word vector, where texts were given
+
+    @property
+    def dimensions(self) -> tuple[int, ...]:
+        """The dimensions whose scale and bias are both outliers in half the layers or more, strongest first."""
+        frame = self.frame
+        return tuple(frame["dimension"][frame["outlier"]].tolist())
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """Every dimension, ranked by the layers in which scale and bias both pass the threshold, then by how far."""
+        count = (np.minimum(abs(self.scale), abs(self.bias)) > self.threshold).sum(0)
+        measured = self.activation is not None
+        activation = abs(self.activation) if self.activation is not None else np.full_like(self.scale, np.nan)
+        frame = pd.DataFrame(
+            {
+                "model": self.model,
+                "dimension": range(len(count)),
+                "outlier": 2 * count >= len(self.scale),
+                "layers": count,
+                "scale_deviation": abs(self.scale).mean(0),
+                "bias_deviation": abs(self.bias).mean(0),
+                "activation_layers": pd.Series(
+                    (activation > self.threshold).sum(0) if measured else [None] * len(count), dtype="Int64"
+                ),
+                "activation_deviation": activation.mean(0),
+            }
+        )
+        order = np.lexsort((-(abs(self.scale) + abs(self.bias)).mean(0), -count))
+        return frame.iloc[order].reset_index(drop=True)
+
+    def _values(self, of: str | None) -> tuple[Array, str]:
+        of = of or ("scale" if self.activation is None else "activation")
+        known = {"scale": self.scale, "bias": self.bias, "activation": self.activation}
+        if (values := known.get(of)) is None:
+            raise BertologyError(f"Cannot draw {of!r}. Choose scale, bias or, where texts were given, activation.")
+        return values, f"{'Mean activation' if of == 'activation' else f'LayerNorm {of}'} (z-score)"
+
+    def _draw_curves(self, top: int = 4, of: str | None = None) -> Curves:
+        (values, title), layers = self._values(of), np.arange(1, len(self.scale) + 1)
+        series = [Series(name=f"Dim. {at}", x=layers, y=values[:, at]) for at in self.frame["dimension"][:top]]
+        band = np.full(len(layers), self.threshold)
+        series.append(Series(name=f"±{self.threshold:g}", x=layers, y=0 * band, low=-band, high=band, baseline=True))
+        return Curves(series=tuple(series), x_title="Layer", y_title=title)
+
+    def _draw_heatmap(self, top: int = 10, of: str | None = None) -> Heatmap:
+        (values, title), dimensions = self._values(of), self.frame["dimension"][:top].to_numpy()
+        return Heatmap(
+            values=values[:, dimensions].T,
+            rows=tuple(map(str, dimensions)),
+            columns=tuple(str(layer + 1) for layer in range(len(values))),
+            row_title="Dimension",
+            column_title="Layer",
+            value_title=title,
+            signed=True,
+        )
+
+
+@analysis(command="geometry outliers")
+def outlier_dimensions(
+    wb: LoadedModel,
+    texts: Annotated[DataLike | None, replace(TEXT_DATA, positional=True)] = None,
+    *,
+    threshold: Annotated[float, Option("In standard deviations.")] = 3.0,
+    max_words: MaxWords = MAX_WORDS,
+    seed: Seed = 0,
+    text_column: TextColumn = None,
+    columns: ColumnRoles = None,
+    hooks: Hooks = None,
+) -> OutlierDimensions:
+    """Find the hidden dimensions that stand far from the rest.
+
+    They are the outliers in the blocks' output LayerNorm (Kovaleva et al. 2021), counted from 0.
+    The ranking comes from the weights alone. With `texts`, the mean word vector of each layer is measured in the same
+    way, to show whether the outliers reach the hidden states.
+    """
+    if not threshold > 0:
+        raise BertologyError(f"The threshold is a number of standard deviations above 0, not {threshold}.")
+    if hooks and texts is None:
+        raise BertologyError("Interventions change activations, not weights. Give texts to run the model on.")
+    scale, bias = (
+        torch.stack([block.get_parameter(f"mlp_norm.{part}") for block in wb.model.blocks]).detach().cpu().double()
+        for part in ("weight", "bias")
+    )
+    activation, used = None, {}
+    if texts is not None:
+        sentences = sample_words(read_sentences(texts), max_words, seed)
+        passages = [Passage.of_words(alignment) for alignment in align(wb, sentences)]
+        layers = Activations(wb.checkpoint, passages, ["layer.*.out"], hooks=hooks).values()
+        activation = _deviations(np.array([vectors.mean(0, dtype=np.float64) for vectors in layers]))
+        used = describe_texts(texts, sentences)
+    if not (scale.std(1).any() or bias.std(1).any()):
+        notify("This model's LayerNorms are as they were initialised, so its weights have no outliers.")
+    return OutlierDimensions(
+        model=wb.name,
+        threshold=threshold,
+        scale=_deviations(scale.numpy()),
+        bias=_deviations(bias.numpy()),
+        activation=activation,
+        provenance=used,
+    )
+
+
+def _deviations(values: Array) -> Array:
+    scores: Array = (values - values.mean(1, keepdims=True)) / np.maximum(values.std(1, keepdims=True), 1e-12)
+    return scores

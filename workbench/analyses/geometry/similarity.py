@@ -1,0 +1,213 @@
+"""CKA between the layers of one model, of two models, or of a run's snapshots."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from bertology.model.errors import BertologyError, notify
+from bertology.model.hooks import Hooks
+from bertology.model.progress import track
+from bertology.model.sites import hidden_site, parse_layers
+from bertology.model.storage import PathLike
+from bertology.probes.activations import Activations, Passage
+from bertology.probes.geometry import linear_cka, shared_words
+from bertology.workbench.analyses.geometry.sentences import (
+    MAX_WORDS,
+    MaxWords,
+    Texts,
+    align,
+    describe_texts,
+    read_sentences,
+    sample_words,
+)
+from bertology.workbench.analyses.probing.drawing import short_names
+from bertology.workbench.core.declaration import analysis
+from bertology.workbench.core.loaded import LoadedModel, load_like, snapshots_of
+from bertology.workbench.core.options import ColumnRoles, Layers, Option, Pooling, Seed, TextColumn
+from bertology.workbench.core.result import Result
+from bertology.workbench.figures.descriptions import Array, Curves, Heatmap, Series
+
+Debiased = Annotated[bool, Option("The estimator that gives 0 for unrelated vectors.")]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class LayerSimilarity(Result):
+    """`values[i, j]` is the CKA of `layers[i]` of the model with `other_layers[j]` of the other."""
+
+    kinds: ClassVar[tuple[str, ...]] = ("heatmap",)
+
+    model: str
+    other_model: str
+    layers: tuple[int, ...]
+    other_layers: tuple[int, ...]
+    values: Array
+    words: int
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        rows = [
+            (self.model, self.layers[row], self.other_model, self.other_layers[column], value)
+            for (row, column), value in np.ndenumerate(self.values)
+        ]
+        return pd.DataFrame(rows, columns=["model", "layer", "other_model", "other_layer", "cka"])
+
+    def _draw_heatmap(self) -> Heatmap:
+        short = short_names((self.model, self.other_model))
+        names = [short[self.model], short[self.other_model]]
+        for side, settings in enumerate((self.provenance, self.provenance.get("other") or self.provenance)):
+            names[side] += " (intervened)" * bool(settings.get("interventions"))
+        titles = ["Layer"] * 2 if names[0] == names[1] else [f"Layer of {name}" for name in names]
+        return Heatmap(
+            values=self.values,
+            rows=tuple(map(str, self.layers)),
+            columns=tuple(map(str, self.other_layers)),
+            row_title=titles[0],
+            column_title=titles[1],
+            value_title="CKA",
+            limits=(0, 1),
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class SnapshotSimilarity(Result):
+    """`values[i, j]` is the CKA of `layers[j]` at `steps[i]` with the same layer of the finished model."""
+
+    kinds: ClassVar[tuple[str, ...]] = ("curves", "heatmap")
+
+    model: str
+    steps: tuple[int, ...]
+    layers: tuple[int, ...]
+    values: Array
+    words: int
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        rows = [
+            (self.model, self.steps[row], self.layers[column], value)
+            for (row, column), value in np.ndenumerate(self.values)
+        ]
+        return pd.DataFrame(rows, columns=["model", "step", "layer", "cka"])
+
+    def _draw_curves(self) -> Curves:
+        series = tuple(
+            Series(name=f"Layer {layer}", x=np.array(self.steps), y=values)
+            for layer, values in zip(self.layers, self.values.T, strict=True)
+        )
+        return Curves(series=series, x_title="Training step", y_title="CKA with the finished model", x_scale="log")
+
+    def _draw_heatmap(self) -> Heatmap:
+        return Heatmap(
+            values=self.values.T,
+            rows=tuple(map(str, self.layers)),
+            columns=tuple(map(str, self.steps)),
+            row_title="Layer",
+            column_title="Training step",
+            value_title="CKA with the finished model",
+            limits=(0, 1),
+        )
+
+
+@analysis(command="geometry cka", keep="cka")
+def cka(
+    wb: LoadedModel,
+    texts: Texts,
+    other: Annotated[LoadedModel | PathLike | None, Option("Compare with this model's layers.")] = None,
+    *,
+    layers: Layers = None,
+    other_layers: Annotated[
+        str | Iterable[int] | None, Option("The layers of the other model. By default all.")
+    ] = None,
+    pooling: Pooling = "mean",
+    debiased: Debiased = True,
+    max_words: MaxWords = MAX_WORDS,
+    seed: Seed = 0,
+    text_column: TextColumn = None,
+    columns: ColumnRoles = None,
+    hooks: Hooks = None,
+    other_hooks: Annotated[Hooks, Option("Heads to switch off in the other model.", flag="--other-ablate")] = None,
+) -> LayerSimilarity:
+    """Measure how alike layers are, within a model or between two, by linear CKA (Kornblith et al. 2019).
+
+    The items compared are words, so the vocabularies and widths may differ. `hooks` act on this model and
+    `other_hooks` on the other: `wb.cka(texts, wb, hooks=...)` sets an intervention beside the intact model.
+    """
+    ours = parse_layers(layers, wb.config.layers)
+    if other is None and (other_layers is not None or other_hooks):
+        raise BertologyError("other_layers and other_hooks need another model. It may be the same one.")
+    sentences = sample_words(read_sentences(texts), max_words, seed)
+    if other is None:
+        second, theirs = wb, ours
+        passages = [Passage.of_words(alignment) for alignment in align(wb, sentences)]
+        values = linear_cka(_read(wb, passages, ours, pooling, hooks).values(), debiased=debiased)
+    else:
+        second = other if isinstance(other, LoadedModel) else load_like(wb, other)
+        theirs = parse_layers(other_layers, second.config.layers)
+        pairs = [shared_words(pair) for pair in zip(align(wb, sentences), align(second, sentences), strict=True)]
+        passages = [pair[0] for pair in pairs]
+        values = linear_cka(
+            _read(wb, passages, ours, pooling, hooks).values(),
+            _read(second, [pair[1] for pair in pairs], theirs, pooling, other_hooks).values(),
+            debiased=debiased,
+        )
+    _note_undefined(values)
+    settled = {"layers": ours, **describe_texts(texts, sentences)}
+    if other is not None:
+        settled["other"] = second.provenance(hooks=other_hooks, layers=theirs)
+    return LayerSimilarity(
+        model=wb.name,
+        other_model=second.name,
+        layers=tuple(ours),
+        other_layers=tuple(theirs),
+        values=values,
+        words=sum(len(passage.spans) for passage in passages),
+        provenance=settled,
+    )
+
+
+@analysis(command="geometry snapshot-cka", keep="cka")
+def snapshot_cka(
+    wb: LoadedModel,
+    texts: Texts,
+    *,
+    layers: Layers = None,
+    pooling: Pooling = "mean",
+    debiased: Debiased = True,
+    max_words: MaxWords = MAX_WORDS,
+    seed: Seed = 0,
+    text_column: TextColumn = None,
+    columns: ColumnRoles = None,
+    hooks: Hooks = None,
+) -> SnapshotSimilarity:
+    """See when each layer settles: its CKA in every snapshot of a run with itself in the finished model."""
+    chosen, snapshots = parse_layers(layers, wb.config.layers), snapshots_of(wb)
+    values, weights = [], []
+    sentences = sample_words(read_sentences(texts), max_words, seed)
+    alignments = align(wb, sentences)
+    for folder in track(list(snapshots.values()), "Comparing snapshots"):
+        snapshot = load_like(wb, folder)
+        pairs = [shared_words(pair) for pair in zip(alignments, align(snapshot, sentences), strict=True)]
+        final = _read(wb, [pair[0] for pair in pairs], chosen, pooling, hooks)
+        earlier = _read(snapshot, [pair[1] for pair in pairs], chosen, pooling, hooks)
+        values.append([linear_cka([earlier[site]], [final[site]], debiased=debiased).item() for site in final])
+        weights.append(snapshot.checkpoint.fingerprint())
+    _note_undefined(np.array(values))
+    return SnapshotSimilarity(
+        model=wb.name,
+        steps=tuple(snapshots),
+        layers=tuple(chosen),
+        values=np.array(values),
+        words=final.rows,
+        provenance={"layers": chosen, "snapshot_weights": weights, **describe_texts(texts, sentences)},
+    )
+
+
+def _read(wb: LoadedModel, passages: list[Passage], layers: list[int], pooling: str, hooks: Hooks) -> Activations:
+    return Activations(wb.checkpoint, passages, [hidden_site(layer) for layer in layers], pooling=pooling, hooks=hooks)
+
+
+def _note_undefined(values: Array) -> None:
+    if np.isnan(values).any():
+        notify("CKA is undefined for a layer whose vectors are all alike, so some values are missing.")

@@ -1,0 +1,50 @@
+"""From a treebank to decoded trees in one call."""
+
+from dataclasses import replace
+from typing import Annotated, Any
+
+from bertology.model.errors import collect_notices, notify
+from bertology.model.hooks import Hooks
+from bertology.model.records import Sentence
+from bertology.workbench.analyses.geometry.erasing import TestWords, TrainingWords
+from bertology.workbench.analyses.geometry.sentences import TEXT_DATA, read_sentences
+from bertology.workbench.analyses.probing import ProbeReading, probe
+from bertology.workbench.core.declaration import analysis
+from bertology.workbench.core.loaded import LoadedModel
+from bertology.workbench.core.options import ColumnRoles, Option, Seed
+from bertology.workbench.data import read_tagged
+from bertology.workbench.data.data import DataLike
+
+
+@analysis(command="tree")
+def decode_trees(
+    wb: LoadedModel,
+    texts: Annotated[DataLike, replace(TEXT_DATA, help="The sentences to decode.", roles=())],
+    *,
+    train: TrainingWords,
+    layer: Annotated[int, Option("The layer to read the tree from.")],
+    test: TestWords = None,
+    rank: Annotated[int, Option("Of the probe.")] = 128,
+    seed: Seed = 0,
+    columns: ColumnRoles = None,
+    hooks: Hooks = None,
+) -> list[ProbeReading]:
+    """Decode trees with a structural probe, beside the gold ones where there are any.
+
+    A distance probe is fitted on `train`. Its UUAS on `test` is in each reading's provenance.
+    """
+    options: dict[str, Any] = {"layers": [layer], "rank": rank, "seed": seed, "seeds": 1, "controls": "none"}
+    with collect_notices() as notices:
+        sentences = read_sentences(texts)
+        report = probe(wb, "distance", probe="structural", train=train, test=test, hooks=hooks, **options)
+        known = {_letters(sentence.text) for sentence in read_tagged(train)}
+        if seen := sum(_letters(sentence.text) in known for sentence in sentences):
+            notify(f"{seen} of the {len(sentences)} sentences are in the training data, which flatters their trees.")
+    readings = (report.apply(wb, one if isinstance(one, Sentence) else one.text, hooks=hooks) for one in sentences)
+    scored = {"uuas": report.choose()["score"]}
+    return [replace(one, notices=(*notices, *one.notices), provenance={**one.provenance, **scored}) for one in readings]
+
+
+def _letters(text: str) -> str:
+    """The same for a typed sentence as for a treebank's words."""
+    return "".join(text.split())

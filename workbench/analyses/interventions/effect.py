@@ -1,0 +1,97 @@
+"""One prediction, with and without an intervention."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bertology.model.hooks import Hooks
+from bertology.workbench.core.declaration import analysis
+from bertology.workbench.core.loaded import LoadedModel
+from bertology.workbench.core.options import Text
+from bertology.workbench.core.targets.explanation import Explanation, naming
+from bertology.workbench.core.targets.options import Foil, OutputHead, PairOrChoices, TargetName, TokenPosition
+from bertology.workbench.core.targets.resolve import resolve_target, warn_of_limits
+from bertology.workbench.core.targets.target import Target, all_logits
+from bertology.workbench.figures.descriptions import Bars
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Effect(Explanation):
+    """The explained number in the intact model and under the hooks."""
+
+    kinds = ("output", "probability")
+
+    intact: float
+    intervened: float
+    probabilities: np.ndarray  # (intact and intervened, target and foil if any); no columns for a number
+
+    @property
+    def effect(self) -> float:
+        return self.intervened - self.intact
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        names = [self.explained, *(f"probability({name})" for name in self._outcomes)]
+        intact, intervened = np.column_stack([[self.intact, self.intervened], self.probabilities])
+        return pd.DataFrame(
+            {"metric": names, "intact": intact, "intervened": intervened, "effect": intervened - intact}
+        )
+
+    @property
+    def _outcomes(self) -> tuple[str, ...]:
+        return (self.target or "", self.foil or "")[: self.probabilities.shape[1]]
+
+    def _draw_output(self) -> Bars:
+        values = np.array([[self.intact, self.intervened]])
+        return Bars(labels=("Intact", "Intervened"), values=values, value_title=self.explained)
+
+    def _draw_probability(self) -> Bars:
+        if not self._outcomes:
+            return self._draw_output()
+        groups = ("Intact", "Intervened")
+        return Bars(labels=self._outcomes, values=self.probabilities, groups=groups, value_title="Probability")
+
+
+@analysis()
+def intervene(
+    wb: LoadedModel,
+    text: Text,
+    hooks: Hooks = None,
+    *,
+    pair: PairOrChoices = None,
+    target: TargetName = None,
+    foil: Foil = None,
+    position: TokenPosition = None,
+    output: OutputHead = None,
+) -> Effect:
+    """Ablate parts of a model or cut its attention, and see one prediction move.
+
+    `hooks` is the intervention. Without `target`, the prediction is the intact model's own.
+    """
+    chosen = resolve_target(wb, text, pair, target, foil, position, output)
+    warn_of_limits(wb, [chosen])
+    (intact, before), (intervened, after) = (_read(wb, chosen, applied) for applied in (None, hooks))
+    return Effect(
+        **naming(chosen),
+        intact=intact,
+        intervened=intervened,
+        probabilities=np.array([before, after]),
+    )
+
+
+def _read(wb: LoadedModel, target: Target, hooks: Hooks) -> tuple[float, list[float]]:
+    masks = target.terms[0].masks
+    logits = all_logits(wb, target.output, target.rows, hooks, masks or None).double()  # (rows, positions, columns)
+    if target.output == "sequence" and wb.config.multi_label:
+        shares = logits.sigmoid()
+    else:
+        shares = logits.softmax({"choice": 0, "span": 1}.get(target.output, 2))
+    number, probabilities = 0.0, []
+    for side, sign in ((target.outcome, 1), (target.foil, -1)):
+        if side:
+            positions = [masks.index(cell.position) if masks else cell.position for cell in side.cells]
+            columns = [cell.column for cell in side.cells]
+            number += sign * float(logits[side.row, positions, columns].sum())
+            probabilities.append(float(shares[side.row, positions, columns].prod()))
+    return number, [] if target.is_number else probabilities

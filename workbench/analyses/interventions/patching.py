@@ -1,0 +1,267 @@
+"""Activation patching: where a clean run's activations restore the prediction of a corrupted one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from bertology.model.errors import BertologyError, notify, unknown
+from bertology.model.hooks import Hooks
+from bertology.model.progress import report
+from bertology.model.sites import Site
+from bertology.model.text.batch import TOKEN_BUDGET, in_batches
+from bertology.workbench.analyses.interventions.contrasts import ROLES, Contrast, contrast, read_contrasts
+from bertology.workbench.analyses.interventions.variants import EditablePass, each, head_outputs
+from bertology.workbench.core.declaration import analysis
+from bertology.workbench.core.loaded import LoadedModel
+from bertology.workbench.core.means import (
+    MeanOverItems,
+    beside,
+    by_item,
+    mean_interval,
+    names_of,
+    other_columns,
+    stored_items,
+)
+from bertology.workbench.core.options import ColumnRoles, Option, Seed
+from bertology.workbench.core.targets.corpus import check_one_input
+from bertology.workbench.core.targets.explanation import Explanation, naming
+from bertology.workbench.core.targets.options import (
+    Foil,
+    OutputHead,
+    PairOrChoices,
+    Prompts,
+    SampleSize,
+    TargetName,
+    TokenPosition,
+)
+from bertology.workbench.core.targets.resolve import Pair, encode_rows, resolve_target, warn_of_limits
+from bertology.workbench.core.targets.target import GRADIENT_BUDGET
+from bertology.workbench.figures.descriptions import Array, Heatmap
+
+_SITES = ("out", "attn_out", "mlp_out")
+_UNITS = ("position", "head")
+_SMALLEST_GAP = 0.01
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Patching(Explanation, MeanOverItems):
+    """What the corrupted run's number gains when one activation is taken from the clean run. Over a file, means."""
+
+    kinds = ("heatmap",)
+    measure = "effect"
+
+    by: str  # "position", "head", or over a file "role"
+    site: str
+    method: str
+    layers: tuple[int, ...]
+    columns: tuple[str, ...]  # tokens, heads or roles
+    effects: np.ndarray  # (layers, columns): patched minus corrupted
+    low: np.ndarray  # the 95% interval of the mean; NaN for one text
+    high: np.ndarray
+    counts: np.ndarray  # (columns,): texts behind each mean
+    clean_output: float
+    corrupted_output: float
+    examples: pd.DataFrame  # each clean and corrupted input, with what was read from it
+    item_effects: np.ndarray | None = None  # (examples, layers, columns)
+
+    @property
+    def recovered(self) -> np.ndarray:
+        """The effects as shares of clean minus corrupted: 1 restores the clean number."""
+        return np.asarray(self.effects / ((self.clean_output - self.corrupted_output) or np.nan))
+
+    @property
+    def grouping(self) -> tuple[str, ...]:
+        return "layer", self.by
+
+    @property
+    def _places(self) -> dict[str, Array]:
+        row, column = np.indices(self.effects.shape).reshape(2, -1)
+        labels = np.array(self.columns, dtype=object)[column]
+        keys = {
+            "head": {"head": column + 1},
+            "position": {"position": column, "token": labels},
+            "role": {"role": labels},
+        }
+        return {"layer": np.array(self.layers)[row], **keys[self.by]}
+
+    @property
+    def _measured(self) -> pd.DataFrame:
+        return by_item(stored_items(self.item_effects), "effect", **self._places)
+
+    @property
+    def _overall(self) -> pd.DataFrame:
+        values = {"effect": self.effects, "low": self.low, "high": self.high, "recovered": self.recovered}
+        flat = {name: part.ravel() for name, part in values.items()}
+        return pd.DataFrame(
+            {"site": self.site, **self._places, **flat, "count": np.tile(self.counts, len(self.layers))}
+        )
+
+    @property
+    def summary(self) -> str:
+        return (
+            f"Clean: {self.clean_output:.3f}; corrupted: {self.corrupted_output:.3f}."
+            + f" Mean of {len(self.examples)} pairs." * (len(self.examples) > 1)
+            + " Gradient approximation." * (self.method == "gradient")
+        )
+
+    def _draw_heatmap(self, recovered: bool = False, annotate: bool = False) -> Heatmap:
+        return Heatmap(
+            values=self.recovered if recovered else self.effects,
+            rows=tuple(map(str, self.layers)),
+            columns=self.columns,
+            row_title="Layer",
+            column_title="Head patched" if self.by == "head" else f"Tokens patched ({self.site})",
+            value_title="Share recovered" if recovered else "Patched − corrupted",
+            signed=True,
+            annotate=annotate,
+            title=self.explained,
+            note=self.summary,
+        )
+
+
+@analysis(command="patch", keep="patch")
+def patch_activations(
+    wb: LoadedModel,
+    clean: Annotated[
+        str | Sequence[str] | None, Option("The text to copy from.", is_text=True, positional=True)
+    ] = None,
+    corrupted: Annotated[
+        str | Sequence[str] | None, Option("The text to copy into, of as many tokens.", is_text=True, positional=True)
+    ] = None,
+    *,
+    data: Prompts = None,
+    pair: PairOrChoices = None,
+    corrupted_pair: Annotated[Pair, Option("The corrupted run's second text, if it differs.", is_text=True)] = None,
+    target: TargetName = None,
+    foil: Foil = None,
+    position: TokenPosition = None,
+    output: OutputHead = None,
+    by: Annotated[
+        str | Sequence[str],
+        Option("What is patched at a time, position or head; also columns of the data.", typed_as=list[str]),
+    ] = "position",
+    site: Annotated[str | None, Option("By position; out by default.", choices=_SITES, noun="site to patch")] = None,
+    method: Annotated[
+        str, Option("The gradient is fast and rough.", choices=("exact", "gradient"), noun="patching method")
+    ] = "exact",
+    limit: SampleSize = None,
+    seed: Seed = 0,
+    columns: ColumnRoles = None,
+    hooks: Hooks = None,
+) -> Patching:
+    """Copy activations from a clean run into a corrupted one, and see which restore the prediction.
+
+    One is copied at a time (Vig et al. 2020, Meng et al. 2022). The corruption is another text, not their noise.
+    `by="position"` patches one token of one layer, at `site`
+    out (the hidden state), attn_out or mlp_out; `by="head"` patches one head at all tokens. `method="gradient"`
+    estimates every effect from one backward pass. Over data, tokens are patched in groups by their role, and
+    `by` may also name columns to give the means by.
+    """
+    given = {"pair": pair, "corrupted_pair": corrupted_pair, "target": target, "foil": foil, "position": position}
+    check_one_input(clean, data, corrupted=corrupted, output=output, **given)
+    groups = [name for name in names_of(by) if name not in _UNITS]
+    if len(units := [name for name in names_of(by) if name in _UNITS]) > 1 or (groups and data is None):
+        raise unknown("thing to patch by", groups[0] if groups else by, _UNITS)
+    by = units[0] if units else "position"
+    if by == "head" and site is not None:
+        raise BertologyError("Patching by head takes no site: it patches each head's output, z.")
+    site = "z" if by == "head" else site or "out"
+    sites = head_outputs(wb) if by == "head" else [Site(n, site) for n in range(site != "out", wb.config.layers + 1)]
+
+    if data is not None:
+        contrasts, explained = read_contrasts(wb, data, limit, seed, hooks)
+        named: dict[str, Any] = {"explained": explained, "provenance": {}}
+        by = "role" if by == "position" else by
+    elif corrupted is None and corrupted_pair is None:
+        raise BertologyError("Patching needs a corrupted text beside the clean one.")
+    else:
+        chosen = resolve_target(wb, clean or "", pair, target, foil, position, output, hooks)
+        other = (
+            (clean or "") if corrupted is None else corrupted,
+            pair if corrupted_pair is None else corrupted_pair,
+        )
+        contrasts = [contrast(wb, chosen, encode_rows(wb, chosen.output, *other)[0])]
+        named = naming(chosen)
+    others = other_columns([found.clean for found in contrasts], groups)
+    named["provenance"] |= {"site": site}
+    warn_of_limits(wb, [side for found in contrasts for side in (found.clean, found.corrupted)])
+    numbers, effects = _patch(wb, contrasts, by, sites, method == "gradient", hooks)
+    at_clean, at_corrupted = numbers.mean(0).tolist()
+    if abs(at_clean - at_corrupted) < _SMALLEST_GAP:
+        notify(f"The clean and corrupted outputs differ by {at_clean - at_corrupted:.2g}: shares of that mean little.")
+
+    counts = np.isfinite(effects[:, 0]).sum(0)
+    shown = [label for label, count in zip(_labels(wb, contrasts[0], by), counts, strict=True) if count]
+    mean, low, high = mean_interval(effects[..., counts > 0])
+    return Patching(
+        **named,
+        by=by,
+        site=site,
+        method=method,
+        layers=tuple(found.layer or 0 for found in sites),
+        columns=tuple(shown),
+        effects=mean,
+        low=low,
+        high=high,
+        counts=counts[counts > 0],
+        clean_output=at_clean,
+        corrupted_output=at_corrupted,
+        examples=beside(_examples(contrasts, numbers), others),
+        item_effects=effects[..., counts > 0].astype(np.float32),
+        others=others,
+        grouped_by=tuple(groups),
+    )
+
+
+def _labels(wb: LoadedModel, first: Contrast, by: str) -> Sequence[str]:
+    if by == "position":
+        return [a if a == b else f"{a} / {b}" for a, b in zip(first.clean.tokens, first.corrupted.tokens, strict=True)]
+    return ROLES if by == "role" else [str(head + 1) for head in range(wb.config.heads)]
+
+
+def _examples(contrasts: list[Contrast], numbers: Array) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "clean": [" ".join(found.clean.tokens) for found in contrasts],
+            "corrupted": [" ".join(found.corrupted.tokens) for found in contrasts],
+            "explained": [found.clean.description for found in contrasts],
+            "clean_output": numbers[:, 0],
+            "corrupted_output": numbers[:, 1],
+        }
+    )
+
+
+def _patch(
+    wb: LoadedModel, contrasts: list[Contrast], by: str, sites: list[Site], gradients: bool, hooks: Hooks
+) -> tuple[Array, Array]:
+    """The clean and corrupted numbers (contrasts, 2) and the effects (contrasts, sites, columns)."""
+    numbers = np.zeros((len(contrasts), 2))
+    effects = np.zeros((len(contrasts), len(sites), len(_labels(wb, contrasts[0], by))))
+    budget, done = GRADIENT_BUDGET if gradients else TOKEN_BUDGET, 0
+    terms = len(contrasts[0].clean.terms)  # more than one only for a single contrast of two choices
+    for indices, batch in in_batches(contrasts, lambda found: len(found.clean.rows[0]), budget=budget):
+        first = 0
+        for term in range(terms):
+            clean = EditablePass(wb, [found.clean.terms[term] for found in batch], hooks, sites)
+            run = EditablePass(wb, [found.corrupted.terms[term] for found in batch], hooks, sites, gradients=gradients)
+            numbers[indices] += torch.stack([clean.numbers, run.numbers], 1).numpy()
+            chosen = _roles(batch) if by == "role" else each(wb.config.heads if by == "head" else run.mask.shape[1])
+            for row, site in enumerate(sites):
+                found = run.effects(site, clean.values[site.name], chosen)
+                found = torch.where(chosen.any(2), found, torch.nan)  # a role that a text has no token for
+                effects[indices, row, first : first + len(chosen)] += found.T.numpy()
+                done += len(indices)
+                report("Patching", done, len(contrasts) * terms * len(sites))
+            first += len(chosen) * (by == "position")
+    return numbers, effects
+
+
+def _roles(batch: list[Contrast]) -> Tensor:
+    """(roles, rows, tokens)."""
+    roles = torch.nn.utils.rnn.pad_sequence([found.roles() for found in batch], batch_first=True, padding_value=-1)
+    return roles == torch.arange(len(ROLES))[:, None, None]

@@ -1,0 +1,244 @@
+"""Which heads a task can do without (Michel et al. 2019)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from bertology.model.errors import BertologyError, notify
+from bertology.model.hooks import HookContext, Hooks
+from bertology.model.progress import track
+from bertology.model.sites import Heads
+from bertology.model.text.batch import in_batches
+from bertology.workbench.analyses.attention.per_head import head_columns, head_heatmap, ranked_names
+from bertology.workbench.analyses.interventions.cases import Case, Cases, read_cases
+from bertology.workbench.core.declaration import analysis
+from bertology.workbench.core.loaded import LoadedModel
+from bertology.workbench.core.means import MeanOverItems, by_item, carried, mean_interval, stored_items
+from bertology.workbench.core.options import By, ColumnRoles, Option, Seed
+from bertology.workbench.core.result import Result
+from bertology.workbench.core.targets.corpus import sample
+from bertology.workbench.core.targets.options import PROMPT_DATA, SampleSize
+from bertology.workbench.core.targets.target import GRADIENT_BUDGET
+from bertology.workbench.core.task_data import LabelMap
+from bertology.workbench.data.data import DataLike
+from bertology.workbench.figures.descriptions import Array, Curves, Heatmap, Series
+
+LabelledData = Annotated[
+    DataLike, replace(PROMPT_DATA, help="The task's labelled data; for a pretrained model, minimal pairs or any text.")
+]
+
+_ORDERS = ("least important first", "most important first", "random")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class HeadImportance(MeanOverItems):
+    """The mean over examples of |d loss / d gate|, where each head's output is multiplied by a gate of 1."""
+
+    kinds = ("heatmap",)
+    measure, grouping = "importance", ("layer", "head")
+
+    importance: np.ndarray  # (layers, heads)
+    low: np.ndarray  # its 95% interval
+    high: np.ndarray
+    count: int
+    item_importance: np.ndarray | None = None  # (examples, layers, heads)
+
+    @property
+    def normalised(self) -> np.ndarray:
+        """Each layer scaled to a Euclidean norm of 1, which is what Michel et al. rank by."""
+        return _normalise(self.importance)
+
+    @property
+    def ranking(self) -> tuple[str, ...]:
+        """All heads, the most important first."""
+        return ranked_names(self.normalised)
+
+    @property
+    def _measured(self) -> pd.DataFrame:
+        return by_item(stored_items(self.item_importance), "importance", **head_columns(*self.importance.shape))
+
+    @property
+    def _overall(self) -> pd.DataFrame:
+        values = {"importance": self.importance, "low": self.low, "high": self.high, "normalised": self.normalised}
+        flat = {name: part.ravel() for name, part in values.items()}
+        return pd.DataFrame({**head_columns(*self.importance.shape), **flat, "count": self.count})
+
+    def _draw_heatmap(self, normalised: bool = True) -> Heatmap:
+        note = f"Mean of {self.count} examples." + " Each layer is scaled to norm 1." * normalised
+        values = self.normalised if normalised else self.importance
+        return head_heatmap(values, "", "Importance", note=note)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class PruningCurve(Result):
+    """A score on held-out data as more and more heads are set to zero."""
+
+    kinds = ("curves",)
+
+    metric: str
+    ranking: tuple[str, ...]  # the most important first
+    removed: np.ndarray  # (points,): how many heads
+    least_first: np.ndarray  # (points,)
+    most_first: np.ndarray  # (points,)
+    random: np.ndarray  # (draws, points)
+    count: int
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """For the random order, the mean, lowest and highest of the draws."""
+        tables = []
+        for order, values in zip(_ORDERS, (self.least_first[None], self.most_first[None], self.random), strict=True):
+            low, high = (values.min(0), values.max(0)) if order == "random" else (np.nan, np.nan)
+            columns = {"value": values.mean(0), "low": low, "high": high}
+            keys = {"order": order, "removed": self.removed, "metric": self.metric}
+            tables.append(pd.DataFrame({**keys, **columns, "count": self.count}))
+        return pd.concat(tables, ignore_index=True)
+
+    def _draw_curves(self) -> Curves:
+        mean, low, high = self.random.mean(0), self.random.min(0), self.random.max(0)
+        series = (
+            Series(name=_ORDERS[0], x=self.removed, y=self.least_first),
+            Series(name=_ORDERS[1], x=self.removed, y=self.most_first),
+            Series(name=_ORDERS[2], x=self.removed, y=mean, baseline=True, low=low, high=high),
+        )
+        titles = {"mse": "Mean squared error", "mlm_accuracy": "Masked-word accuracy"}
+        y_title = titles.get(self.metric, self.metric.replace("_", " ").capitalize())
+        note = f"{self.count} examples. Random: mean and range of {len(self.random)} orders."
+        return Curves(series=series, x_title="Heads removed", y_title=y_title, note=note)
+
+
+@analysis(command="importance", keep="importance")
+def head_importance(
+    wb: LoadedModel,
+    data: LabelledData,
+    *,
+    limit: SampleSize = None,
+    seed: Seed = 0,
+    label_map: LabelMap = None,
+    columns: ColumnRoles = None,
+    by: By = None,
+    hooks: Hooks = None,
+) -> HeadImportance:
+    """Rank the heads by the gradient of a data set's loss (Michel et al. 2019).
+
+    The data and its labels are read as by `evaluate`. A pretrained model takes minimal pairs, or text to mask.
+    """
+    cases = read_cases(wb, data, limit, seed, label_map)
+    grouping = carried(cases.cases, by)
+    found = _gate_gradients(wb, cases, hooks)
+    mean, low, high = mean_interval(found)
+    return HeadImportance(importance=mean, low=low, high=high, count=len(found), item_importance=found, **grouping)
+
+
+@analysis(command="prune", keep="prune")
+def prune_heads(
+    wb: LoadedModel,
+    data: LabelledData,
+    *,
+    test: Annotated[
+        DataLike | None, replace(PROMPT_DATA, help="Score on this. By default half of the data is held out.")
+    ] = None,
+    ranking: Annotated[
+        Heads | None, Option("All heads, the most important first, in place of their importance.")
+    ] = None,
+    counts: Annotated[
+        Sequence[int] | None,
+        Option("How many heads to remove. By default each tenth.", flag="--count", typed_as=list[int]),
+    ] = None,
+    draws: Annotated[int, Option("Random orders to compare with.", least=1)] = 5,
+    limit: SampleSize = None,
+    seed: Seed = 0,
+    label_map: LabelMap = None,
+    columns: ColumnRoles = None,
+    hooks: Hooks = None,
+) -> PruningCurve:
+    """Remove more and more heads, by importance and at random, and score what is left.
+
+    The orders are that of `head_importance` on `data`, its opposite, and random ones; the scores are on `test`.
+    Without `test`, half of `data` is held out. A `ranking` of all heads, such as a sweep's, replaces the importance,
+    and `data` is then only scored. `counts` are the numbers of heads to remove, by default tenths of all. Michel et
+    al. (2019) rank again after each step; here the heads are ranked once.
+    """
+    shape = wb.config.layers, wb.config.heads
+    total = shape[0] * shape[1]
+    removed = sorted({round(total * tenth / 10) for tenth in range(11)} if counts is None else {0, *counts})
+    if wrong := [count for count in removed if count not in range(total + 1)]:
+        raise BertologyError(f"Cannot remove {wrong[0]!r} heads: this model has {total}.")
+    if ranking is not None and test is not None:
+        raise BertologyError("With a ranking, nothing is chosen on `data`. Give the file to score as `data`.")
+
+    scored = cases = read_cases(wb, data, limit, seed, label_map)
+    if ranking is None:
+        cases, scored = _halves(cases, seed) if test is None else (cases, read_cases(wb, test, limit, seed, label_map))
+        ranking = ranked_names(_normalise(_gate_gradients(wb, cases, hooks).mean(0)))
+    heads = wb.parse_heads(ranking)
+    if len(heads) != total:
+        raise BertologyError(f"The ranking names {len(heads)} heads; it must order all {total}.")
+    order = np.array([np.ravel_multi_index(head.indices, shape) for head in heads])
+    generator = np.random.default_rng(seed)
+    orders = [order[::-1], order, *(generator.permutation(total) for _ in range(draws))]
+    wanted = [[frozenset(order[:count].tolist()) for count in removed] for order in orders]
+    distinct = list(dict.fromkeys(gone for row in wanted for gone in row))
+    scores = {gone: _score(wb, scored, gone, hooks) for gone in track(distinct, "Pruning heads")}
+
+    values = np.array([[scores[gone] for gone in row] for row in wanted])
+    return PruningCurve(
+        metric=scored.metric,
+        ranking=tuple(map(str, heads)),
+        removed=np.array(removed),
+        least_first=values[0],
+        most_first=values[1],
+        random=values[2:],
+        count=len(scored.cases),
+    )
+
+
+def _halves(cases: Cases, seed: int) -> tuple[Cases, Cases]:
+    """Examples with the same input stay on one side."""
+    inputs = list(dict.fromkeys(case.rows[0].ids for case in cases.cases))
+    if len(inputs) < 2:
+        raise BertologyError("Two different examples or more are needed, to rank heads on some and score on others.")
+    held = set(sample(inputs, len(inputs) // 2, seed))
+    ranked, scored = ([case for case in cases.cases if (case.rows[0].ids in held) == side] for side in (False, True))
+    notify(f"There is no test file, so heads were ranked on {len(ranked)} examples and scored on {len(scored)} others.")
+    return replace(cases, cases=ranked), replace(cases, cases=scored)
+
+
+def _normalise(importance: Array) -> Array:
+    norms = np.linalg.norm(importance, axis=1, keepdims=True)
+    return np.asarray(importance / np.where(norms > 0, norms, 1.0))
+
+
+def _gated(hooks: Hooks, gates: Tensor) -> Hooks:
+    """`gates` is (rows or 1, layers, heads)."""
+
+    def gate(value: Tensor, context: HookContext) -> Tensor:
+        return value * gates[:, (context.layer or 0) - 1, :, None, None]
+
+    return [hooks, {"layer.*.z": gate}]
+
+
+@torch.enable_grad()
+def _gate_gradients(wb: LoadedModel, cases: Cases, hooks: Hooks) -> Array:
+    """(cases, layers, heads). Each row has gates of its own, so one backward pass gives every example's gradient."""
+    found = np.zeros((len(cases.cases), wb.config.layers, wb.config.heads), np.float32)
+    for indices, batch in in_batches(cases.cases, Case.size, "Weighing heads", budget=GRADIENT_BUDGET):
+        gates = torch.ones(len(batch), wb.config.layers, wb.config.heads, device=wb.model.device, requires_grad=True)
+        rows = torch.tensor([len(case.rows) for case in batch], device=gates.device)
+        losses, _ = cases.judge(wb, batch, _gated(hooks, gates.repeat_interleave(rows, 0)))
+        found[indices] = torch.autograd.grad(losses.sum() + 0 * gates.sum(), gates)[0].abs().cpu().numpy()
+    return found
+
+
+@torch.no_grad()
+def _score(wb: LoadedModel, cases: Cases, gone: frozenset[int], hooks: Hooks) -> float:
+    gates = torch.ones(1, wb.config.layers, wb.config.heads, device=wb.model.device)
+    gates.view(-1)[sorted(gone)] = 0.0
+    gated = _gated(hooks, gates)
+    scores = [score for _, batch in in_batches(cases.cases, Case.size) for score in cases.judge(wb, batch, gated)[1]]
+    return float(torch.cat(scores).double().mean())

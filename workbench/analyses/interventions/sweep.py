@@ -1,0 +1,146 @@
+"""Ablating every head in turn."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+import torch
+
+from bertology.model.hooks import Hooks
+from bertology.model.progress import report
+from bertology.model.text.batch import in_batches
+from bertology.workbench.analyses.attention.per_head import head_columns, head_heatmap, ranked_names
+from bertology.workbench.analyses.interventions.replacement import REFERENCE, reference_name, site_means
+from bertology.workbench.analyses.interventions.variants import EditablePass, each, head_outputs
+from bertology.workbench.core.declaration import analysis
+from bertology.workbench.core.loaded import LoadedModel
+from bertology.workbench.core.means import MeanOverItems, by_item, carried, mean_interval, stored_items
+from bertology.workbench.core.options import By, ColumnRoles, Seed
+from bertology.workbench.core.targets.corpus import choose_targets
+from bertology.workbench.core.targets.explanation import Explanation
+from bertology.workbench.core.targets.options import (
+    Foil,
+    OptionalText,
+    OutputHead,
+    PairOrChoices,
+    Prompts,
+    SampleSize,
+    TargetName,
+    TokenPosition,
+)
+from bertology.workbench.core.targets.target import Target
+from bertology.workbench.data.data import DataLike
+from bertology.workbench.figures.descriptions import Array, Bars, Heatmap
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class HeadSweep(Explanation, MeanOverItems):
+    """What the explained number gains when each head alone is ablated: negative for a head that supports it."""
+
+    kinds = ("heatmap", "bars")
+    measure, grouping = "effect", ("layer", "head")
+
+    effects: np.ndarray  # (layers, heads): ablated minus intact; over a file, the mean
+    low: np.ndarray  # the 95% interval of that mean; NaN for one text
+    high: np.ndarray
+    output: float  # intact
+    count: int
+    ablation: str  # "zero", or "mean over ..."
+    item_effects: np.ndarray | None = None  # (texts, layers, heads)
+
+    @property
+    def ranking(self) -> tuple[str, ...]:
+        """All heads, starting with the one whose loss lowers the number most."""
+        return ranked_names(-self.effects)
+
+    @property
+    def _measured(self) -> pd.DataFrame:
+        return by_item(stored_items(self.item_effects), "effect", **head_columns(*self.effects.shape))
+
+    @property
+    def _overall(self) -> pd.DataFrame:
+        values = {"effect": self.effects.ravel(), "low": self.low.ravel(), "high": self.high.ravel()}
+        return pd.DataFrame({**head_columns(*self.effects.shape), **values, "count": self.count})
+
+    @property
+    def summary(self) -> str:
+        over = f" Mean of {self.count} texts." * (self.count > 1)
+        return f"Intact: {self.output:.3f}. Each head alone is set to {self.ablation}.{over}"
+
+    def _draw_heatmap(self) -> Heatmap:
+        return head_heatmap(self.effects, self.explained, "Ablated − intact", note=self.summary, signed=True)
+
+    def _draw_bars(self, top: int = 10) -> Bars:
+        order = np.argsort(-np.abs(self.effects).ravel(), kind="stable")[:top]
+        values, low, high = (part.ravel()[order][None] for part in (self.effects, self.low, self.high))
+        return Bars(
+            labels=ranked_names(np.abs(self.effects))[:top],
+            values=values,
+            low=low if self.count > 1 else None,
+            high=high if self.count > 1 else None,
+            value_title="Ablated − intact",
+            title=self.explained,
+            note=self.summary + " 95% intervals." * (self.count > 1),
+        )
+
+
+@analysis(command="ablate", keep="ablate")
+def ablate_heads(
+    wb: LoadedModel,
+    text: OptionalText = None,
+    *,
+    data: Prompts = None,
+    pair: PairOrChoices = None,
+    target: TargetName = None,
+    foil: Foil = None,
+    position: TokenPosition = None,
+    output: OutputHead = None,
+    reference: Annotated[DataLike | None, REFERENCE] = None,
+    limit: SampleSize = None,
+    seed: Seed = 0,
+    columns: ColumnRoles = None,
+    by: By = None,
+    hooks: Hooks = None,
+) -> HeadSweep:
+    """Ablate every head in turn, on one text or over data, and rank the heads by their effect.
+
+    As in Michel et al. (2019), a head is set to zero, or to its mean over `reference`.
+    What is explained is chosen as in `attribute`.
+    """
+    targets, named = choose_targets(
+        wb, text, data, limit, seed, hooks, pair=pair, target=target, foil=foil, position=position, output=output
+    )
+    named |= carried(targets, by)
+    intact, effects = _sweep(wb, targets, reference, hooks)
+    mean, low, high = mean_interval(effects)
+    ablation = "zero" if reference is None else f"its mean over {reference_name(reference)}"
+    named["provenance"] = {**named.get("provenance", {}), "ablation": ablation}
+    return HeadSweep(
+        **named,
+        effects=mean,
+        low=low,
+        high=high,
+        output=float(intact.mean()),
+        count=len(targets),
+        ablation=ablation,
+        item_effects=effects.astype(np.float32),
+    )
+
+
+def _sweep(wb: LoadedModel, targets: list[Target], reference: DataLike | None, hooks: Hooks) -> tuple[Array, Array]:
+    """The intact numbers (targets,) and the effects (targets, layers, heads)."""
+    sites = head_outputs(wb)
+    means = {} if reference is None else site_means(wb, [site.name for site in sites], reference, hooks)
+    owners, terms = zip(*((n, term) for n, target in enumerate(targets) for term in target.terms), strict=True)
+    intact, effects = np.zeros(len(targets)), np.zeros((len(targets), len(sites), wb.config.heads))
+    done = 0
+    for indices, batch in in_batches(terms, lambda term: len(term.alignment)):
+        run, rows = EditablePass(wb, batch, hooks, sites), [owners[at] for at in indices]
+        np.add.at(intact, rows, run.numbers.numpy())
+        for layer, site in enumerate(sites):
+            found = run.effects(site, means.get(site.name, torch.zeros(())), each(wb.config.heads))
+            np.add.at(effects[:, layer], rows, found.T.numpy())
+            done += len(indices)
+            report("Ablating heads", done, len(terms) * len(sites))
+    return intact, effects

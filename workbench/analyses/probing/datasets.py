@@ -1,0 +1,77 @@
+"""Which data each probing task reads, and how it is split."""
+
+import os
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from bertology.model.errors import BertologyError, notify
+from bertology.model.finetuning.tasks import TASKS
+from bertology.probes.engine.datasets import SPAN_TASKS, TEXT_TASKS, TREE_TASKS, Dataset, check_labels
+from bertology.workbench.core.task_data import read_records
+from bertology.workbench.data.catalogue import data_sets
+from bertology.workbench.data.data import Data
+from bertology.workbench.data.examples import EXAMPLE_ROLES, is_senteval, read_senteval
+from bertology.workbench.data.sentences import SENTENCES, read_tagged
+from bertology.workbench.data.span_pairs import COREFERENCES, SENSE_PAIRS, read_gap, read_wic
+from bertology.workbench.data.splits import hold_out
+
+_TEST_SHARE = 0.2
+
+PROBE_ROLES = (*SENTENCES.roles, *EXAMPLE_ROLES, *COREFERENCES.roles, *SENSE_PAIRS.roles)
+
+
+def check_roles(task: str, roles: Collection[str]) -> None:
+    if task not in (*TEXT_TASKS, "coreference", "senses") and {*roles} & {"text", "pair", "label"}:
+        raise BertologyError(
+            f"Columns are chosen as text, pair or label for tasks on whole texts, not for {task}. "
+            f"A table of words has the roles {', '.join(SENTENCES.roles)}."
+        )
+
+
+def read_dataset(
+    task: str, train: Data, test: Data | None, labelled_only: bool, seed: int
+) -> tuple[Dataset, Data | None]:
+    """The records of both sides, and the test data, which a data set's name may bring along."""
+    check_roles(task, train.columns)
+    name = os.fspath(train.sources[0]) if len(train.sources) == 1 else ""
+    named = None if Path(name).exists() else data_sets().get(name)
+    if test is None and named and {"train", "test"} <= set(named.parts):
+        notify(f"The probe is fitted on {name}:train and scored on {name}:test.")
+        test = replace(train, split="test")
+
+    if task == "sentence-class" and name and is_senteval(name):
+        if test is not None or train.columns:
+            raise BertologyError("A SentEval file has its own test part and fixed columns, so it takes neither option.")
+        parts = read_senteval(name)
+        fitted, scored = parts["train"] + parts["dev"], parts["test"]
+        if not (fitted and scored):
+            raise BertologyError("A SentEval file needs lines that start with tr, and lines that start with te.")
+        notify(f"The probe is fitted on the file's {len(fitted)} tr and va lines, and scored on its te lines.")
+    elif test is None:
+        records = _read(task, train)
+        fitted, scored = hold_out(records, share=_TEST_SHARE, seed=seed)
+        notify(f"No test data was given, so {len(scored)} of {len(records)} sentences or rows were held out for it.")
+    else:
+        fitted, scored = _read(task, train), _read(task, test)
+    for side, records in (("training", fitted), ("test", scored)):
+        check_labels(task, records, side, labelled_only)
+    return Dataset(task, fitted, scored, labelled_only), test
+
+
+def _read(task: str, data: Data) -> list[Any]:
+    if task in TEXT_TASKS:
+        general = "classes" if task == "sentence-class" else "number"
+        return read_records(TASKS.get(task, TASKS[general]), data, labelled=task not in TASKS)
+    if task in ("coreference", "senses"):
+        return read_gap(data) if task == "coreference" else read_wic(data)
+    try:
+        return read_tagged(data)
+    except BertologyError as error:
+        if task in ("upos", "xpos", "deprel", "lemma", "bio", "tags", *SPAN_TASKS, *TREE_TASKS) or task[:1].isupper():
+            raise
+        raise BertologyError(
+            f"{error} The task {task!r} was taken for a column of a treebank; the tasks for a table are "
+            "sentence-class and sentence-number."
+        ) from error

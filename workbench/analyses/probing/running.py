@@ -1,0 +1,145 @@
+"""`probe`: from a model and labelled files to a report."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Annotated, Any, TypeAlias
+
+from bertology.model.errors import BertologyError
+from bertology.model.hooks import Hooks
+from bertology.model.progress import track
+from bertology.model.storage import PathLike
+from bertology.probes.engine.datasets import ALIASES, check_task, choose_sites
+from bertology.probes.engine.probing import Probing
+from bertology.probes.engine.settings import PROBE_POOLINGS, PROBES, ProbeSettings, parse_controls
+from bertology.workbench.analyses.probing.datasets import PROBE_ROLES, read_dataset
+from bertology.workbench.analyses.probing.report import ProbeReport
+from bertology.workbench.core.declaration import analysis
+from bertology.workbench.core.loaded import LoadedModel, load_like, snapshots_of
+from bertology.workbench.core.means import carried
+from bertology.workbench.core.options import (
+    By,
+    ColumnRoles,
+    DataOption,
+    Device,
+    LabelColumn,
+    Layers,
+    Option,
+    PairColumn,
+    Precision,
+    Seed,
+    TextColumn,
+)
+from bertology.workbench.data.data import Data, DataLike
+
+Model: TypeAlias = LoadedModel | PathLike
+
+
+_TASK = (
+    "A treebank's column or feature (upos, xpos, deprel, Number, ...), bio, depth, distance, arc-label, arc-presence, "
+    "entity, coreference, senses, sentence-class, sentence-number, or a GLUE task such as sst2."
+)
+_SITES = "A hook site in place of the hidden states, such as 'layer.*.head.*.z'."
+
+
+@analysis(keep="probe")
+def probe(
+    model: Model | Sequence[Model],
+    task: Annotated[str, Option(_TASK, flag="--task")],
+    *,
+    train: Annotated[DataLike, DataOption("What to fit on.", roles=PROBE_ROLES, split="train")],
+    test: Annotated[
+        DataLike | None, DataOption("By default a fifth of --train.", roles=PROBE_ROLES, split="test")
+    ] = None,
+    probe: Annotated[Any, Option("The kind of probe.", choices=PROBES)] = "linear",
+    layers: Layers = None,
+    sites: Annotated[
+        str | Sequence[str] | None, Option(_SITES, flag="--site", typed_as=list[str], parse=",".join)
+    ] = None,
+    pooling: Annotated[
+        str, Option("Of a word's pieces; for whole texts, mean or cls.", choices=PROBE_POOLINGS)
+    ] = "mean",
+    controls: Annotated[str | Iterable[str], Option("all, none, control-task or random-weights.")] = "all",
+    description_length: Annotated[bool, Option("Also measure the online code length.")] = False,
+    C: Annotated[float | None, Option("Inverse penalty. By default chosen on held-out training data.")] = None,
+    rank: Annotated[int, Option("Of a structural probe.")] = 128,
+    seed: Seed = 0,
+    seeds: Annotated[int | None, Option("How many fits. By default 3 where the fit is random.")] = None,
+    snapshots: Annotated[bool, Option("Probe every snapshot of the run.")] = False,
+    labelled_only: Annotated[bool, Option("Leave out the words that lack the feature.")] = False,
+    text_column: TextColumn = None,
+    pair_column: PairColumn = None,
+    label_column: LabelColumn = None,
+    columns: ColumnRoles = None,
+    by: By = None,
+    hooks: Hooks = None,
+    cache: Annotated[bool, Option("Keep the activations on disk for the next run.")] = True,
+    device: Device = None,
+    precision: Precision = "float32",
+) -> ProbeReport:
+    """Fit a probe at every layer, and score it beside its baselines and controls.
+
+    model: a workbench, a Hub name or a folder, or a list of them. With `snapshots`, every snapshot of a run.
+    task: a column or feature of a treebank (`upos`, `Number`), `bio`, `depth`, `distance`, `arc-label`,
+        `arc-presence`, `entity`, `coreference`, `senses`, `sentence-class`, `sentence-number`, or a GLUE task.
+    test: by default a fifth of `train`, split off by document or sentence.
+    probe: `linear`, `ridge`, `mlp`, `structural`, `cosine`, `mix`, or any scikit-learn estimator.
+    sites: hook sites such as `layer.*.head.*.z`, in place of the hidden states; `layers` narrows them.
+    controls: `all`, `none`, or some of `control-task` and `random-weights`. Baselines are always given.
+    C: the inverse strength of a linear probe's penalty. By default it is chosen on held-out training data.
+    seeds: how many fits, from `seed` up. By default three where the fit is random, and else one.
+    by: columns of the test data, by which the first seed's scores are given.
+    device, precision: for the models that are given by name.
+    """
+    # This brings scikit-learn and scipy, which a workbench that never probes should not wait for.
+    from bertology.probes.engine.fitting import fit_probes
+    from bertology.workbench.analyses.probing.gathering import Gathering
+
+    task = ALIASES.get(task, task)
+    settings = ProbeSettings(
+        probe=probe,
+        pooling=pooling,
+        controls=parse_controls(controls),
+        description_length=description_length,
+        C=C,
+        rank=rank,
+        seed=seed,
+        seed_count=seeds,
+    )
+    check_task(task, settings, labelled_only)
+    if by and probe == "structural":
+        raise BertologyError("A structural probe is scored on whole trees, and keeps no scores to group.")
+    dataset, tested = read_dataset(task, Data.of(train), None if test is None else Data.of(test), labelled_only, seed)
+    gathering, grouping = Gathering(), carried(dataset.test, by, "label")
+    for name, wb in _models(model, snapshots, device, precision):
+        chosen = choose_sites(wb.checkpoint, task, layers, sites)
+        fitted, scored = dataset.items(wb.checkpoint, settings)
+        probing = Probing(
+            checkpoint=wb.checkpoint,
+            dataset=dataset,
+            train=fitted,
+            test=scored,
+            sites=chosen,
+            settings=settings,
+            hooks=hooks,
+            cache=cache,
+        )
+        gathering.check_new(name, wb.step)
+        gathering.add(name, wb, probing, fit_probes(probing))
+    report = gathering.report(wb, probing)
+    brought = {} if tested is test or tested is None else {"test": tested.description, "test_hash": tested.hash}
+    return replace(report, provenance={**report.provenance, **brought}, **grouping)
+
+
+def _models(
+    models: Model | Sequence[Model], snapshots: bool, device: str | None, precision: str
+) -> Iterator[tuple[str, LoadedModel]]:
+    """Each model with the name that its rows carry, loaded only when its turn comes."""
+    if not (listed := [models] if isinstance(models, str | os.PathLike | LoadedModel) else list(models)):
+        raise BertologyError("No model was given.")
+    for model in listed:
+        wb = model if isinstance(model, LoadedModel) else LoadedModel.load(model, device=device, precision=precision)
+        if snapshots:
+            for folder in track([folder for step, folder in snapshots_of(wb).items() if step != wb.step], "Snapshots"):
+                yield wb.name, load_like(wb, folder)
+        yield wb.name, wb

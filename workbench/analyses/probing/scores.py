@@ -1,0 +1,131 @@
+"""What a probing run found, as numbers: the part of a report that its figures and its probes are made from."""
+
+from dataclasses import dataclass
+from typing import Any, TypedDict
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bertology.model.errors import BertologyError
+from bertology.workbench.core.means import MeanOverItems, beside
+
+_PLACE = ("model", "step", "task", "probe", "site", "layer", "head", "pooling", "seed")
+COLUMNS = [*_PLACE, "metric", "value", "low", "high"]
+
+
+class Fit(TypedDict):
+    """The first seed's probe at one site of one model."""
+
+    model: str
+    step: int | None
+    site: str
+    layer: int | None
+    head: int | None
+    score: float
+    fingerprints: tuple[str, str]  # of the weights and the tokenizer
+    predicted: NDArray[Any] | None  # one a test item, coded as `gold` is
+    weights: NDArray[np.float32] | None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ProbeScores(MeanOverItems):
+    kinds = ("auto", "curves", "heads", "steps", "bars", "mix", "confusion", "classes")
+
+    task: str
+    probe: str
+    pooling: str
+    metric: str  # the headline: accuracy, r2, uuas or root_accuracy
+    rows: pd.DataFrame
+    fits: tuple[Fit, ...]
+    classes: tuple[str, ...]  # of the training and the test data; none where the labels are numbers
+    fitted_classes: tuple[str, ...]  # of the training data: one for each row of a linear probe
+    gold: NDArray[Any]  # for each test item, its place in `classes` or its number
+    names: tuple[str, ...]  # of each test item
+    groups: NDArray[np.int32]  # for each test item, its place in `texts` and `sources`
+    texts: tuple[str, ...]
+    sources: tuple[str, ...]
+    heads: NDArray[np.int32]  # for structural probes, each test word's head and part of speech
+    tags: tuple[str, ...]
+
+    @property
+    def _overall(self) -> pd.DataFrame:
+        return self.rows.copy()
+
+    @property
+    def measure(self) -> str:
+        return "correct" if self.classes else "squared_error"
+
+    @property
+    def grouping(self) -> tuple[str, ...]:
+        return "model", "step", "site", "layer", "head"
+
+    @property
+    def _measured(self) -> pd.DataFrame:
+        """An item is a test text, and has a row for each of its labelled words at each site."""
+        if not (fits := [fit for fit in self.fits if fit["predicted"] is not None]):
+            raise BertologyError("A structural probe is scored on whole trees, and keeps no scores to group.")
+        label = np.array(self.classes, object)[self.gold] if self.classes else self.gold
+        tables = []
+        for fit in fits:
+            value = fit["predicted"] == self.gold if self.classes else (fit["predicted"] - self.gold) ** 2
+            place = {name: fit.get(name) for name in self.grouping}
+            tables.append(pd.DataFrame({"item": self.groups, **place, "label": label, self.measure: value}))
+        return pd.concat(tables, ignore_index=True).astype(dict.fromkeys(("step", "layer", "head"), "Int64"))
+
+    def choose(self, **where: Any) -> Fit:
+        """The best fitted probe among those with this `layer`, `head`, `site`, `step` or `model`."""
+        if wrong := set(where) - {"layer", "head", "site", "step", "model"}:
+            raise BertologyError(f"A probe is chosen by layer, head, site, step or model, not by {min(wrong)}.")
+        asked = {key: value for key, value in where.items() if value is not None}
+        found = [fit for fit in self.fits if asked.items() <= fit.items()]
+        if not found:
+            wanted = ", ".join(f"{key} {value!r}" for key, value in asked.items())
+            sites = list(dict.fromkeys(fit["site"] for fit in self.fits))
+            listed = ", ".join(sites[:13]) + ", ..." * (len(sites) > 13)
+            raise BertologyError(f"The report has no probe with {wanted}. Its sites are {listed}.")
+        return max(found, key=lambda fit: np.nan_to_num(fit["score"], nan=-np.inf))
+
+    def predictions(self, **where: Any) -> pd.DataFrame:
+        """Every test item: `item`, `gold`, `predicted`, and the `text`, `source` and other columns of its row."""
+        predicted = self.choose(**where)["predicted"]
+        if predicted is None:
+            raise BertologyError("A structural probe predicts trees, not labels. `apply` decodes one.")
+        labels = np.array(self.classes, object)
+        table = pd.DataFrame(
+            {
+                "item": self.names,
+                "gold": labels[self.gold] if self.classes else self.gold,
+                "predicted": labels[predicted] if self.classes else predicted,
+                "text": np.array(self.texts, object)[self.groups],
+                "source": np.array(self.sources, object)[self.groups],
+            }
+        )
+        return beside(table, self.others, self.groups)
+
+    def mistakes(self, **where: Any) -> pd.DataFrame:
+        """The misclassified test items; for numbers, all items with the largest errors first."""
+        table = self.predictions(**where)
+        if self.classes:
+            return table[table["gold"] != table["predicted"]].reset_index(drop=True)
+        table.insert(3, "error", table["predicted"] - table["gold"])
+        return table.sort_values("error", key=np.abs, ascending=False, ignore_index=True)
+
+    def confusion(self, **where: Any) -> pd.DataFrame:
+        """Counts, with a row for each gold class and a column for each predicted one."""
+        predicted = self.choose(**where)["predicted"]
+        if predicted is None or not self.classes:
+            raise BertologyError(f"The task {self.task} has no classes.")
+        counts = np.zeros((len(self.classes),) * 2, np.int32)
+        np.add.at(counts, (self.gold, predicted), 1)
+        return pd.DataFrame(counts, pd.Index(self.classes, name="gold"), pd.Index(self.classes, name="predicted"))
+
+    def class_scores(self, **where: Any) -> pd.DataFrame:
+        """`precision`, `recall`, `f1` and `count` of each `label`. A share of nothing is left empty."""
+        counts = self.confusion(**where).to_numpy()
+        right, gold, said = pd.Series(counts.diagonal()), counts.sum(1), counts.sum(0)
+        scores = {"precision": right / said, "recall": right / gold, "f1": 2 * right / (gold + said)}
+        table = pd.DataFrame({"label": self.classes, **scores, "count": gold})
+        return table.iloc[np.flatnonzero(gold + said)].sort_values(
+            "count", ascending=False, kind="stable", ignore_index=True
+        )

@@ -1,0 +1,76 @@
+"""Score a fine-tuned model on labelled data."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Annotated
+
+from bertology.model.errors import notify
+from bertology.model.hooks import Hooks
+from bertology.workbench.analyses.tasks.results import Evaluation
+from bertology.workbench.analyses.tasks.scoring import score_task
+from bertology.workbench.core.declaration import analysis
+from bertology.workbench.core.loaded import LoadedModel
+from bertology.workbench.core.means import names_of, other_columns
+from bertology.workbench.core.options import By, ColumnRoles, DataOption, LabelColumn, Option, PairColumn, TextColumn
+from bertology.workbench.core.reading import settled_reading
+from bertology.workbench.core.task_data import (
+    TASK_NAMES,
+    TASK_ROLES,
+    LabelMap,
+    MaxLength,
+    Overlap,
+    read_labelled,
+)
+from bertology.workbench.data.data import Data, DataLike
+
+KnownTask = Annotated[str | None, Option(f"By default the model's own. {TASK_NAMES}")]
+MaxAnswerLength = Annotated[int | None, Option("Tokens of the longest answer; 30 by default.")]
+NoAnswer = Annotated[
+    bool | None,
+    Option(
+        "Whether the model may decline to answer. By default, if its training or the data has such questions.",
+        flag="--no-answer/--always-answer",
+    ),
+]
+
+
+@analysis()
+def evaluate(
+    wb: LoadedModel,
+    data: Annotated[DataLike, DataOption("Labelled data, in the layout of the task.", roles=TASK_ROLES, split="dev")],
+    *,
+    task: KnownTask = None,
+    text_column: TextColumn = None,
+    pair_column: PairColumn = None,
+    label_column: LabelColumn = None,
+    label_map: LabelMap = None,
+    max_length: MaxLength = None,
+    overlap: Overlap = None,
+    max_answer_length: MaxAnswerLength = None,
+    no_answer: NoAnswer = None,
+    columns: ColumnRoles = None,
+    by: By = None,
+    hooks: Hooks = None,
+) -> Evaluation:
+    """Score a fine-tuned model on labelled data.
+
+    What is left out is as in fine-tuning, for a model of ours. Labels are matched by name; `label_map` gives the
+    data's name for a label of the model, or for an entity type. `no_answer` says whether the model may decline to
+    answer: by default it may if it was trained on unanswerable questions, or if the data has some.
+    """
+    reading, records, column, names = read_labelled(wb, Data.of(data), task, label_map)
+    reading = reading.given(
+        max_length=max_length, overlap=overlap, max_answer_length=max_answer_length, no_answer=no_answer
+    )
+    others = other_columns(records, by, "label", "prediction")
+    found = score_task(wb.checkpoint, reading, records, column=column, names=names, others=others, hooks=hooks)
+    if unseen := found.by_label.query("count == 0")["label"].tolist():
+        notify(f"The model predicted {', '.join(unseen[:20])}, which the data never has; each counts as an error.")
+    note_undefined(found.metrics)
+    return replace(found, grouped_by=names_of(by), provenance=settled_reading(reading, Data.of(data)))
+
+
+def note_undefined(metrics: Mapping[str, float]) -> None:
+    if undefined := [name for name, value in metrics.items() if math.isnan(value)]:
+        notify(f"No value for {' and '.join(undefined)}: the labels or the predictions are all the same.")

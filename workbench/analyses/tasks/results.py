@@ -1,0 +1,133 @@
+"""What evaluation and prediction return."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from bertology.model.errors import BertologyError
+from bertology.model.finetuning.metrics import task_metrics
+from bertology.model.finetuning.tasks import TASKS
+from bertology.workbench.core.means import MeanOverItems, columns_named
+from bertology.workbench.core.result import Result
+from bertology.workbench.figures.descriptions import Bars, Heatmap, Scatter
+
+_MOST_BARS = 60
+
+
+def metric_rows(values: Mapping[str, float]) -> pd.DataFrame:
+    return pd.DataFrame({"metric": list(values), "value": np.array(list(values.values()), dtype=float)})
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Evaluation(MeanOverItems):
+    """`metrics` has the task's main metric first. `predictions` sets each prediction beside the data's `label`.
+
+    `by_label` has the F1, precision, recall and count of each class, tag or entity type.
+    """
+
+    kinds: ClassVar[tuple[str, ...]] = ("bars", "labels", "confusion", "scatter", "means")
+
+    task: str
+    metrics: Mapping[str, float]
+    examples: int
+    predictions: pd.DataFrame
+    by_label: pd.DataFrame
+
+    @property
+    def _overall(self) -> pd.DataFrame:
+        return metric_rows({**self.metrics, "examples": self.examples})
+
+    @property
+    def measure(self) -> str:
+        return "squared_error" if TASKS[self.task].is_number else "f1" if TASKS[self.task].head == "span" else "correct"
+
+    @property
+    def _measured(self) -> pd.DataFrame:
+        table = self.predictions
+        if TASKS[self.task].is_number:
+            table = table.assign(squared_error=(table["prediction"] - table["label"]) ** 2)
+        return table.assign(item=table["sentence"] if TASKS[self.task].head == "token" else range(len(table)))
+
+    def table(self, by: str | Sequence[str] | None = None) -> pd.DataFrame:
+        """By any columns of `predictions`: the mean of `measure` with its interval, then the task's other metrics."""
+        items, table = self.items, super().table(by)
+        keys, entities = columns_named(items, by), "precision" in self.metrics
+        if entities and {*keys} & {"label", "prediction"}:  # such groups hold parts of entities
+            return table
+        groups = [rows for _, rows in items.groupby(keys, sort=False, dropna=False)] if keys else [items]
+        metrics = pd.DataFrame([task_metrics(TASKS[self.task], rows, entities=entities)[0] for rows in groups])
+        return pd.concat([table, metrics.drop(columns=list(table), errors="ignore")], axis=1)
+
+    def _draw_bars(self) -> Bars:
+        shown = {name: value for name, value in self.metrics.items() if name != "rmse"}  # not on the others' scale
+        return Bars(title=self.task, labels=tuple(shown), values=np.array([list(shown.values())]), value_title="Score")
+
+    def _draw_labels(self) -> Bars:
+        self._require_labels("labels")
+        values = self.by_label[["precision", "recall"]].to_numpy(float).T
+        labels = tuple(self.by_label["label"])
+        return Bars(title=self.task, labels=labels, values=values, groups=("Precision", "Recall"), value_title="Score")
+
+    def _draw_confusion(self) -> Heatmap:
+        self._require_labels("confusion")
+        gold, predicted = self.predictions["label"], self.predictions["prediction"]
+        labels = sorted({*gold, *predicted})
+        counts = pd.crosstab(gold, predicted).reindex(index=labels, columns=labels, fill_value=0)
+        return Heatmap(
+            title=self.task,
+            values=counts.div(counts.sum(axis=1), axis=0).to_numpy(float),
+            rows=tuple(labels),
+            columns=tuple(labels),
+            row_title="Label",
+            column_title="Prediction",
+            value_title="Share of the row",
+            limits=(0.0, 1.0),
+            annotate=len(labels) <= 8,
+        )
+
+    def _draw_scatter(self) -> Scatter:
+        if "pearson" not in self.metrics:
+            raise BertologyError(f"The scatter figure is for a task with a number, not for {self.task}.")
+        points = self.predictions[["label", "prediction"]].to_numpy(float)
+        texts = tuple(self.predictions["text"])
+        return Scatter(title=self.task, points=points, texts=texts, x_title="Label", y_title="Prediction")
+
+    def _require_labels(self, kind: str) -> None:
+        if self.by_label.empty:
+            raise BertologyError(f"The {kind} figure is for a task with classes or tags, not for {self.task}.")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class TaskPredictions(Result):
+    """A fine-tuned model's outputs. `prediction` holds a class, a number, a tag, an answer or a choice."""
+
+    kinds: ClassVar[tuple[str, ...]] = ("bars",)
+
+    task: str
+    table: pd.DataFrame
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        return self.table.copy()
+
+    def _draw_bars(self) -> Bars:
+        """For one input, each row's probability. For a file, how often each prediction was made."""
+        table = self.table
+        if "id" in table or "sentence" in table:
+            if "probability" not in table or "start" in table:
+                raise BertologyError("Numbers and answers for a whole file have no figure. Save them as a table.")
+            counts = table["prediction"].astype(str).value_counts()
+            note = f"the {_MOST_BARS} most frequent" if len(counts) > _MOST_BARS else ""
+            counts = counts.head(_MOST_BARS)
+            return Bars(labels=tuple(counts.index), values=counts.to_numpy(float)[None], value_title="Count", note=note)
+        if "probability" not in table:
+            return Bars(labels=(self.task,), values=table["prediction"].to_numpy(float)[None], value_title="Prediction")
+        labels = table["word"] + ": " + table["prediction"] if "word" in table else table["prediction"]
+        return Bars(
+            labels=tuple(label or "(no answer)" for label in labels),
+            values=table["probability"].to_numpy(float)[None],
+            value_title="Probability",
+        )

@@ -1,0 +1,50 @@
+"""Predictions beside the data's labels, and the task's metrics on them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from bertology.model.checkpoints.checkpoint import Checkpoint
+from bertology.model.finetuning.metrics import answer_scores, precision_recall, task_metrics
+from bertology.model.finetuning.tasks import is_labelled
+from bertology.model.hooks import Hooks
+from bertology.workbench.analyses.tasks.results import Evaluation
+from bertology.workbench.analyses.tasks.tables import beside_predictions, prediction_table
+from bertology.workbench.core.reading import Reading
+
+
+def score_task(
+    checkpoint: Checkpoint,
+    reading: Reading,
+    records: Sequence[Any],
+    *,
+    column: str | None = None,
+    names: Sequence[str] | None = None,
+    others: pd.DataFrame | None = None,
+    hooks: Hooks = None,
+) -> Evaluation:
+    """`column` holds a token task's tags. `names` are the data's names for the model's labels, where they differ."""
+    task, table = reading.kind, prediction_table(checkpoint, reading, records, hooks)
+    if names is not None:
+        table["prediction"] = table["prediction"].map(dict(zip(checkpoint.model.config.labels, names, strict=True)))
+    if task.head == "span":
+        gold = [[answer.text for answer in question.answers or ()] for question in records]
+        exact, f1 = zip(*map(answer_scores, table["prediction"].tolist(), gold), strict=True)
+        table = table.assign(label=[" | ".join(dict.fromkeys(texts)) for texts in gold], exact_match=exact, f1=f1)
+    elif column is None:
+        table["label"] = [record.label for record in records]
+    else:
+        table["label"] = [tag for sentence in records for tag in sentence.labels(column)]
+        table = table[[is_labelled(tag, column) for tag in table["label"]]].reset_index(drop=True)
+    if task.head != "span" and not task.is_number:
+        table["correct"] = table["label"] == table["prediction"]
+    metrics, counts = task_metrics(task, table, entities=column == "bio")
+    rows = [(label, *precision_recall(*three).values(), three[2]) for label, three in counts.items()]
+    return Evaluation(
+        task=task.name,
+        metrics=metrics,
+        examples=len(records),
+        predictions=beside_predictions(table, others),
+        by_label=pd.DataFrame(rows, columns=["label", "f1", "precision", "recall", "count"]),
+    )

@@ -1,0 +1,125 @@
+"""The command of a declared function: its flags, the call, and what is printed and saved."""
+
+import inspect
+import sys
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bertology.model.errors import BertologyError
+from bertology.workbench.bench import Workbench
+from bertology.workbench.cli import options
+from bertology.workbench.cli.flags import flags_of, key_of, value_of
+from bertology.workbench.cli.output import print_frame, save
+from bertology.workbench.cli.readable import print_readable
+from bertology.workbench.core.declaration import Declaration, declaration_of
+from bertology.workbench.core.result import Result
+from bertology.workbench.core.targets.explanation import Explanation
+
+_COMMON = {
+    "device": (options.Device, None),
+    "precision": (options.Precision, "float32"),
+    "format": (options.Format, "table"),
+    "output": (options.Output, None),
+}
+
+
+@dataclass
+class Invocation:
+    """What was typed. `flags` has those that were given, and `positionals` the names of the arguments after MODEL."""
+
+    model: str
+    flags: dict[str, Any]
+    positionals: list[str]
+    format: str
+    output: list[Path] | None
+    device: str | None
+    precision: str
+    keep: str = ""  # the name under which the result is saved in the workspace
+
+    @cached_property
+    def wb(self) -> Workbench:
+        return Workbench.load(self.model, device=self.device, precision=self.precision)
+
+    def arguments(self, declared: Declaration) -> dict[str, Any]:
+        """The flags as the function's arguments. One that it does not take is refused."""
+        flags, places, found = dict(self.flags), iter(self.positionals), {}
+        for name, parameter in declared.parameters.items():
+            key = next(places, "") if parameter.positional else key_of(name, parameter.option)
+            if key in flags:
+                found[name] = value_of(parameter, flags.pop(key))
+            if (also := parameter.option.also) and key_of("", also) in flags:
+                if name in found:
+                    raise BertologyError(f"Give --{key} or {also.flag}, not both.")
+                found[name] = flags.pop(key_of("", also))
+        if flags:
+            raise BertologyError(f"--{next(iter(flags)).replace('_', '-')} does not go with {declared.command}.")
+        return found
+
+    def run(self, function: Callable[..., Any], **others: Any) -> Any:
+        declared = declaration_of(function)
+        arguments = self.arguments(declared) | others
+        if any(getattr(declared.parameters[name].option, "roles", ()) for name in arguments):
+            self.keep = declared.keep  # only work over data is long enough to be worth keeping
+        if "device" in declared.parameters:  # it loads the model itself
+            return function(self.model, **arguments, device=self.device, precision=self.precision)
+        return function(self.wb, **arguments)
+
+    def show(
+        self,
+        result: Result,
+        frame: pd.DataFrame | None = None,
+        readable: pd.DataFrame | None = None,
+        figure: str | None = None,
+    ) -> None:
+        """Print the result's rows, or those of `frame`, and save it."""
+        try:
+            if isinstance(result, Explanation):
+                heading = f"Explained: {result.explained}. {getattr(result, 'summary', '')}".strip()
+                print(heading, file=sys.stdout if self.format == "table" else sys.stderr)
+            if frame is None and self.format == "table":
+                print_readable(result)
+            else:
+                print_frame(result.frame if frame is None else frame, self.format, readable)
+        finally:  # a closed pipe must not lose the work
+            save(result, self.output, self.keep, figure)
+
+
+def command(
+    *functions: Callable[..., Any], act: Callable[..., None] | None = None, without: Collection[str] = ()
+) -> Callable[..., None]:
+    """A function for Typer, with the flags of all `functions` and the arguments of the first.
+
+    `act(invocation, ...)` does the work in place of a plain call, and its other parameters are flags too.
+    """
+    declarations = list(map(declaration_of, functions))
+    roles = list(dict.fromkeys(role for declared in declarations for role in declared.roles))
+    flags: dict[str, inspect.Parameter] = {}
+    for declared in declarations:
+        for name, parameter in declared.parameters.items():
+            if name not in (*without, "device", "precision") and (
+                declared is declarations[0] or not parameter.positional
+            ):
+                flags |= {flag.name: flag for flag in flags_of(parameter, roles) if flag.name not in flags}
+    own = [one.replace(kind=one.KEYWORD_ONLY) for one in inspect.signature(act).parameters.values()][1:] if act else []
+    keyword = partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
+    common = [keyword(name, annotation=annotation, default=default) for name, (annotation, default) in _COMMON.items()]
+    every = [keyword("model", annotation=options.Model), *(flags | {one.name: one for one in own}).values(), *common]
+    positionals = [name for name, parameter in declarations[0].parameters.items() if parameter.positional]
+
+    def run(model: str, **typed: Any) -> None:
+        shared, extra = ({one.name: typed.pop(one.name) for one in some} for some in (common, own))
+        given = {key: value for key, value in typed.items() if value is not None and value != []}
+        invocation = Invocation(model, given, positionals, **shared)
+        if act:
+            act(invocation, **extra)
+        else:
+            invocation.show(invocation.run(functions[0]))
+
+    vars(run)["__signature__"] = inspect.Signature(every)
+    run.__annotations__ = {one.name: one.annotation for one in every}
+    return run

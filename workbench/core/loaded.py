@@ -1,0 +1,114 @@
+"""A loaded model, as the analyses see it."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from bertology.model.checkpoints.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
+from bertology.model.errors import BertologyError, notify
+from bertology.model.hooks import Hooks, describe_hooks
+from bertology.model.sites import Head, Heads, parse_heads
+from bertology.model.snapshots import list_snapshots
+from bertology.model.storage import PathLike, expand_home, write_bytes
+from bertology.model.text.alignment import Alignment
+from bertology.model.text.fitting import truncate
+from bertology.model.text.tokenizer import Tokenizer
+from bertology.workbench.core.provenance import provenance
+from bertology.workbench.workspace import find_model
+
+RECORD_FILE = "finetuning.json"
+
+_SENTENCE = re.compile(r"\S+( \S+){3,}|.*\S \S.*[.!?]|.{4,}[。！？]|.* \[MASK\].*|.*\[MASK\] .*")
+
+
+class LoadedModel:
+    """A model and its tokenizer. It holds no state between calls, so threads may share one."""
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self.checkpoint = checkpoint
+        self.model = checkpoint.model
+        self.tokenizer = checkpoint.tokenizer
+        self.config = checkpoint.model.config
+        self.name = checkpoint.name
+        self.step = checkpoint.step
+
+    @classmethod
+    def load(cls, model: PathLike, *, device: str | None = None, precision: str = "float32") -> Self:
+        """Open a folder, a run in the workspace, or a Hub name, tried in that order."""
+        return cls(load_checkpoint(find_model(model), device=device, precision=precision))
+
+    def save(self, folder: PathLike) -> Path:
+        """Write the model to a new folder, which transformers opens too."""
+        saved = save_checkpoint(self.checkpoint, folder)
+        if (record := Path(self.name) / RECORD_FILE).is_file():  # the task and columns that it was fine-tuned with
+            write_bytes(saved / RECORD_FILE, record.read_bytes())
+        return saved
+
+    def encode(self, text: str | Sequence[str], pair: str | None = None) -> Alignment:
+        """A text, a pair or a list of words as the model will read it: cut to its length, with a notice."""
+        return encode_cut(self.tokenizer, text, pair, self.config.max_length)
+
+    def parse_heads(self, heads: Heads) -> list[Head]:
+        """`8-11`, `8-11,7-6`, `8-*` or `all`, checked against this model."""
+        return parse_heads(heads, self.config.layers, self.config.heads)
+
+    def provenance(self, *, hooks: Hooks = None, **settings: Any) -> dict[str, Any]:
+        """What a result of this model records: its identity, the interventions and these settings."""
+        return provenance(
+            model=self.name,
+            step=self.step,
+            weights=self.checkpoint.fingerprint(),
+            tokenizer=self.tokenizer.fingerprint,
+            precision=str(self.model.dtype).removeprefix("torch."),
+            interventions=describe_hooks(hooks),
+            **settings,
+        )
+
+    def __repr__(self) -> str:
+        outputs = ", ".join(self.config.outputs) or "no output heads"
+        return f"{type(self).__name__}({self.name!r}: {self.config.family} {self.config.size}, {outputs})"
+
+
+def load_like(wb: LoadedModel, model: PathLike) -> LoadedModel:
+    """Another model, on the same device and in the same precision."""
+    return type(wb).load(model, device=str(wb.model.device), precision=str(wb.model.dtype).removeprefix("torch."))
+
+
+def snapshots_of(wb: LoadedModel) -> dict[int, Path]:
+    if snapshots := list_snapshots(expand_home(find_model(wb.name))):
+        return snapshots
+    raise BertologyError(f"{wb.name} has no snapshots. A run of `bertology pretrain` keeps them.")
+
+
+def encode_whole(tokenizer: Tokenizer, text: str | Sequence[str], pair: str | None = None) -> Alignment:
+    """One input, however long. A list is the words of one sentence, so one that holds sentences is refused."""
+    if not isinstance(text, list | tuple):
+        return tokenizer.encode(text, pair)  # type: ignore[arg-type]
+    if pair is not None:
+        raise BertologyError("A pair takes two strings, not a list of words.")
+    (alignment,) = tokenizer.encode_words([text])
+    if spaced := [word for word in text if " " in word.strip() or _SENTENCE.fullmatch(word)]:
+        if 2 * sum(bool(_SENTENCE.fullmatch(word)) for word in spaced) > len(text):
+            raise BertologyError(
+                f"A list is read as the words of one sentence, and this holds sentences, such as {spaced[0]!r:.60}. "
+                "Give one text at a time, or use an analysis that takes data."
+            )
+        if 2 * len(spaced) > len(text):
+            notify(f"The list was read as the words of one sentence, with {spaced[0]!r:.60} as one word.")
+    return alignment
+
+
+def encode_cut(tokenizer: Tokenizer, text: str | Sequence[str], pair: str | None, limit: int) -> Alignment:
+    if isinstance(text, str):
+        return tokenizer.encode(text, pair, max_length=limit)
+    if len(alignment := encode_whole(tokenizer, text, pair)) > limit:
+        notify(f"The words make {len(alignment)} tokens and were cut to {limit}, the most that fit.")
+    return truncate(alignment, limit)
+
+
+def note_unknown(wb: LoadedModel, texts: Iterable[Alignment]) -> None:
+    unk = wb.tokenizer.unk_id
+    if words := {text.tokens[at]: None for text in texts for at in text.find(unk)}:
+        listed = ", ".join(map(repr, list(words)[:8])) + f" and {len(words) - 8} more" * (len(words) > 8)
+        notify(f"Not in this model's vocabulary, and read as {wb.tokenizer.piece(unk)}: {listed}.")

@@ -1,0 +1,181 @@
+"""Results that are a mean over items, with the user's own columns beside each item, and means by any of them."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+import pandas as pd
+
+from bertology.model.errors import BertologyError, check_choice, notify
+from bertology.model.records import Extra
+from bertology.workbench.core.result import Result
+from bertology.workbench.figures.descriptions import Array, Bars
+
+_MARK = " (data)"  # on a user's column whose name the result has a use for
+_RESERVED = ("item", "model", "method", "count", "pairs", "ties", "accuracy", "low", "high")
+
+
+class HasExtra(Protocol):
+    @property
+    def extra(self) -> Extra: ...
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class MeanOverItems(Result):
+    """A subclass gives `_measured` and `_overall`, and names the column `measure` and the columns `grouping`.
+
+    `grouping` tells apart the numbers that one item has, such as those of different heads.
+    """
+
+    kinds: ClassVar[tuple[str, ...]] = ("means",)
+
+    others: pd.DataFrame | None = None  # the user's other columns, a row an item, unless `_measured` has them
+    grouped_by: tuple[str, ...] = ()  # with any, `frame` is `table` of these
+
+    @property
+    def grouping(self) -> tuple[str, ...]:
+        return ()
+
+    @property
+    @abstractmethod
+    def measure(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def _measured(self) -> pd.DataFrame:
+        """The columns `item` (its number from 0), `grouping` and `measure`, and whatever else names an item."""
+
+    @property
+    def _overall(self) -> pd.DataFrame:
+        return self.table()
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        return self.table(self.grouped_by) if self.grouped_by else self._overall
+
+    @property
+    def _default_kind(self) -> str:
+        if self.grouped_by and "means" not in self.kinds:
+            notify(f"The figure is of all the data. The means by {', '.join(self.grouped_by)} are in the table.")
+        return "means" if self.grouped_by and "means" in self.kinds else self.kinds[0]
+
+    @property
+    def items(self) -> pd.DataFrame:
+        """Each item's own numbers, beside the other columns of the data."""
+        measured = self._measured
+        return beside(measured, self.others, measured["item"])
+
+    def table(self, by: str | Sequence[str] | None = None) -> pd.DataFrame:
+        """The number of items and their mean with its 95% interval, by any columns of `items`."""
+        items = self.items
+        return means(items, [*columns_named(items, by), *self.grouping], self.measure)
+
+    def _draw_means(self, *, by: str | Sequence[str] | None = None) -> Bars:
+        items = self.items
+        keys = [*columns_named(items, by or self.grouped_by), *self.grouping]
+        table = means(items, keys, self.measure)
+        name = table.columns[-3]
+        values, low, high = table[[name, "low", "high"]].to_numpy(float).T[:, None]
+        cells = table[keys].astype(object).fillna("(none)").to_numpy()
+        labels = tuple(", ".join(map(str, row)) or "All" for row in cells)
+        title = name.replace("_", " ").capitalize()
+        return Bars(labels=labels, values=values, low=low, high=high, value_title=title, note="95% intervals.")
+
+
+def names_of(by: str | Sequence[str] | None) -> tuple[str, ...]:
+    return () if by is None else (by,) if isinstance(by, str) else tuple(dict.fromkeys(by))
+
+
+def other_columns(records: Sequence[HasExtra], by: str | Sequence[str] | None = None, *own: str) -> pd.DataFrame | None:
+    """The records' other columns, if they have any. `by` must be among them or the result's `own`."""
+    others = pd.DataFrame([record.extra for record in records]) if any(record.extra for record in records) else None
+    known = [*own, *([] if others is None else others.columns)]
+    for name in names_of(by):
+        if not known:
+            raise BertologyError(f"There is nothing to group by {name!r}: the input has no columns of its own.")
+        check_choice("grouping", name, known)
+    if others is not None:  # Parquet has no column of mixed types
+        for name in others.columns[others.dtypes == "object"]:
+            others[name] = others[name].map(str, na_action="ignore")
+    return others
+
+
+def carried(records: Sequence[HasExtra], by: str | Sequence[str] | None, *own: str) -> dict[str, Any]:
+    """The fields of `MeanOverItems`. Call it before the work, since it checks `by`."""
+    return {"others": other_columns(records, by, *own), "grouped_by": names_of(by)}
+
+
+def beside(table: pd.DataFrame, others: pd.DataFrame | None, rows: Any = slice(None)) -> pd.DataFrame:
+    """`table` with the user's columns on its right. `rows` says which of theirs goes with each of its own."""
+    if others is None:
+        return table
+    marked = others.rename(columns={name: name + _MARK for name in (*table.columns, *_RESERVED)})
+    return pd.concat([table, marked.iloc[rows].set_axis(table.index)], axis=1)
+
+
+def columns_named(items: pd.DataFrame, by: str | Sequence[str] | None) -> list[str]:
+    """Where the user and the result both have a column of some name, it is the user's that is meant."""
+    names = [name + _MARK if name + _MARK in items else name for name in names_of(by)]
+    for name in names:
+        check_choice("grouping", name, items.columns)
+    return names
+
+
+def means(items: pd.DataFrame, keys: Sequence[str], measure: str) -> pd.DataFrame:
+    """Groups in the order of the data. The mean of a column of right and wrong is called `accuracy`.
+
+    The interval is Wilson's for right and wrong, and otherwise Student's. Where an item has several rows, as a sentence
+    has words, the error is that of drawing whole items.
+    """
+    from scipy.special import stdtrit
+
+    keys, is_share = list(dict.fromkeys(keys)), items[measure].dtype == bool
+    rows = items.dropna(subset=measure)
+    group = rows.groupby(keys, sort=False, dropna=False).ngroup() if keys else pd.Series(0, rows.index)
+    each = rows[measure].astype(float).groupby([group, rows["item"]]).agg(["sum", "size"])
+    whole, count = each.groupby(level=0).sum(), each.groupby(level=0).size()
+    mean = whole["sum"] / whole["size"]
+    squares = ((each["sum"] - each["size"].mul(mean, level=0)) ** 2).groupby(level=0).sum()
+    reach = stdtrit(count - 1, 0.975) * np.sqrt(squares * count / (count - 1)) / whole["size"]
+    low, high = mean - reach, mean + reach
+    if is_share:
+        for at in mean.index[(whole["size"] == count) | mean.isin([0, 1])]:
+            low[at], high[at] = _wilson(round(mean[at] * count[at]), int(count[at]))
+        low, high = low.clip(0, mean), high.clip(mean, 1)
+    numbers = pd.DataFrame({"count": count, "accuracy" if is_share else measure: mean, "low": low, "high": high})
+    return pd.concat([rows.loc[~group.duplicated(), keys].reset_index(drop=True), numbers], axis=1)
+
+
+def _wilson(right: int, count: int) -> tuple[float, float]:
+    from scipy.stats import binomtest
+
+    interval = binomtest(right, count).proportion_ci(method="wilson")
+    return interval.low, interval.high
+
+
+def by_item(values: Array, measure: str, **grouping: Any) -> pd.DataFrame:
+    """(items, ...) as a tidy table. `grouping` has the keys of one item's values, raveled."""
+    flat = values.reshape(len(values), -1)
+    keys = {name: np.tile(cells, len(flat)) for name, cells in grouping.items()}
+    return pd.DataFrame({"item": np.arange(len(flat)).repeat(flat.shape[1]), **keys, measure: flat.ravel()})
+
+
+def stored_items(values: Array | None) -> Array:
+    if values is None:
+        raise BertologyError("This result was saved without the numbers of its items. Run the analysis again.")
+    return values
+
+
+def mean_interval(values: Array) -> tuple[Array, Array, Array]:
+    """The mean over the first axis and its 95% t interval. NaNs are left out; one value has no interval."""
+    from scipy.special import stdtrit
+
+    values = np.asarray(values, dtype=np.float64)
+    count = np.isfinite(values).sum(0)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean = np.nansum(values, 0) / count
+        error = np.sqrt(np.nansum((values - mean) ** 2, 0) / (count - 1) / count)
+    reach = stdtrit(count - 1, 0.975) * error
+    return mean, mean - reach, mean + reach

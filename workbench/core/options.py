@@ -1,0 +1,66 @@
+"""What an annotation says of an option besides its type, and the options that many analyses share."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any
+
+from bertology.model.errors import BertologyError
+from bertology.probes.activations.extract import POOLINGS
+from bertology.workbench.data.data import Columns, Strings
+
+
+@dataclass(frozen=True)
+class Option:
+    """Stands in `Annotated[...]`. It is all that the checks, the command line and a form know of an option."""
+
+    help: str
+    _: KW_ONLY
+    choices: Collection[str] = ()
+    noun: str = ""  # what an error calls one of the choices
+    least: int | None = None
+    role: str = ""  # the option is another spelling of `columns={role: ...}`
+    is_text: bool = False  # the model reads it, so it should not be the name of a file
+    typed_as: Any = None  # what a flag or a form gives, such as `int` or `list[str]`, where Python may give more
+    parse: Callable[[Any], Any] | None = None  # from what was typed to the argument
+    flag: str = ""  # where it is not the option's name
+    positional: bool = False  # on the command line, though it has a default
+    also: "Option | None" = None  # a second flag, for another form of the value
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataOption(Option):
+    """The function gets a `Data`, with the roles of `columns` and the columns of `by` already set."""
+
+    roles: Collection[str] = ()  # all that it may ask for; without any, `columns` is not about this option
+    split: str | None = None
+    strings: Strings = "unless names"
+
+
+def parse_columns(given: list[str]) -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for entry in given:
+        role, _, name = (part.strip() for part in entry.partition("="))
+        if not (role and name) or columns.setdefault(role, name) != name:
+            raise BertologyError(f"--column takes ROLE=NAME, once for a role, not {entry!r}.")
+    return columns
+
+
+ColumnRoles = Annotated[
+    Columns | None,
+    Option("Which column has a role, by name or by number from 1.", flag="--column", parse=parse_columns),
+]
+TextColumn = Annotated[str | int | None, Option("The same as --column text=NAME.", role="text")]
+PairColumn = Annotated[str | int | None, Option("The same as --column pair=NAME.", role="pair")]
+LabelColumn = Annotated[
+    str | int | None,
+    Option("The same as --column label=NAME. For tags: upos, xpos, deprel, bio or a feature.", role="label"),
+]
+By = Annotated[str | Sequence[str] | None, Option("Give the means by this column of the data.", typed_as=list[str])]
+
+Text = Annotated[str | Sequence[str], Option("The input. [MASK] works for every model.", is_text=True)]
+SecondText = Annotated[str | None, Option("A second text, as segment B.", is_text=True)]
+Seed = Annotated[int, Option("Seed of everything random.")]
+Layers = Annotated[str | Iterable[int] | None, Option("Such as 0,7 or 4-8; 0 is the embeddings. By default all.")]
+Pooling = Annotated[str, Option("How a word's pieces become one vector.", choices=POOLINGS)]
+Device = Annotated[str | None, Option("cpu, cuda, cuda:N or mps. By default the best one present.")]
+Precision = Annotated[str, Option("Precision of the forward pass.", choices=("float32", "bfloat16"))]

@@ -1,0 +1,106 @@
+"""How a model reads its task. It is kept beside the weights, so that `evaluate` and `predict` read as training did."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from bertology.model.errors import BertologyError, notify
+from bertology.model.finetuning.answers import LONGEST_ANSWER
+from bertology.model.finetuning.tasks import TASKS, Task, find_task, task_of_head
+from bertology.model.records import Example, Question
+from bertology.model.storage import check_format_version, expand_home, read_json, write_text
+from bertology.workbench.core.loaded import RECORD_FILE, LoadedModel
+from bertology.workbench.data.data import Data
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class TaskColumns:
+    text: str | None = None
+    pair: str | None = None
+    label: str | None = None
+
+    @classmethod
+    def of(cls, data: Data) -> "TaskColumns":
+        return cls(*map(data.columns.get, ("text", "pair", "label")))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """None stands for "not known", as for a model from the Hub."""
+
+    task: str
+    columns: TaskColumns = field(default_factory=TaskColumns)
+    max_length: int | None = None
+    overlap: int | None = None
+    max_answer_length: int = LONGEST_ANSWER
+    no_answer: bool | None = None  # whether the model may decline to answer
+    pairs: bool | None = None  # whether a sequence head was trained on pairs
+
+    @property
+    def kind(self) -> Task:
+        return TASKS[self.task]
+
+    def given(self, **options: Any) -> "Reading":
+        """With those of the options that are not None."""
+        return replace(self, **{name: value for name, value in options.items() if value is not None})
+
+    def suited_to(self, records: Sequence[Any]) -> "Reading":
+        """Data with unanswerable questions lets any model decline. Data of another shape than training's is noted."""
+        first = records[0]
+        if isinstance(first, Example) and self.pairs is not None and self.pairs != (first.pair is not None):
+            trained, given = ("pairs", "single texts") if self.pairs else ("single texts", "pairs")
+            notify(f"This model was fine-tuned on {trained}, and is being given {given}.")
+        if isinstance(first, Question) and any(question.answers == () for question in records):
+            return replace(self, no_answer=True)
+        return self
+
+
+def settled_reading(reading: Reading, data: Data) -> dict[str, Any]:
+    """For provenance: what the options came to, with what the model's folder added."""
+    hashed = data.hash
+    return {
+        **asdict(reading),
+        "columns": {**asdict(reading.columns), **data.columns},
+        "data": hashed,
+        "data_hash": hashed,
+    }
+
+
+def write_record(folder: Path, reading: Reading, details: Mapping[str, Any]) -> None:
+    document = {"format_version": FORMAT_VERSION, "reading": asdict(reading), **details}
+    write_text(folder / RECORD_FILE, json.dumps(document, indent=2, allow_nan=False) + "\n")
+
+
+def reading_for(wb: LoadedModel, task: str | None = None, columns: TaskColumns | None = None) -> Reading:
+    """What the model's folder records, for the task and the columns that the caller names."""
+    own = task_of_head(wb.config, wb.name)
+    stored = _stored(expand_home(wb.name) / RECORD_FILE)
+    if stored is None or stored.kind.gives != own.gives:
+        stored = Reading(task=own.name)
+    columns = columns or TaskColumns()
+    usual = stored.kind if columns == TaskColumns() else own  # columns can be chosen only in the general tasks
+    asked = usual if task is None else find_task(task)
+    if asked.gives != own.gives:
+        raise BertologyError(f"The task {asked.name} needs {asked.gives}, and {wb.name} gives {own.gives}.")
+    if asked.name == stored.task:
+        texts = columns if columns.text or columns.pair else stored.columns
+        columns = TaskColumns(texts.text, texts.pair, columns.label or stored.columns.label)
+    return replace(stored, task=asked.name, columns=columns)
+
+
+def _stored(path: Path) -> Reading | None:
+    if not path.is_file():
+        return None
+    document = read_json(path)
+    check_format_version(document.get("format_version"), FORMAT_VERSION, path)
+    try:
+        fields = document["reading"]
+        return Reading(
+            **{**fields, "task": find_task(fields["task"]).name, "columns": TaskColumns(**fields["columns"])}
+        )
+    except (KeyError, TypeError) as error:
+        raise BertologyError(f"{path} is damaged: {error}.") from error

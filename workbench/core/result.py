@@ -1,0 +1,131 @@
+"""The base of every result: a table, a figure, and `save`."""
+
+import dataclasses
+import html
+import inspect
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from bertology.model.errors import BertologyError, check_choice
+from bertology.model.storage import PathLike, write_text
+from bertology.workbench.core.store import read_stored, write_stored
+from bertology.workbench.figures.descriptions import Description
+
+if TYPE_CHECKING:
+    import matplotlib.figure
+    import plotly.graph_objects
+
+_DATA_SUFFIXES = (".json", ".parquet", ".csv", ".tex")
+_FIGURE_SUFFIXES = (".pdf", ".svg", ".png", ".html", ".tikz")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Result(ABC):
+    """A frozen answer that needs no model to be tabled, drawn or stored.
+
+    A subclass is a frozen dataclass of plain values, tuples, numpy arrays and data frames. It defines `frame`,
+    lists its figures in `kinds` (the default first), and has one method `_draw_<kind>(**options)` for each.
+    Its class and field names are the stored format: a field added later needs a default.
+    """
+
+    kinds: ClassVar[tuple[str, ...]] = ()
+
+    provenance: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    notices: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            if isinstance(value := getattr(self, field.name), np.ndarray):
+                frozen = value.view()
+                frozen.flags.writeable = False
+                object.__setattr__(self, field.name, frozen)
+
+    @property
+    @abstractmethod
+    def frame(self) -> pd.DataFrame:
+        """The numbers as a tidy table."""
+
+    @property
+    def _default_kind(self) -> str:
+        return self.kinds[0]
+
+    def describe(self, kind: str | None = None, **options: Any) -> Description:
+        """What the figure of this kind shows, for any of the renderers."""
+        kind = kind or self._default_kind
+        check_choice(f"figure kind for {type(self).__name__}", kind, self.kinds)
+        draw = getattr(self, f"_draw_{kind.replace('-', '_')}")
+        taken = inspect.signature(draw).parameters
+        if wrong := [name for name in options if name not in taken]:
+            raise BertologyError(
+                f"The figure {kind!r} has no option {wrong[0]!r}. It takes: {', '.join(taken) or 'none'}."
+            )
+        description: Description = draw(**options)
+        return description
+
+    def plot(self, kind: str | None = None, **options: Any) -> "plotly.graph_objects.Figure":
+        """An interactive Plotly figure."""
+        from bertology.workbench.figures import to_plotly
+
+        return to_plotly(self.describe(kind, **options))
+
+    def figure(self, kind: str | None = None, **options: Any) -> "matplotlib.figure.Figure":
+        """The paper figure, for further changes. Takes the options of `save`."""
+        from bertology.workbench.figures import Style, to_matplotlib
+
+        style, options = Style.split(options)
+        return to_matplotlib(self.describe(kind, **options), style)
+
+    def save(self, path: PathLike, kind: str | None = None, *, recipe: bool = False, **options: Any) -> Path:
+        """Write the result (.json, .parquet), its table (.csv, .tex) or its figure (.pdf, .svg, .png, .html, .tikz).
+
+        Figures take `width`, `font`, `dpi` and the other fields of `Style`, and the options of their kind.
+        With `recipe`, the numbers and a recipe that draws the figure again are written beside it.
+        """
+        from bertology.workbench import figures
+
+        path = Path(path)
+        check_choice("file type", suffix := path.suffix.lower(), _DATA_SUFFIXES + _FIGURE_SUFFIXES)
+        if suffix in _FIGURE_SUFFIXES:
+            style, options = figures.Style.split(options)
+            return figures.export(
+                self.describe(kind, **options), path, style, recipe=recipe, provenance=self.provenance
+            )
+        if kind or recipe or options:
+            raise BertologyError(f"{path.name} would hold numbers, not a figure, so it takes no figure options.")
+        if suffix in (".csv", ".tex"):
+            return write_text(path, (figures.to_csv if suffix == ".csv" else figures.to_booktabs)(self.frame))
+        return write_stored(path, self, lambda: self.frame)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}\n{self.frame!r}" + "".join(f"\nNote: {notice}" for notice in self.notices)
+
+    def _repr_html_(self) -> str:
+        notes = "".join(f"<p>Note: {html.escape(notice)}</p>" for notice in self.notices)
+        return f"<b>{type(self).__name__}</b>{self.frame.to_html(max_rows=30, index=False)}{notes}"
+
+
+def load_result(path: PathLike) -> Result:
+    """Open a result that was saved as .json or .parquet."""
+    if not isinstance(result := read_stored(Path(path), find_type), Result):
+        raise BertologyError(f"{path} is not a saved bertology result.")
+    return result
+
+
+def find_type(name: str) -> type:
+    """Only results, and the records among the public names, may be built from a file."""
+    pending: list[type] = [Result]
+    while pending:
+        if (candidate := pending.pop()).__name__ == name:
+            return candidate
+        pending += candidate.__subclasses__()
+    # A file names a class and not its module. The list of public names knows the module, and loads it.
+    exported = getattr(sys.modules["bertology.workbench"], name, None)
+    if isinstance(exported, type) and dataclasses.is_dataclass(exported):
+        return exported
+    raise BertologyError(f"This release does not know results of type {name!r}. Upgrade bertology.")

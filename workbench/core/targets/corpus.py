@@ -1,0 +1,172 @@
+"""Many targets from one file: minimal pairs, texts with their targets, or a task's own inputs."""
+
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar, cast
+
+from bertology.model.errors import BertologyError, located, notify
+from bertology.model.hooks import Hooks
+from bertology.model.records import Extra
+from bertology.model.text.alignment import Alignment
+from bertology.model.text.tokenizer import MASK
+from bertology.probes.records import MinimalPair
+from bertology.workbench.core.loaded import LoadedModel
+from bertology.workbench.core.targets.explanation import naming
+from bertology.workbench.core.targets.prompts import Prompt, read_prompts
+from bertology.workbench.core.targets.resolve import default_output, fit, resolve_target, warn_of_limits
+from bertology.workbench.core.targets.target import Logit, Outcome, Target
+from bertology.workbench.core.task_data import encoder_for
+from bertology.workbench.data.data import Data, DataLike
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+def check_one_input(text: object, data: object, **only_for_text: object) -> None:
+    if (text is None) == (data is None):
+        raise BertologyError("Give either a text or a data file.")
+    if data is not None and (given := [name for name, value in only_for_text.items() if value is not None]):
+        raise BertologyError(f"{given[0]} goes with one text. With a data file, each row brings its own.")
+
+
+def sample(records: Sequence[T], limit: int | None, seed: int) -> list[T]:
+    """At most `limit` records, drawn at random and left in their order."""
+    if limit is None or limit >= len(records):
+        return list(records)
+    return [records[at] for at in sorted(random.Random(seed).sample(range(len(records)), limit))]
+
+
+def read_targets(
+    wb: LoadedModel, data: DataLike, limit: int | None, seed: int, hooks: Hooks
+) -> tuple[list[Target], str]:
+    """The targets of a file, and what to call their number."""
+    records = sample(read_prompts(wb, Data.of(data)), limit, seed)
+    prompts = [record for record in records if isinstance(record, Prompt)]
+    masks = (MASK, wb.tokenizer.piece(wb.tokenizer.mask_id))
+    if not prompts:
+        targets, explained = pair_targets(wb, cast(list[MinimalPair], records)), "logit(good) - logit(bad)"
+    elif wb.config.task or any(p.pair or p.target or any(mask in p.text for mask in masks) for p in prompts):
+        targets = prompt_targets(wb, prompts, hooks)
+        explained = describe_prompts(prompts, targets)
+    else:
+        notify("No text has a [MASK], so in each one a piece was masked at random and taken as the target.")
+        generator = random.Random(seed)
+        targets = keep_usable(prompts, lambda prompt: _masked_at_random(wb, prompt, generator), "texts", "no word")
+        explained = "logit(masked piece)"
+    note_cuts(wb, targets[0].output, [target.rows for target in targets])
+    return targets, explained
+
+
+def choose_targets(
+    wb: LoadedModel, text: Any, data: DataLike | None, limit: int | None, seed: int, hooks: Hooks, **asked: Any
+) -> tuple[list[Target], dict[str, Any]]:
+    """The target of one text, which `asked` describes, or those of the data; and the fields of `Explanation`."""
+    check_one_input(text, data, **asked)
+    if data is None:
+        targets = [resolve_target(wb, text, hooks=hooks, **asked)]
+        named = naming(targets[0])
+    else:
+        targets, explained = read_targets(wb, data, limit, seed, hooks)
+        named = {"explained": explained}
+    warn_of_limits(wb, targets)
+    return targets, named
+
+
+def note_cuts(wb: LoadedModel, output: str, inputs: Sequence[Sequence[Alignment]]) -> None:
+    """One notice for all that `fit` has cut."""
+    if output in ("token", "span"):  # these are read in windows
+        return
+    most = encoder_for(wb, output).max_length
+
+    def is_cut(row: Alignment) -> bool:
+        return len(row) == most and len(wb.tokenizer.encode(*row.texts)) > most
+
+    if cut := [rows[0].texts[0] for rows in inputs if any(map(is_cut, rows))]:
+        notify(f"{len(cut)} of {len(inputs)} inputs were cut to the model's {most} tokens. First: {cut[0][:60]!r}.")
+
+
+def describe_prompts(prompts: Sequence[Prompt], targets: Sequence[Target]) -> str:
+    """What to call the rows' number. Rows for which it is something else are counted in a notice."""
+    if targets[0].is_number:
+        return targets[0].description
+    for name, instead in (("target", "the model's own prediction stands in"), ("foil", "nothing is subtracted")):
+        lacking = [prompt.source for prompt in prompts if not getattr(prompt, name)]
+        if 0 < len(lacking) < len(prompts):
+            notify(f"{len(lacking)} of {len(prompts)} rows have no {name}, so {instead} there. First: {lacking[0]}.")
+    first = "logit(target)" if any(prompt.target for prompt in prompts) else "logit(own prediction)"
+    return first + " - logit(foil)" * any(prompt.foil for prompt in prompts)
+
+
+def prompt_targets(wb: LoadedModel, prompts: Sequence[Prompt], hooks: Hooks) -> list[Target]:
+    """All rows are read at one head: among rows with a [MASK], a pair without one is a mistake, not next-sentence."""
+    outputs = {default_output(wb, prompt.text, prompt.pair, prompt.target) for prompt in prompts}
+    output = outputs.pop() if len(outputs) == 1 else "masked_word"
+    targets = []
+    for row in prompts:
+        with located(row.source):
+            target = resolve_target(wb, row.text, row.pair, row.target, row.foil, None, output, hooks, quiet=True)
+        targets.append(replace(target, extra=row.extra))
+    return targets
+
+
+def pair_targets(wb: LoadedModel, pairs: Sequence[MinimalPair]) -> list[Target]:
+    """Each pair with its differing pieces masked, and the good ones contrasted with the bad (as Goldberg 2019)."""
+
+    def target(pair: MinimalPair) -> Target | None:
+        good, bad = fit(wb, pair.good), fit(wb, pair.bad)
+        changed = differences(good, bad)
+        if not changed or len({good.word_of[at] for at in changed}) > 1:
+            return None
+        if any(wb.tokenizer.unk_id in (good.ids[at], bad.ids[at]) for at in changed):
+            return None
+        outcome, foil = (
+            Outcome(row.words[row.word_of[changed[0]]], tuple(Logit(at, row.ids[at]) for at in changed))
+            for row in (good, bad)
+        )
+        return Target("masked_word", (masked(wb, good, changed),), outcome, foil, extra=pair_columns(pair))
+
+    why = "sentences that do not differ in just one known word, of as many pieces in both"
+    return keep_usable(pairs, target, "pairs", why)
+
+
+def pair_columns(pair: MinimalPair) -> Extra:
+    named = {"phenomenon": pair.phenomenon or pair.paradigm or "pairs", "paradigm": pair.paradigm or "pairs"}
+    return {**named, **pair.extra}
+
+
+def differences(a: Alignment, b: Alignment) -> list[int]:
+    """Where two texts of equal length differ; nowhere if their lengths do."""
+    return [at for at in range(len(a)) if a.ids[at] != b.ids[at]] if len(a) == len(b) else []
+
+
+def masked(wb: LoadedModel, alignment: Alignment, positions: Sequence[int]) -> Alignment:
+    tokens = tuple(MASK if at in positions else token for at, token in enumerate(alignment.tokens))
+    return replace(alignment.with_ids(dict.fromkeys(positions, wb.tokenizer.mask_id)), tokens=tokens)
+
+
+def ordinary_positions(wb: LoadedModel, alignment: Alignment) -> list[int]:
+    """The tokens that are worth predicting."""
+    special = wb.tokenizer.special_ids.values()
+    return [at for at, piece in enumerate(alignment.ids) if piece not in special]
+
+
+def keep_usable(records: Sequence[T], make: Callable[[T], U | None], noun: str, fault: str) -> list[U]:
+    """`make` of each record. Those for which it gives None are counted in a notice."""
+    made = [make(record) for record in records]
+    if skipped := [record for record, item in zip(records, made, strict=True) if item is None]:
+        first = getattr(skipped[0], "source", "") or repr(skipped[0])[:120]
+        if len(skipped) == len(records):
+            raise BertologyError(f"None of the {len(records)} {noun} can be used: they have {fault}. First: {first}.")
+        notify(f"{len(skipped)} of {len(records)} {noun} were left out: they have {fault}. First: {first}.")
+    return [item for item in made if item is not None]
+
+
+def _masked_at_random(wb: LoadedModel, prompt: Prompt, generator: random.Random) -> Target | None:
+    wb.model.require("masked_word")
+    alignment = fit(wb, prompt.text)
+    if not (positions := ordinary_positions(wb, alignment)):
+        return None
+    at = generator.choice(positions)
+    outcome = Outcome(alignment.tokens[at], (Logit(at, alignment.ids[at]),))
+    return Target("masked_word", (masked(wb, alignment, [at]),), outcome, extra=prompt.extra)

@@ -1,0 +1,35 @@
+"""What the results of attribution and interventions share."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+from bertology.workbench.core.result import Result
+from bertology.workbench.core.targets.target import Target
+from bertology.workbench.figures.descriptions import Description
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Explanation(Result):
+    """A result about one number of the model's output. Over a file, `target` and `foil` are None."""
+
+    explained: str  # such as "logit(are) - logit(is)"
+    target: str | None = None
+    foil: str | None = None
+
+    def describe(self, kind: str | None = None, **options: Any) -> Description:
+        """Tables and terminals get a hyphen for minus; figures get the real sign."""
+        drawn = super().describe(kind, **options)
+        texts = {name: getattr(drawn, name) for name in ("title", "value_title", "y_title") if hasattr(drawn, name)}
+        texts = {name: text.replace(") - logit(", ") − logit(") for name, text in texts.items()}
+        return replace(drawn, **texts, note=re.sub(r"(?<= )-(?=\d+\.\d)", "−", drawn.note))
+
+    def __repr__(self) -> str:
+        return super().__repr__().replace("\n", f" of {self.explained}\n", 1)
+
+
+def naming(target: Target) -> dict[str, Any]:
+    """The fields of an `Explanation` of one text."""
+    names = {"explained": target.description, "target": target.outcome.name, "foil": target.foil and target.foil.name}
+    settled = {"texts": [row.texts for row in target.rows], "output": target.output, "explained": target.description}
+    return {**names, "provenance": settled}

@@ -1,0 +1,47 @@
+"""The options that say what is explained, which attribution and interventions share."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from bertology.workbench.core.options import DataOption, Option
+from bertology.workbench.core.targets.outcomes import Name
+from bertology.workbench.core.targets.prompts import PROMPT_ROLES
+from bertology.workbench.core.targets.resolve import Pair
+from bertology.workbench.core.task_data import TASK_ROLES
+from bertology.workbench.data.data import DataLike
+from bertology.workbench.data.minimal_pairs import MINIMAL_PAIRS
+
+OptionalText = Annotated[
+    str | Sequence[str] | None, Option("The input, unless --data gives many.", is_text=True, positional=True)
+]
+PairOrChoices = Annotated[
+    Pair,
+    Option(
+        "A second text, as segment B.",
+        is_text=True,
+        also=Option("For a multiple-choice model; give it for each.", flag="--choice", typed_as=list[str]),
+    ),
+]
+TargetName = Annotated[
+    Name, Option("A word for the [MASK], a label, a tag, a choice or an answer. By default the model's own.")
+]
+Foil = Annotated[Name, Option("Explain why the target rather than this.")]
+TokenPosition = Annotated[
+    Name,
+    Option(
+        "Which [MASK] or tagged word is meant, as a token position from 0.",
+        typed_as=int,
+        also=Option("The word whose tag is meant.", flag="--word", typed_as=str),
+    ),
+]
+OutputHead = Annotated[
+    str | None,
+    Option("The head to read, such as next_sentence. By default told from the model and text.", flag="--output-head"),
+]
+PROMPT_DATA = DataOption(
+    "In place of one text: minimal pairs, texts with their targets, or the task's data.",
+    roles=(*PROMPT_ROLES, *MINIMAL_PAIRS.roles, *TASK_ROLES),
+    split="dev",
+)
+Prompts = Annotated[DataLike | None, PROMPT_DATA]
+SampleSize = Annotated[int | None, Option("Use a random sample of so many rows.", least=1)]

@@ -1,0 +1,118 @@
+"""From a user's `target` and `foil` to the logits that they mean, for every kind of output head."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeAlias
+
+import torch
+
+from bertology.model.errors import BertologyError, notify
+from bertology.model.hooks import Hooks
+from bertology.model.records import Question
+from bertology.model.text.alignment import Alignment
+from bertology.model.text.fitting import truncate
+from bertology.workbench.core.loaded import LoadedModel, encode_cut, encode_whole, note_unknown
+from bertology.workbench.core.targets.outcomes import NEXT_SENTENCE_LABELS, OUTCOMES, Asked, Name
+from bertology.workbench.core.targets.target import Logit, Outcome, Target
+from bertology.workbench.core.task_data import encoder_for
+
+Pair: TypeAlias = str | Sequence[str] | None  # a second text; for a multiple-choice model, the choices
+
+
+def resolve_target(
+    wb: LoadedModel,
+    text: str | Sequence[str],
+    pair: Pair = None,
+    target: Name = None,
+    foil: Name = None,
+    position: Name = None,
+    output: str | None = None,
+    hooks: Hooks = None,
+    *,
+    quiet: bool = False,
+) -> Target:
+    """Without `target`, it is the model's own top prediction under `hooks`. `quiet` is that of `encode_rows`."""
+    output = output or default_output(wb, text, pair, target)
+    wb.model.require(output)
+    rows, windows = encode_rows(wb, output, text, pair, quiet=quiet)
+    if position is not None and output not in ("masked_word", "token", "span"):
+        raise BertologyError(f"The {output} head reads the whole text, so it takes no position or word.")
+    is_number = output == "sequence" and len(wb.config.labels) == 1 and not wb.config.multi_label
+    if is_number and (foil is not None or target not in (None, *wb.config.labels)):
+        raise BertologyError("This model predicts one number, so it takes no target or foil.")
+
+    outcomes = OUTCOMES[output](Asked(wb, output, rows, target, position, hooks, windows))
+    outcome = outcomes.top() if target is None else outcomes.named(target)
+    other = None if foil is None else outcomes.named(foil)
+    if other and (other.cells, other.row) == (outcome.cells, outcome.row):
+        why = "the model's own prediction" if target is None else f"the target {outcome.name!r}"
+        raise BertologyError(f"The foil {other.name!r} is the same as {why}, so their difference is always 0.")
+    if len(windows) == 1:
+        return Target(output, rows, outcome, other, outcomes.place, is_number)
+    window = windows[outcomes.window(outcome, other)]
+    notify(
+        f"An input of more than {len(windows[0])} tokens is read in windows, as by `evaluate`. "
+        "What is explained is the window that gives the answer."
+    )
+
+    def moved(side: Outcome) -> Outcome:
+        return replace(side, cells=tuple(Logit(window.index(at), column) for at, column in side.cells))
+
+    inside = (rows[0].select(window),)
+    return Target(output, inside, moved(outcome), other and moved(other), outcomes.place, window=tuple(window))
+
+
+def fit(wb: LoadedModel, text: str | Sequence[str], pair: str | None = None) -> Alignment:
+    """`wb.encode` for a row of a file: a cut gets no notice here, since `corpus.note_cuts` counts them all."""
+    return truncate(encode_whole(wb.tokenizer, text, pair), wb.config.max_length)
+
+
+def encode_rows(
+    wb: LoadedModel, output: str, text: str | Sequence[str], pair: Pair, *, quiet: bool = False
+) -> tuple[tuple[Alignment, ...], list[list[int]]]:
+    """The inputs that this head takes, and the windows on the first. With `quiet`, a cut gets no notice."""
+    if output == "choice":
+        if pair is None or isinstance(pair, str) or len(pair) < 2:
+            raise BertologyError("A multiple-choice model needs two choices or more: pair=[...], or --choice for each.")
+    elif not (pair is None or isinstance(pair, str)):
+        raise BertologyError(f"Choices need a multiple-choice model; the {output} head takes one second text.")
+    elif pair is None and output == "next_sentence":
+        raise BertologyError("Next-sentence prediction needs a second text as the pair.")
+    seconds: Sequence[str | None] = [pair] if pair is None or isinstance(pair, str) else pair
+    with encoder_for(wb, output) as encoder:
+        limit = encoder.max_length
+        if output == "span":
+            if not (isinstance(text, str) and isinstance(pair, str)):
+                raise BertologyError("An answer span needs the question as the text and the passage as the pair.")
+            passage = encoder.question(Question(text, pair))
+            return (passage.alignment,), passage.windows
+    if output == "token" and pair is None:
+        whole = encode_whole(wb.tokenizer, text)
+        return (whole,), whole.windows(limit)
+    rows = tuple(
+        truncate(encode_whole(wb.tokenizer, text, second), limit)
+        if quiet
+        else encode_cut(wb.tokenizer, text, second, limit)
+        for second in seconds
+    )
+    return rows, rows[0].windows(limit)
+
+
+def warn_of_limits(wb: LoadedModel, targets: Sequence[Target]) -> None:
+    """What makes an explanation mean less than it seems to."""
+    note_unknown(wb, (row for target in targets for row in target.rows))
+    if wb.model.dtype != torch.float32:
+        notify("In bfloat16 a logit has two or three digits, so small scores and effects are rounding. Use float32.")
+
+
+def default_output(wb: LoadedModel, text: str | Sequence[str], pair: Pair, target: Name) -> str:
+    outputs = wb.config.outputs
+    if wb.config.task:
+        return wb.config.task
+    if "next_sentence" in outputs and "masked_word" not in outputs:
+        return "next_sentence"
+    if "next_sentence" in outputs and isinstance(text, str) and isinstance(pair, str):
+        masked = wb.tokenizer.mask_id in wb.tokenizer.encode(text, pair).ids
+        if not masked and target in (None, *NEXT_SENTENCE_LABELS):
+            return "next_sentence"
+    return "masked_word"

@@ -1,0 +1,125 @@
+"""The explained number is always a sum of logits: those of an outcome, minus those of a foil."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from bertology.model.config import POOLED_OUTPUTS
+from bertology.model.hooks import Hooks
+from bertology.model.records import Extra
+from bertology.model.text.alignment import Alignment
+from bertology.workbench.core.loaded import LoadedModel
+
+# Tokens in a batch that is differentiated, which keeps every layer's activations.
+GRADIENT_BUDGET = 1024
+
+
+class Logit(NamedTuple):
+    """One logit."""
+
+    position: int  # 0 for the heads that read the whole text
+    column: int  # a piece or a class; in a span head 0 is the start and 1 the end
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Something the model could answer: a word, a class, a tag, a span or a choice."""
+
+    name: str
+    cells: tuple[Logit, ...]
+    row: int = 0
+
+
+@dataclass(frozen=True)
+class Term:
+    """The part of the number that comes from one input."""
+
+    output: str
+    alignment: Alignment
+    weights: tuple[tuple[Logit, float], ...]
+
+    @property
+    def positions(self) -> list[int]:
+        return sorted({cell.position for cell, _ in self.weights})
+
+    @property
+    def masks(self) -> list[int]:
+        """The positions of the [MASK]s under study."""
+        return self.positions if self.output == "masked_word" else []
+
+
+@dataclass(frozen=True)
+class Target:
+    output: str
+    rows: tuple[Alignment, ...]  # the input; a multiple-choice model has one for each choice
+    outcome: Outcome
+    foil: Outcome | None = None
+    place: str = ""  # which word is meant, where the text does not show it
+    is_number: bool = False
+    window: tuple[int, ...] = ()  # where the input is one window on a longer text, its tokens' positions in that
+    extra: Extra = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def description(self) -> str:
+        if self.is_number:
+            return f"predicted {self.outcome.name}"
+        names = [f"logit({side.name})" for side in (self.outcome, self.foil) if side]
+        return " - ".join(names) + (f" at {self.place}" if self.place else "")
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        """One term, or two when choices are contrasted. The number is their sum."""
+        by_row: dict[int, list[tuple[Logit, float]]] = {}
+        for side, sign in ((self.outcome, 1.0), (self.foil, -1.0)):
+            if side:
+                by_row.setdefault(side.row, []).extend((cell, sign) for cell in side.cells)
+        return tuple(Term(self.output, self.rows[row], tuple(weights)) for row, weights in by_row.items())
+
+    @property
+    def tokens(self) -> tuple[str, ...]:
+        """Of all terms, one after the other."""
+        return tuple(token for term in self.terms for token in term.alignment.tokens)
+
+
+class Readout:
+    """Runs terms as the rows of a batch, computing only the logits that they need."""
+
+    def __init__(self, wb: LoadedModel, terms: Sequence[Term]) -> None:
+        self.model = wb.model
+        self.output = terms[0].output
+        self.batch = wb.tokenizer.batch([term.alignment for term in terms], wb.model.device)
+        columns = sorted({cell.column for term in terms for cell, _ in term.weights})
+        positions = torch.zeros(len(terms), max(len(term.positions) for term in terms), dtype=torch.long)
+        weights = torch.zeros(*positions.shape, len(columns))
+        for row, term in enumerate(terms):
+            for cell, weight in term.weights:
+                slot = term.positions.index(cell.position)
+                positions[row, slot] = cell.position
+                weights[row, slot, columns.index(cell.column)] += weight
+        self._positions, self._weights, self._columns = (
+            part.to(wb.model.device) for part in (positions, weights, torch.tensor(columns))
+        )
+
+    def __call__(self, hooks: Hooks, *, copies: int = 1, resume: tuple[int, Tensor] | None = None) -> Tensor:
+        """Each row's number, (copies * rows,), for the batch repeated as by `Batch.repeat`."""
+        pieces = self._columns if self.output == "masked_word" else None
+        batch, positions = self.batch.repeat(copies), self._positions.repeat(copies, 1)
+        logits = self.model.predict(batch, self.output, hooks, resume=resume, positions=positions, pieces=pieces)
+        logits = logits[:, None] if self.output in POOLED_OUTPUTS else logits  # (rows, positions, columns)
+        logits = logits[..., self._columns] if pieces is None else logits
+        return (logits.float() * self._weights.repeat(copies, 1, 1)).sum((1, 2))
+
+
+@torch.no_grad()
+def all_logits(
+    wb: LoadedModel, output: str, rows: Sequence[Alignment], hooks: Hooks, positions: Sequence[int] | None = None
+) -> Tensor:
+    """(rows, positions or tokens or 1, columns)."""
+    device = wb.model.device
+    at = None if positions is None else torch.tensor([list(positions)] * len(rows), device=device)
+    logits = wb.model.predict(wb.tokenizer.batch(rows, device), output, hooks, positions=at).float().cpu()
+    return logits[:, None] if output in POOLED_OUTPUTS else logits

@@ -1,0 +1,248 @@
+"""`Data`: whatever a user gives as data, on its way from source to rows, to roles, to records."""
+
+import hashlib
+import io
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set, Sized
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any, Generic, Literal, Protocol, TypeAlias, TypeVar, cast
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_list_like
+
+from bertology.model.errors import BertologyError, check_choice, notify
+from bertology.model.fingerprints import spelled
+from bertology.workbench.data.roles import Roles
+from bertology.workbench.data.sources import (
+    Source,
+    data_hash,
+    exists,
+    gather,
+    looks_like_file,
+    names_data,
+    names_data_set,
+)
+from bertology.workbench.data.tables import TABLE_SUFFIXES, Table, from_dicts, from_frame, looks_like_table, read_table
+
+R = TypeVar("R")
+
+
+class HasPandas(Protocol):
+    def to_pandas(self) -> Any: ...
+
+
+Columns: TypeAlias = Mapping[str, str | int]  # by role: a column's name, or its number from 1
+# Which strings are texts, for a reader that takes texts: those that do not look like names of files; every string
+# in a list, so that what someone typed is never opened; or a string on its own too, unless it is a data file.
+Strings: TypeAlias = Literal["unless names", "in lists", "alone too"]
+
+_FORMS = (
+    "Give a file, a folder, a data set's name, a DataFrame, something with .to_pandas(), or a list of files, dicts, "
+    "records or texts"
+)
+_AT_ONCE = 512  # dicts of a generator
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kind(Generic[R]):
+    """One kind of record, and how to get it from a table, from a file with a layout of its own, and from a list."""
+
+    expects: str  # says what a list may hold
+    roles: Mapping[str, Sequence[str]]  # with the usual names of each one's column
+    from_table: Callable[[Roles], Iterable[R]]
+    from_item: Callable[[Any], R | None]  # None for what is not of this kind
+    from_file: Callable[[Path, Mapping[str, str]], Iterable[R] | None] = lambda path, chosen: None  # None for a table
+    suffixes: Sequence[str] | None = TABLE_SUFFIXES  # of the files that are taken from a folder
+    header: Sequence[str] = ()  # further names that show a row to be the header
+    ignored: str = "(?!)"  # see `Roles`
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.header, *(name for names in self.roles.values() for name in names)]
+
+
+def instances(kind: type[R]) -> Callable[[Any], R | None]:
+    return lambda item: item if isinstance(item, kind) else None
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """`split` is the part that a bare catalogue name, or a folder of parts, stands for. `kept` is as in `Roles`."""
+
+    given: Any
+    columns: Mapping[str, str] = field(default_factory=dict)
+    split: str | None = None
+    strings: Strings = "unless names"
+    kept: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, given: "DataLike", columns: Columns | None = None, split: str | None = None, **named: Any) -> "Data":
+        """`named` are columns by role as well, and count as not given where they are None."""
+        if not isinstance(columns, Mapping | None):
+            raise BertologyError(f'columns maps roles to columns, as in {{"text": "body"}}, not {columns!r:.60}.')
+        chosen = {role: str(name) for role, name in (columns or {}).items() if name is not None}
+        for role, name in named.items():
+            if name and chosen.setdefault(role, str(name)) != str(name):
+                raise BertologyError(f"The {role} column is given twice, as {chosen[role]!r} and as {name!r}.")
+        if isinstance(given, Data):
+            return given.choosing({**given.columns, **chosen}) if chosen else given
+        if hasattr(type(given), "to_pandas"):
+            given = cast(HasPandas, given).to_pandas()
+        if isinstance(given, Mapping):
+            given = _from_mapping(given)
+        if isinstance(given, bytes | io.IOBase | Set) or not isinstance(given, os.PathLike | Iterable):
+            raise BertologyError(f"{_FORMS}, not {given!r:.60}.")
+        return cls(given.tolist() if isinstance(given, pd.Series | np.ndarray) else given, chosen, split)
+
+    def choosing(self, columns: Mapping[str, str]) -> "Data":
+        """The same data with other roles."""
+        other = replace(self, columns=columns)
+        vars(other)["_parts"] = self._parts  # a generator can be read only once
+        return other
+
+    def read(self, kind: Kind[R], *, once: bool = False) -> Iterator[R]:
+        """The records, one after another. With `once`, a generator is not kept, and cannot be read again."""
+        for role in self.columns:
+            check_choice("role of a column", role, kind.roles)
+        if once and isinstance(self.given, Iterator):
+            return (record for chunk in _chunks(self.given) for record in replace(self, given=chunk).read(kind))
+        parts = self._opened(kind)  # now, so that a wrong path fails before the first record is asked for
+        return (record for part in parts for record in self._records(kind, part))
+
+    def files(self, kind: Kind[Any]) -> list[Path]:
+        return [part for part in self._opened(kind) if isinstance(part, Path)]
+
+    def first_table(self, kind: Kind[Any]) -> Roles | None:
+        """For telling kinds apart by their columns."""
+        for part in self._opened(replace(kind, suffixes=None)):
+            if isinstance(part, Table) or (isinstance(part, Path) and looks_like_table(part, kind.names)):
+                return self._roles(kind, part)
+        return None
+
+    @property
+    def first_item(self) -> object:
+        """For telling kinds apart by their records: the first of a list in memory, or None."""
+        return next((part[0] for part in self._parts if isinstance(part, list)), None)
+
+    @property
+    def sources(self) -> list[Source]:
+        """The files, folders and data sets that were named."""
+        return [part for part in self._parts if not isinstance(part, Table | list)]
+
+    @property
+    def description(self) -> str | list[str]:
+        """For provenance and messages: the names as given, or what was in memory."""
+        if isinstance(self.given, Iterator) and "_parts" not in vars(self):
+            return "a stream"
+        names = [
+            f"{len(part.rows)} rows"
+            if isinstance(part, Table)
+            else f"{len(part)} items"
+            if isinstance(part, list)
+            else os.fspath(part)
+            for part in self._parts
+        ]
+        return names if isinstance(self.given, list | tuple) and self.sources else names[0]
+
+    @property
+    def hash(self) -> str:
+        """Of the content: the files' bytes, a table's cells, or the records."""
+        if len(self.sources) == len(self._parts):
+            return data_hash(self.sources, split=self.split)
+        spellings = [
+            repr([part.columns, *([*map(row.value, range(len(part.columns)))] for row in part.rows)])
+            if isinstance(part, Table)
+            else spelled(part)
+            if isinstance(part, list)
+            else data_hash(part, split=self.split)
+            for part in self._parts
+        ]
+        return hashlib.sha256("".join(spellings).encode(errors="replace")).hexdigest()
+
+    @cached_property
+    def _parts(self) -> list[Source | Table | list[Any]]:
+        given = self.given
+        if isinstance(given, str) and self.strings == "alone too" and not names_data(given):
+            given = [given]
+        items = [given] if isinstance(given, str | os.PathLike | pd.DataFrame) else list(given)
+        if not items:
+            raise BertologyError("No sentences, rows or files were given: the data has no text.")
+        are_files = isinstance(given, str) or self._are_files(items)
+
+        def form(item: object) -> str:
+            if isinstance(item, os.PathLike) or (are_files and isinstance(item, str)):
+                return "file"
+            is_frame = isinstance(item, pd.DataFrame) or hasattr(item, "to_pandas")
+            return "frame" if is_frame else "dict" if isinstance(item, Mapping) else "item"
+
+        parts: list[Any] = []
+        for name, group in groupby(items, form):
+            run: list[Any] = list(group)
+            if name == "frame":
+                parts += [from_frame(one if isinstance(one, pd.DataFrame) else one.to_pandas()) for one in run]
+            else:
+                parts += run if name == "file" else [from_dicts(run) if name == "dict" else run]
+        return parts
+
+    def _are_files(self, items: list[Any]) -> bool:
+        """Whether the strings of a list name files."""
+        strings = [item for item in items if isinstance(item, str)]
+        if self.strings == "unless names":
+            return 2 * sum(looks_like_file(text) or exists(text) for text in strings[:20]) >= len(strings[:20])
+        if all(map(names_data_set, strings)):
+            return True
+        doubtful = exists if isinstance(self.given, str) else names_data_set
+        if named := next((text for text in strings if looks_like_file(text) or doubtful(text)), ""):
+            notify(f"{named!r} was read as a sentence. To name a file here, give a pathlib.Path.")
+        return False
+
+    def _opened(self, kind: Kind[Any]) -> list[Path | Table | list[Any]]:
+        opened: list[Path | Table | list[Any]] = []
+        for part in self._parts:
+            opened += [part] if isinstance(part, Table | list) else gather(part, self.split, kind.suffixes)
+        return opened
+
+    def _roles(self, kind: Kind[Any], part: Path | Table) -> Roles:
+        table = part if isinstance(part, Table) else read_table(part, (*kind.names, *self.columns.values()))
+        if not table.rows:
+            raise BertologyError(f"{table.source} has no rows of data.")
+        return Roles(table, kind.roles, self.columns, self.kept, kind.ignored)
+
+    def _records(self, kind: Kind[R], part: Path | Table | list[Any]) -> Iterator[R]:
+        if isinstance(part, list):
+            for item in part:
+                if (record := kind.from_item(item)) is None:
+                    raise BertologyError(f"{kind.expects}, not {item!r:.60}.")
+                yield record
+        elif isinstance(part, Path) and (own := kind.from_file(part, self.columns)) is not None:
+            yield from own
+        else:
+            yield from kind.from_table(self._roles(kind, part))
+
+
+DataLike: TypeAlias = Source | pd.DataFrame | HasPandas | Iterable[Any] | Data
+
+
+def _chunks(items: Iterator[Any]) -> Iterator[list[Any]]:
+    """No more is taken than is needed, but dicts come many at a time, to make a table."""
+    for are_dicts, run in groupby(items, lambda item: isinstance(item, Mapping)):
+        while chunk := list(islice(run, _AT_ONCE if are_dicts else 1)):
+            yield chunk
+
+
+def _from_mapping(given: Mapping[Any, Any]) -> pd.DataFrame:
+    lengths = {len(cells) if is_list_like(cells) and isinstance(cells, Sized) else None for cells in given.values()}
+    if (
+        None in lengths
+        or len(lengths) != 1
+        or any(hasattr(cells, "columns") or hasattr(cells, "features") for cells in given.values())
+    ):
+        raise BertologyError(
+            f"A dict is read as a table if it has a list for each column, all of one length. This one has "
+            f"{', '.join(map(repr, list(given)[:8])) or 'nothing'}. Put a single row in a list, or pick one part."
+        )
+    return pd.DataFrame(dict(given))

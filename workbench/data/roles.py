@@ -1,0 +1,82 @@
+"""Which column of a table has which role. A guess is certain, or reported, or refused."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from bertology.model.errors import BertologyError, notify
+from bertology.model.records import Extra
+from bertology.workbench.data.tables import Row, Table
+
+_SAMPLE = 50  # rows, from which a column is judged to hold text
+
+
+class Roles:
+    """`usual` has the names by which each role is recognised, and `chosen` what the user said.
+
+    Columns that end up with no role travel with their rows, as do those in `kept`. `ignored` is a pattern for the
+    columns that a public layout is known to have besides.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        usual: Mapping[str, Sequence[str]],
+        chosen: Mapping[str, str],
+        kept: Collection[str] = (),
+        ignored: str = "(?!)",
+    ) -> None:
+        self.table, self.chosen = table, chosen
+        self._usual, self._kept = usual, kept
+        self._ignored = {at for at, name in enumerate(table.columns) if re.fullmatch(ignored, name)}
+        self._taken: dict[int, str] = {}
+
+    def has(self, role: str) -> bool:
+        return role in self.chosen or self.table.find(*self._usual[role]) is not None
+
+    def find(self, role: str) -> int | None:
+        if role in self.chosen:
+            return self.take(role, self.table.choose(self.chosen[role]))
+        spoken_for = {*self._taken, *(self.table.find(name) for name in self.chosen.values())}
+        named = dict.fromkeys(map(self.table.find, self._usual[role]))
+        found = [column for column in named if column is not None and column not in spoken_for]
+        if rivals := [column for column in found[1:] if column not in self._ignored]:
+            taken, other = self.table.columns[found[0]], self.table.columns[rivals[0]]
+            notify(f"{self.table.source}: {taken!r} was taken as the {role} column, not {other!r}.")
+        return self.take(role, found[0]) if found else None
+
+    def require(self, role: str, hint: str = "") -> int:
+        if (column := self.find(role)) is None:
+            how = f"Say which columns have which role, by name or by number: {flag(role)}. {hint}"
+            raise self.table.missing(repr(self._usual[role][0]), how)
+        return column
+
+    def take(self, role: str, column: int) -> int:
+        """Give a column its role, as a layout without a header does by place."""
+        if (other := self._taken.setdefault(column, role)) != role:
+            raise BertologyError(f"{self.table.source}: one column was chosen for two roles, {other} and {role}.")
+        return column
+
+    def rows(self) -> Iterator[tuple[Row, Extra]]:
+        """Each row with its other columns. Call it once every role has been looked for."""
+        others: dict[str, int] = {}
+        for at, name in enumerate(self.table.columns):
+            if (name in self._kept and name != self._taken.get(at)) or not (at in self._taken or at in self._ignored):
+                others[name if name and name not in others else f"{name} {at + 1}".strip()] = at
+        if unread := [name for name, at in others.items() if name not in self._kept and self._holds_text(at)]:
+            notify(
+                f"Of the table's columns of text, the model does not read {', '.join(map(repr, unread))}. "
+                f"To give one a role ({', '.join(self._usual)}), use {flag('ROLE')}."
+            )
+        return ((row, {name: row.value(at) for name, at in others.items()}) for row in self.table.rows)
+
+    def _holds_text(self, column: int) -> bool:
+        """Phrases that differ from row to row, or long ones. The name of a condition is neither."""
+        cells = [cell for row in self.table.rows[:_SAMPLE] if isinstance(cell := row.cells[column], str) and cell]
+        # A script without spaces has about two characters a word.
+        words = [len(cell.split()) + len(re.findall("[\u0e00-\u0eff\u3040-\u9fff]", cell)) // 2 for cell in cells]
+        phrases = 2 * sum(count > 2 for count in words) > len(cells)
+        return phrases and (2 * len(set(cells)) > len(cells) or sum(words) > 6 * len(cells))
+
+
+def flag(role: str) -> str:
+    return f'columns={{"{role}": NAME}} or --column {role}=NAME'

@@ -1,0 +1,85 @@
+"""Texts one by one: the lines of a corpus, the sentences of a treebank, or a column of a table."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from bertology.model.errors import BertologyError, notify
+from bertology.model.records import Example, Sentence
+from bertology.workbench.data.conllu import conllu_sentences, is_conllu
+from bertology.workbench.data.corpus import is_prose, running_text
+from bertology.workbench.data.data import Columns, Data, DataLike, Kind
+from bertology.workbench.data.examples import KNOWN_NAMES, TEXT_NAMES, as_example, text_columns
+from bertology.workbench.data.roles import Roles
+from bertology.workbench.data.sentences import SENTENCES, as_sentence
+from bertology.workbench.data.tables import is_table
+from bertology.workbench.data.text import check_text, compose
+
+R = TypeVar("R")
+
+
+def _from_table(roles: Roles) -> Iterator[Example]:
+    table, (text, pair) = roles.table, text_columns(roles)
+    if pair is not None:
+        notify(f"{table.source}: only {table.columns[text]!r} was read, not {table.columns[pair]!r}.")
+    return (Example(row.text(text), source=row.source, extra=extra) for row, extra in roles.rows())
+
+
+def _from_file(path: Path, chosen: Mapping[str, str]) -> Iterator[Example] | None:
+    if chosen or not is_prose(path):
+        return None
+    lines = ((compose(line).strip(), f"{path}:{number}") for _, _, number, line in running_text(path))
+    return (Example(check_text(line, source), source=source) for line, source in lines)
+
+
+def _from_item(item: object) -> Example | None:
+    if isinstance(item, Example) and item.pair is not None:
+        notify("Of the records that are pairs, only the first text was read.")
+    if isinstance(item, Sentence | Example):
+        return Example(item.text, source=item.source, extra=item.extra)
+    return as_example(item)
+
+
+TEXTS = Kind(
+    expects="A text must be a string",
+    roles={"text": TEXT_NAMES},
+    from_table=_from_table,
+    from_item=_from_item,
+    from_file=_from_file,
+    suffixes=None,
+    header=KNOWN_NAMES,
+)
+# Where the words are given, they are kept.
+TEXTS_OR_WORDS: Kind[Example | Sentence] = Kind(
+    expects="A sentence must be a string or a list of words",
+    roles={**TEXTS.roles, **SENTENCES.roles},
+    from_table=lambda roles: SENTENCES.from_table(roles) if has_words(roles) else _from_table(roles),
+    from_item=lambda item: as_sentence(item) or _from_item(item),
+    from_file=lambda path, chosen: (
+        conllu_sentences(path) if not (chosen or is_table(path)) and is_conllu(path) else _from_file(path, chosen)
+    ),
+    suffixes=None,
+    header=KNOWN_NAMES,
+)
+
+
+def has_words(roles: Roles) -> bool:
+    """A column named `word` beside one of sentences is more likely the word under study."""
+    if roles.chosen.keys() & {"words", "text"} or not roles.has("words"):
+        return "words" in roles.chosen
+    listed = roles.table.find("words", "tokens")
+    return not roles.has("text") or (listed is not None and roles.table.rows[0].several(listed) is not None)
+
+
+def text_records(data: DataLike, kind: Kind[R]) -> list[R]:
+    data = Data.of(data)
+    if not (records := list(data.read(kind))):
+        raise BertologyError(f"{data.files(kind)[0]} holds no text.")
+    return records
+
+
+def read_texts(
+    sources: DataLike, *, text_column: str | None = None, split: str | None = None, columns: Columns | None = None
+) -> list[str]:
+    """A list of texts: the lines of a corpus, the sentences of a treebank, or one column of a table."""
+    return [record.text for record in text_records(Data.of(sources, columns, split, text=text_column), TEXTS)]

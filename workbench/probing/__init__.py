@@ -1,8 +1,0 @@
-"""Probing: what can be read from a model's vectors, with the controls that say whether to believe it."""
-
-from bertology.workbench.probing.applying import ProbeReading
-from bertology.workbench.probing.comparing import ProbeComparison, compare_probes
-from bertology.workbench.probing.report import ProbeReport
-from bertology.workbench.probing.running import probe
-
-__all__ = ["ProbeComparison", "ProbeReading", "ProbeReport", "compare_probes", "probe"]

@@ -1,0 +1,190 @@
+"""From an experiment to its jobs. Models and data are opened here only to learn their hashes and layers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+from bertology.model.errors import BertologyError, notify
+from bertology.model.hooks import Hooks, describe_hooks
+from bertology.model.interventions.ablation import ablate
+from bertology.model.progress import track
+from bertology.model.snapshots import list_snapshots
+from bertology.probes.engine.datasets import Dataset, choose_sites
+from bertology.probes.engine.settings import ProbeSettings
+from bertology.workbench.analyses import import_analyses
+from bertology.workbench.analyses.probing.datasets import read_dataset
+from bertology.workbench.core.declaration import ANALYSES
+from bertology.workbench.core.loaded import LoadedModel
+from bertology.workbench.data.data import Data
+from bertology.workbench.studies.spec import AnalysisEntry, Experiment, ProbeTask
+
+Sites = tuple[str, ...]  # of one cell: a single site, or all that a scalar mix combines
+
+
+class Failure(NamedTuple):
+    """None stands for all: a model that does not open fails for every task."""
+
+    model: str | None
+    step: int | None
+    task: str | None
+    probe: str | None
+    seed: int | None
+    site: str | None
+    error: str
+
+    def __str__(self) -> str:
+        named = (f"{name} {value}" for name, value in zip(self._fields, self[:-1], strict=False) if value is not None)
+        return f"Failed ({', '.join(named)}): {self.error}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProbeJob:
+    """Cells that differ only in their site, and so share one pass through the model."""
+
+    model: str
+    source: str
+    task: ProbeTask
+    settings: ProbeSettings
+    content: dict[str, Any]  # hashes of the model and the data, and the release that is asked for
+    cells: tuple[Sites, ...]
+
+    def key(self, sites: Sites) -> dict[str, Any]:
+        task, settings = self.task, self.settings
+        options = ("probe", "pooling", "description_length", "C", "rank", "seed")
+        return {
+            **self.content,
+            **{name: getattr(settings, name) for name in options},
+            **{f"{role}_column": task.columns.get(role) for role in ("text", "pair", "label", *task.columns)},
+            "task": task.task,
+            "labelled_only": task.labelled_only,
+            "controls": list(settings.controls),
+            "interventions": describe_hooks(hooks_of(task)),
+            "sites": list(sites),
+        }
+
+    def failure(self, sites: Sites, error: str) -> Failure:
+        site = sites[0] if len(sites) == 1 else "mix"
+        settings = self.settings
+        return Failure(self.model, self.content["step"], self.task.name, settings.name, settings.seed, site, error)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnalysisJob:
+    """One analysis of one model, which is one cell."""
+
+    model: str
+    source: str
+    entry: AnalysisEntry
+    content: dict[str, Any]
+    cells: tuple[Sites, ...] = ((),)
+
+    def key(self, sites: Sites) -> dict[str, Any]:
+        return {**self.content, "source": self.source}  # a result names its model
+
+    def failure(self, sites: Sites, error: str) -> Failure:
+        return Failure(self.model, self.content["step"], self.entry.name, None, None, None, error)
+
+
+def hooks_of(task: ProbeTask | AnalysisEntry) -> Hooks:
+    return ablate(task.ablate) if task.ablate else None
+
+
+def identify(wb: LoadedModel) -> dict[str, Any]:
+    known = wb.provenance()
+    return {
+        "release": version("bertology"),
+        **{key: known[key] for key in ("weights", "tokenizer", "precision", "step")},
+    }
+
+
+def identify_entry(entry: AnalysisEntry) -> dict[str, Any]:
+    """All options, with the hashes of the data and of any other model."""
+    import_analyses()  # a worker has read no experiment file
+    declared = ANALYSES[entry.analysis]
+    options = declared.recorded(declared.checked({**entry.options, "hooks": hooks_of(entry)}))
+    for name, value in entry.options.items():
+        if declared.parameters[name].control == "model":
+            options[name] = identify(LoadedModel.load(value, device="cpu"))
+    return {"analysis": entry.analysis, "options": options}
+
+
+def read_task(task: ProbeTask, seed: int) -> tuple[Dataset, dict[str, Any]]:
+    train, test = Data.of(task.train, task.columns, "train"), task.test and Data.of(task.test, task.columns, "test")
+    dataset, tested = read_dataset(task.task, train, test or None, task.labelled_only, seed)
+    return dataset, {"train_hash": train.hash, "test_hash": tested and tested.hash}
+
+
+def explain(error: Exception) -> str:
+    return str(error) if isinstance(error, BertologyError) else f"{type(error).__name__}: {error}"
+
+
+def plan(experiment: Experiment) -> tuple[list[ProbeJob | AnalysisJob], list[Failure]]:
+    """Every cell of the grid, and what cannot be done at all. That is announced now, before the long part."""
+    jobs: list[ProbeJob | AnalysisJob] = []
+    failures: list[Failure] = []
+
+    def fail(error: BertologyError, model: str | None = None, step: int | None = None, task: str | None = None) -> None:
+        failures.append(Failure(model, step, task, None, None, None, str(error)))
+        notify(str(failures[-1]))
+
+    tasks = []
+    for task in track(experiment.tasks, "Checking the data"):
+        try:
+            tasks.append((task, read_task(task, task.fits[0].seed)[1]))
+        except BertologyError as error:
+            fail(error, task=task.name)
+    entries = []
+    for entry in experiment.analyses:
+        try:
+            entries.append((entry, identify_entry(entry)))
+        except BertologyError as error:
+            fail(error, task=entry.name)
+    for name in track(list(experiment.models) if tasks or entries else [], "Checking the models"):
+        for step, source, wb in _open(experiment, experiment.models[name]):
+            if isinstance(wb, BertologyError):
+                fail(wb, name, step)
+                continue
+            jobs += [
+                AnalysisJob(model=name, source=source, entry=entry, content=identify(wb) | inputs)
+                for entry, inputs in entries
+            ]
+            for task, hashes in tasks:
+                if beyond := [layer for layer in task.layers or () if layer > wb.config.layers]:
+                    message = f"No layer {', '.join(map(str, beyond))}: this model has layers 0 to {wb.config.layers}."
+                    fail(BertologyError(message), name, step, task.name)
+                    task = replace(task, layers=[layer for layer in task.layers or () if layer not in beyond])
+                try:
+                    sites = (
+                        []
+                        if task.layers == []
+                        else [site.name for site in choose_sites(wb.checkpoint, task.task, task.layers, task.sites)]
+                    )
+                except BertologyError as error:
+                    fail(error, name, step, task.name)
+                    continue
+                for settings in task.fits if sites else ():
+                    cells = (tuple(sites),) if settings.probe == "mix" else tuple((site,) for site in sites)
+                    content = identify(wb) | hashes
+                    jobs.append(
+                        ProbeJob(model=name, source=source, task=task, settings=settings, content=content, cells=cells)
+                    )
+    return jobs, failures
+
+
+def _open(experiment: Experiment, source: str) -> Iterator[tuple[int | None, str, LoadedModel | BertologyError]]:
+    """A model's snapshots, if they are asked for, and then the model."""
+
+    def attempt(source: str) -> LoadedModel | BertologyError:
+        try:
+            return LoadedModel.load(source, device="cpu", precision=experiment.precision)
+        except BertologyError as error:
+            return error
+
+    final = attempt(source)
+    last = None if isinstance(final, BertologyError) else final.step
+    if experiment.snapshots:
+        if not (snapshots := list_snapshots(source)):
+            notify(f"{source} has no snapshots, so only the model itself is probed.")
+        yield from ((step, str(folder), attempt(str(folder))) for step, folder in snapshots.items() if step != last)
+    yield last, source, final

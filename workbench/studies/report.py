@@ -1,0 +1,137 @@
+"""What an experiment found: one tidy table, a shorter one for reading, and a figure for each task and probe."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from bertology.model.errors import BertologyError, check_choice
+from bertology.workbench.analyses.probing import ProbeReport
+from bertology.workbench.analyses.probing.drawing import REFERENCES, metric_title, select, short_names
+from bertology.workbench.core.result import Result
+from bertology.workbench.figures.descriptions import Bars, Description, Grid, Heatmap
+
+_PLACE = ["model", "step", "task", "probe", "site", "layer", "head"]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ExperimentReport(Result):
+    """`frame` has the columns of a probe report, with each task under its `name`. Analyses are in `table`."""
+
+    kinds: ClassVar[tuple[str, ...]] = ("scores",)
+
+    rows: pd.DataFrame
+    headlines: tuple[tuple[str, str, str], ...]  # task, probe, and its main metric
+    failures: pd.DataFrame  # model, step, task, probe, seed, site, error; an empty field stands for all
+    computed: int  # cells, in this run
+    reused: int
+    analyses: tuple[tuple[str, str, int | None, Result], ...] = ()  # the entry's name, the model, its step, the result
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of the `[[analyses]]` that gave a result."""
+        return tuple(dict.fromkeys(name for name, *_ in self.analyses))
+
+    def table(self, name: str) -> pd.DataFrame:
+        """The frames of one of the `[[analyses]]`, one model after another, with `model` and `step` in front."""
+        check_choice("analysis of this experiment", name, self.names)
+        tables = []
+        for _, model, step, result in (entry for entry in self.analyses if entry[0] == name):
+            own = result.frame.drop(columns="model", errors="ignore")
+            place = {"model": model} | ({} if "step" in own else {"step": pd.Series(step, own.index, "Int64")})
+            tables.append(pd.concat([pd.DataFrame(place, own.index), own], axis=1))
+        return pd.concat(tables, ignore_index=True)
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        return self.rows.copy()
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """The main metric at each site as the mean over seeds, beside the best baseline and the controls.
+
+        `low` and `high` hold every seed's 95% interval. Columns with nothing to say are left out.
+        """
+        lines, names = [], short_names(self.rows["model"])
+        metrics = {(task, probe): metric for task, probe, metric in self.headlines}
+        for place, rows in self.rows.groupby(_PLACE, sort=False, dropna=False):
+            line = dict(zip(_PLACE, place, strict=True))
+            metric = metrics[str(line["task"]), str(line["probe"])]
+            main, means = rows[rows["metric"] == metric], rows.groupby("metric")["value"].mean()
+            if len(main):
+                fixed = [f"{prefix}_{metric}" for prefix in REFERENCES if prefix not in ("random", "control")]
+                line |= {"model": names[str(line["model"])], "metric": metric, "seeds": len(main)}
+                line |= {"value": means[metric], "sd": main["value"].std()}
+                line |= {"low": main["low"].min(), "high": main["high"].max(), "baseline": means.reindex(fixed).max()}
+                lines.append(line | {"random": means.get(f"random_{metric}"), "selectivity": means.get("selectivity")})
+        if not lines:
+            return pd.DataFrame(columns=[*_PLACE, "metric", "value"])
+        table = pd.DataFrame(lines).astype(dict.fromkeys(("step", "layer", "head"), "Int64")).dropna(axis=1, how="all")
+        dull = {
+            "site": table["site"].str.endswith(".out").all(),
+            "step": "step" in table and table.groupby("model")["step"].nunique().max() < 2,
+            "seeds": table["seeds"].max() == 1,
+        }
+        return table.drop(columns=[column for column, is_dull in dull.items() if is_dull])
+
+    def _draw_scores(self, task: str | None = None, probe: str | None = None, metric: str | None = None) -> Description:
+        chosen = self.headlines
+        for column, (what, name) in enumerate((("task", task), ("probe", probe))):
+            if name is not None:
+                check_choice(what, name, dict.fromkeys(headline[column] for headline in chosen))
+                chosen = tuple(headline for headline in chosen if headline[column] == name)
+        if not chosen:
+            raise BertologyError("No cell of this experiment was finished, so there is nothing to draw.")
+        panels = tuple(panel for headline in chosen for panel in self._panels(*headline, metric))
+        comparable = len(chosen) == 1 and all(isinstance(panel, Heatmap) for panel in panels)
+        return panels[0] if len(panels) == 1 else Grid(panels=panels, shared_scale=comparable)
+
+    def _panels(self, task: str, probe: str, headline: str, metric: str | None) -> list[Description]:
+        """As a probe report of these rows would draw them."""
+        rows = self.rows[(self.rows["task"] == task) & (self.rows["probe"] == probe)]
+        title, nothing = f"{task}, {probe}", np.zeros(0, np.int32)
+        scores = ProbeReport(
+            task=title,
+            probe=probe,
+            pooling=rows["pooling"].iloc[0],
+            metric=headline,
+            rows=rows,
+            fits=(),
+            classes=(),
+            fitted_classes=(),
+            gold=nothing,
+            names=(),
+            groups=nothing,
+            texts=(),
+            sources=(),
+            heads=nothing,
+            tags=(),
+        )
+        kind, names = scores.figure_kinds[0], short_names(rows["model"])
+        if kind == "curves":
+            return [scores.describe(kind, metric=metric)]
+        if kind == "mix" and metric is None and isinstance(both := scores.describe(kind), Grid):
+            return [replace(panel, title=", ".join(filter(None, (both.title, panel.title)))) for panel in both.panels]
+        panels: list[Description] = []
+        if kind in ("heads", "steps"):
+            parts = (
+                rows["site"].str.rpartition(".")[2].where(rows["head"].notna()) if kind == "heads" else rows["probe"]
+            )
+            for (model, _), own in rows.groupby(["model", parts], sort=False):
+                about = [title] + [names[str(model)]] * (len(names) > 1)
+                one = replace(scores, rows=own, task=", ".join(about))
+                # A model without snapshots, beside others that have them, is drawn by layer.
+                panels += [one.describe(k, metric=metric) for k in one.figure_kinds[:1] if k != "bars"]
+        return panels or [_bars(select(rows, metric or headline), title)]
+
+
+def _bars(rows: pd.DataFrame, title: str) -> Bars:
+    """For a grid with no layers to run along: a bar for each model and site."""
+    found = rows.groupby(["model", "site"], sort=False).agg({"value": "mean", "low": "min", "high": "max"})
+    names, several = short_names(rows["model"]), rows["site"].nunique() > 1
+    values, low, high = found.to_numpy(float).T[:, None]
+    labels = tuple(names[model] + f", {site}" * several for model, site in found.index)
+    return Bars(
+        labels=labels, values=values, low=low, high=high, value_title=metric_title(rows["metric"].iloc[0]), title=title
+    )
