@@ -77,9 +77,10 @@ def parse_heads(heads: Heads, layers: int, per_layer: int) -> list[Head]:
     return list(dict.fromkeys(found))
 
 
-def parse_layers(layers: str | Iterable[int] | None, count: int) -> list[int]:
+def parse_layers(layers: str | int | Iterable[int] | None, count: int) -> list[int]:
     """`0,7`, `4-8`, `all` or None, or a list of numbers, for a model of `count` layers."""
-    if layers is None or layers == "all":
+    layers = str(layers) if isinstance(layers, int) else layers
+    if layers is None or (isinstance(layers, str) and layers == "all"):
         return list(range(count + 1))
     found: list[int] = []
     for item in layers.split(",") if isinstance(layers, str) else map(str, layers):

@@ -17,6 +17,8 @@ PathLike = str | os.PathLike[str]
 
 def expand_home(path: PathLike) -> Path:
     """As a shell does it: `~nobody/x` stays as it is, where `Path.expanduser` would raise."""
+    if not isinstance(path, str | os.PathLike):
+        raise BertologyError(f"A file or folder is named by a string or a path, not by {path!r:.60}.")
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 

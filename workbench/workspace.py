@@ -17,8 +17,8 @@ def results_folder() -> Path:
 
 def find_model(name: PathLike) -> PathLike:
     """A run's folder if `name` is one in the workspace and not a path of its own; else `name` as it is."""
-    inside = workspace() / name
-    return inside if not Path(name).exists() and (inside / "config.json").is_file() else name
+    inside = workspace() / expand_home(name)
+    return inside if not expand_home(name).exists() and (inside / "config.json").is_file() else name
 
 
 def list_models() -> list[Path]:

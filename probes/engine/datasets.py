@@ -102,7 +102,7 @@ def check_labels(task: str, records: Sequence[Any], side: str, labelled_only: bo
 
 
 def choose_sites(
-    checkpoint: Checkpoint, task: str, layers: str | Iterable[int] | None, sites: str | Sequence[str] | None
+    checkpoint: Checkpoint, task: str, layers: str | int | Iterable[int] | None, sites: str | Sequence[str] | None
 ) -> list[Site]:
     numbers = parse_layers(layers, checkpoint.model.config.layers)
     if sites is None:

@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from sklearn.metrics import f1_score, matthews_corrcoef
 
 from bertology.model import BertologyError, BertologyWarning, Example, Question, Sentence
@@ -67,7 +68,7 @@ def test_the_name_of_a_file_is_not_analysed_in_silence(tiny, tmp_path, monkeypat
 
 @pytest.mark.parametrize("method", ["run", "fill_mask", "attribute", "encode"])
 def test_a_list_of_sentences_is_not_joined_into_one_input(method, tiny):
-    for sentences in (["The cat [MASK].", "We [MASK]."], ["the keys [MASK] here"]):
+    for sentences in (["The cat [MASK].", "We [MASK]."], ["the keys [MASK] here"], ["The cat [MASK] here.", "Yes."]):
         with pytest.raises(BertologyError, match="holds sentences"):
             getattr(tiny(), method)(sentences)
     assert getattr(tiny(), method)(["the", "10 000", "cats", "[MASK]"])
@@ -178,3 +179,68 @@ def test_both_trainers_learn_from_a_frame_what_they_learn_from_its_file(tiny, tm
         weights.append(run.provenance["weights"])
     assert len(set(weights)) == 1
     assert Workbench.load(run.folder).evaluate(own).examples == len(own)  # the columns are remembered
+
+
+def test_every_role_of_fine_tuning_is_remembered_and_the_usual_names_still_work(tiny, tmp_path):
+    frame = TREES.assign(norm=[["a"] * 5] * len(TREES))
+    finetune(tiny(), task="upos", train=frame, dev=frame, columns={"words": "norm"}, out=tmp_path / "out", epochs=1)
+    wb = Workbench.load(tmp_path / "out")
+    assert set(wb.evaluate(frame).predictions["word"]) == {"a"}
+    usual = wb.evaluate(TREES)
+    assert "cat" in set(usual.predictions["word"]) and "lacks 'norm'" in usual.notices[0]
+
+
+def test_a_chosen_role_wins_over_a_column_of_its_name(tiny):
+    found = tiny().score_pairs(PAIRS.assign(phenomenon="one for all"), columns={"phenomenon": "kind"})
+    assert found.frame["phenomenon"].tolist() == ["many", "one", "(all)"]
+
+
+def test_groups_are_found_in_any_case_and_doubtful_ones_are_noted(tiny):
+    frame = PAIRS.rename(columns={"kind": "KIND"}).assign(pair=list("aaaaabbbbB"))
+    assert tiny().score_pairs(frame, by="kind").frame["kind"].tolist() == ["one", "many", "(all)"]
+    assert "write 'pair (data)'" in tiny().score_pairs(frame, by="pair").notices[-1]
+    found = tiny().score_pairs(frame, by="pair (data)")
+    assert found.frame["pairs"].tolist() == [5, 4, 1, 10] and "differ only in case" in found.notices[0]
+
+
+def test_scores_by_a_column_of_the_words(tiny):
+    found = tiny().probe("deprel", train=TREES[:6], test=TREES, layers=2, controls="none", C=1e-3, by="upos")
+    rows = found.predictions()
+    assert rows["upos"].tolist() == TREES["upos"].sum()
+    expected = (rows["gold"] == rows["predicted"]).groupby(rows["upos"], sort=False).mean()
+    assert found.frame["accuracy"].tolist() == pytest.approx(expected.tolist())
+    tagged = tiny("bert", "token").evaluate(TREES.assign(tags=[["O", "B-X", "O", "O", "B-X"]] * 10), by="upos")
+    assert tagged.frame["upos"].tolist() == ["DET", "NOUN", "VERB"]
+
+
+def test_a_text_column_is_read_before_a_tokenizers_pieces(tiny):
+    with_ids = TEXTS.assign(tokens=[[101, 5, 6]] * len(TEXTS))
+    pd.testing.assert_frame_equal(tiny().anisotropy(with_ids).frame, tiny().anisotropy(TEXTS).frame)
+
+
+def test_a_tagger_with_plain_labels_keeps_the_first_word_of_each_entity(relabelled):
+    wb = relabelled("token", ("O", "PER"))
+    begun, inside, other = (
+        wb.head_importance([Sentence(("the", "cat"), {"bio": ("B-PER", tag)})]) for tag in ("B-PER", "I-PER", "B-LOC")
+    )
+    np.testing.assert_array_equal(begun.importance, inside.importance)
+    assert begun.importance.any() and "1 words have a bio tag that the model lacks" in other.notices[-1]
+
+
+def test_what_the_release_took_is_still_taken(tiny, tmp_path):
+    wb, texts = tiny(), TEXTS["text"].tolist()
+    assert wb.score(dict.fromkeys(texts).keys()).sentences == tuple(texts)
+    assert wb.cka(texts, layers=np.arange(2), max_words=1e4, seed=None).layers == (0, 1)
+    assert list(wb.mean_ablate([[1, 2]], reference=TEXTS)) == ["layer.1.head.2.z"]
+    (tmp_path / "a.bio").write_text("the\tO\ncat\tB-X\n\nwe\tO\nsleep\tO\n")
+    assert wb.head_importance(tmp_path / "a.bio").count == 2
+
+
+def test_embed_takes_a_table_of_words(tiny):
+    found = tiny().embed(TREES.rename(columns={"words": "mine"}), columns={"words": "mine"})
+    assert all(map(torch.equal, found, tiny().embed(TREES["words"].tolist()))) and len(found) == len(TREES)
+
+
+def test_an_empty_name_is_not_the_current_folder(cli, tiny_folder):
+    finished = cli("score", tiny_folder(), "")
+    assert finished.status == 2 and "named ''" in finished.err

@@ -1,30 +1,45 @@
 """Word vectors for sentences whose words are given."""
 
-import os
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import Annotated
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
 
+from bertology.model.errors import BertologyError
 from bertology.model.hooks import Hooks
+from bertology.model.records import Sentence
 from bertology.model.sites import hidden_site, parse_layers
 from bertology.probes.activations import Passage, stream_vectors
 from bertology.workbench.core.declaration import checked
 from bertology.workbench.core.loaded import LoadedModel
-from bertology.workbench.core.options import ColumnRoles, Layers, Pooling
-from bertology.workbench.data.data import Data
+from bertology.workbench.core.options import ColumnRoles, DataOption, Layers, Pooling
+from bertology.workbench.data.bio import is_bio
+from bertology.workbench.data.conllu import is_conllu
+from bertology.workbench.data.corpus import is_prose
+from bertology.workbench.data.data import Data, DataLike
 from bertology.workbench.data.sentences import SENTENCES
+from bertology.workbench.data.text import first_lines
 
-_EXPECTS = "A sentence must be a list of words, such as ['a', 'cat']"
+
+def _from_file(path: Path, chosen: Mapping[str, str]) -> Iterable[Sentence] | None:
+    if is_prose(path) and not (is_conllu(path) or is_bio(path)) and any(" " in line for line in first_lines(path)):
+        raise BertologyError(f"{path} is running text, and `embed` needs the words: a treebank, or lists of words.")
+    return SENTENCES.from_file(path, chosen)
+
+
+_WORDS = replace(SENTENCES, expects="A sentence must be a list of words, such as ['a', 'cat']", from_file=_from_file)
 
 
 @checked
 def embed(
     wb: LoadedModel,
-    sentences: Any,
+    sentences: Annotated[
+        DataLike, DataOption("Sentences whose words are given.", roles=_WORDS.roles, strings="in lists")
+    ],
     pooling: Pooling = "mean",
     *,
     layers: Layers = None,
@@ -36,12 +51,9 @@ def embed(
     A word's pieces are pooled by `mean`, `first` or `last`. `layers` keeps only those, in ascending order.
     A sentence too long for the model is read in overlapping windows.
     """
-    data = Data.of(sentences, columns)
-    if not isinstance(data.given, str | os.PathLike | pd.DataFrame):
-        data = replace(data, given=list(data.given), strings="in lists")
-        if not data.given:
-            return []
-    words = (sentence.words for sentence in data.read(replace(SENTENCES, expects=_EXPECTS)))
+    if isinstance((data := Data.of(sentences)).given, list | tuple) and not data.given:
+        return []
+    words = (sentence.words for sentence in data.read(_WORDS))
     passages = [Passage.of_words(alignment) for alignment in wb.tokenizer.encode_words(words)]
     sites = [hidden_site(layer) for layer in parse_layers(layers, wb.config.layers)]
     counts = [len(passage.spans) for passage in passages]

@@ -2,15 +2,16 @@
 
 import inspect
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from bertology.model.interventions.ablation import ablate
+from bertology.workbench.cli.options import as_paths
 from bertology.workbench.core.options import Option
 from bertology.workbench.core.parameters import Parameter
 
+_METAVARS = {"whole": "N", "number": "X", "text": "TEXT", "model": "MODEL", "mapping": "NAME=NAME"}
 _TYPES = {"switch": bool, "whole": int, "number": float}
 
 
@@ -29,17 +30,19 @@ def flags_of(parameter: Parameter, roles: Sequence[str]) -> Iterator[inspect.Par
     if default not in (None, ()) and control != "switch":
         help += f" [default: {','.join(default) if isinstance(default, tuple) else default}]"
     if parameter.positional:
-        shown = "FILE..." if control == "data" else key.upper()
+        shown = "FILE" if control == "data" else key.upper()
         info = typer.Argument(metavar=shown if parameter.required else f"[{shown}]", help=help)
     else:
         flag = option.flag or f"--{key.replace('_', '-')}"
         flag += f"/--no-{flag[2:]}" * (control == "switch" and default is True)
-        metavars = {"data": "FILE", "choice": f"[{'|'.join(option.choices)}]", "hooks": "HEADS"}
-        metavar = metavars.get(control) or ("ROLE=NAME" if parameter.name == "columns" else None)
+        metavars = {"data": "FILE", "choice": f"[{'|'.join(option.choices)}]", "hooks": "HEADS", **_METAVARS}
+        metavar = "ROLE=NAME" if parameter.name == "columns" else metavars.get(control)
         info = typer.Option(flag, help=help, metavar=metavar)
     yield _keyword(key, kind, info, required=parameter.required)
     if also := option.also:
-        yield _keyword(key_of("", also), also.typed_as, typer.Option(also.flag, help=also.help), required=False)
+        yield _keyword(
+            key_of("", also), also.typed_as, typer.Option(also.flag, help=also.help, metavar="TEXT"), required=False
+        )
 
 
 def _keyword(key: str, kind: Any, info: Any, *, required: bool) -> inspect.Parameter:
@@ -52,6 +55,6 @@ def _keyword(key: str, kind: Any, info: Any, *, required: bool) -> inspect.Param
 def value_of(parameter: Parameter, typed: Any) -> Any:
     if parameter.option.parse:
         return parameter.option.parse(typed)
-    if parameter.control == "data":  # a path, so that it is never taken for a text
-        return [Path(name) for name in typed] if typed[1:] else Path(typed[0])
+    if parameter.control == "data":
+        return as_paths(typed)
     return (ablate(typed) if typed else None) if parameter.control == "hooks" else typed

@@ -1,9 +1,12 @@
 """Arguments and flags that several commands share, spelled once."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
+
+from bertology.model.errors import BertologyError
 
 Model = Annotated[str, typer.Argument(metavar="MODEL", help="A Hub name, a folder, or a run in the workspace.")]
 Pair = Annotated[str | None, typer.Option(help="A second text, as segment B.")]
@@ -15,7 +18,15 @@ Output = Annotated[
     typer.Option(
         "--output",
         "-o",
+        metavar="FILE",
         help="Also save the result (.json, .parquet), its table (.csv, .tex) or its figure "
         "(.pdf, .svg, .png, .html). May be repeated.",
     ),
 ]
+
+
+def as_paths(names: Sequence[str]) -> Path | list[Path]:
+    """Paths, so that none is ever taken for a text. An empty one would be the current folder."""
+    if not all(names):
+        raise BertologyError("There is no file, folder or data set named ''.")
+    return [Path(name) for name in names] if names[1:] else Path(names[0])

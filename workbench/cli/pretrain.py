@@ -72,7 +72,7 @@ def pretrain(
             raise BertologyError(f"The setting {name} is given twice.")
         given[name] = value
     result = training.pretrain(
-        [Path(name) for name in corpus], out=out, recipe=recipe, vocab=vocab, text_column=text_column,
+        options.as_paths(corpus), out=out, recipe=recipe, vocab=vocab, text_column=text_column,
         columns=parse_columns(column or []), save_every=save_every, resume=resume, overwrite=overwrite, device=device,
         **given,
     )  # fmt: skip

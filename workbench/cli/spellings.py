@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pandas as pd
@@ -18,6 +17,7 @@ from bertology.workbench.analyses.attribution.methods import ATTRIBUTION_METHODS
 from bertology.workbench.analyses.interventions.replacement import REFERENCE
 from bertology.workbench.cli import output
 from bertology.workbench.cli.declared import Invocation, command
+from bertology.workbench.cli.options import as_paths
 from bertology.workbench.cli.readable import short_texts
 from bertology.workbench.core.declaration import declaration_of
 from bertology.workbench.data.conllu import is_conllu
@@ -99,7 +99,7 @@ def _heads(
     ] = None,
     every_head: Annotated[bool, _option("Print every head's accuracy.", "--every-head")] = False,
 ) -> None:
-    name = table or _table_for(Data.of([Path(name) for name in call.flags["texts"]], split="dev"))
+    name = table or _table_for(Data.of(as_paths(call.flags["texts"]), split="dev"))
     for flag in {*call.flags, *["every_head"] * every_head} & _TAKEN_BY.keys():
         if name not in _TAKEN_BY[flag]:
             tables = " or ".join(_TAKEN_BY[flag])
@@ -272,7 +272,5 @@ def _predict(
     if text is not None and call.flags.keys() & {"task", "text_column", "pair_column"}:
         raise BertologyError("--task, --text-column and --pair-column say how to read a file, and --text has none.")
     call.show(
-        call.run(tasks.predict, data=list(map(Path, data or ())))
-        if text is None
-        else call.run(tasks.predict_one, text=text)
+        call.run(tasks.predict, data=as_paths(data or ())) if text is None else call.run(tasks.predict_one, text=text)
     )

@@ -24,7 +24,7 @@ from bertology.workbench.core.options import DataOption
 from bertology.workbench.core.parameters import Parameter
 from bertology.workbench.core.provenance import provenance
 from bertology.workbench.core.result import Result
-from bertology.workbench.data.data import Data
+from bertology.workbench.data.data import Data, chosen_columns
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -56,11 +56,14 @@ class Declaration:
             for name, parameter in self.parameters.items()
         }
         by_role = {one.option.role: values[name] for name, one in self.parameters.items() if one.option.role}
-        by, takers = names_of(values.get("by")), []
+        by, takers, columns = names_of(values.get("by")), [], chosen_columns(values.get("columns"), **by_role)
         for name, parameter in self.parameters.items():
             if isinstance(option := parameter.option, DataOption) and (values[name] is not None or parameter.required):
-                columns, named = (values.get("columns"), by_role) if option.roles else (None, {})
-                data = Data.of(values[name], columns, option.split, **named)
+                # A role that only another argument has is left to that one. One that none has is refused in reading.
+                own = {
+                    role: column for role, column in columns.items() if role in option.roles or role not in self.roles
+                }
+                data = Data.of(values[name], own if option.roles else None, option.split)
                 values[name] = data if data is values[name] else replace(data, strings=option.strings, kept=by)
                 takers += [name] * bool(option.roles)
         if values.get("columns") and not takers:

@@ -88,14 +88,14 @@ def encode_whole(tokenizer: Tokenizer, text: str | Sequence[str], pair: str | No
     if pair is not None:
         raise BertologyError("A pair takes two strings, not a list of words.")
     (alignment,) = tokenizer.encode_words([text])
-    if spaced := [word for word in text if " " in word.strip() or _SENTENCE.fullmatch(word)]:
-        if 2 * sum(bool(_SENTENCE.fullmatch(word)) for word in spaced) > len(text):
-            raise BertologyError(
-                f"A list is read as the words of one sentence, and this holds sentences, such as {spaced[0]!r:.60}. "
-                "Give one text at a time, or use an analysis that takes data."
-            )
-        if 2 * len(spaced) > len(text):
-            notify(f"The list was read as the words of one sentence, with {spaced[0]!r:.60} as one word.")
+    sentences, spaced = list(filter(_SENTENCE.fullmatch, text)), [word for word in text if " " in word.strip()]
+    if sentences and 2 * len(sentences) >= len(text):
+        raise BertologyError(
+            f"A list is read as the words of one sentence, and this holds sentences, such as {sentences[0]!r:.60}. "
+            "Give one text at a time, or use an analysis that takes data."
+        )
+    if sentences or 2 * len(spaced) > len(text):
+        notify(f"The list was read as the words of one sentence, with {(sentences or spaced)[0]!r:.60} as one word.")
     return alignment
 
 

@@ -1,7 +1,7 @@
 """Results that are a mean over items, with the user's own columns beside each item, and means by any of them."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from bertology.model.errors import BertologyError, check_choice, notify
-from bertology.model.records import Extra
+from bertology.model.records import Extra, Sentence, column_names
 from bertology.workbench.core.result import Result
+from bertology.workbench.data.labels import check_spelling
+from bertology.workbench.data.tables import key
 from bertology.workbench.figures.descriptions import Array, Bars
 
 _MARK = " (data)"  # on a user's column whose name the result has a use for
-_RESERVED = ("item", "model", "method", "count", "pairs", "ties", "accuracy", "low", "high")
+_RESERVED = ("item", "model", "method", "count", "pairs", "ties", "accuracy", "low", "high", "pair", "position", "head")
 
 
 class HasExtra(Protocol):
@@ -85,21 +87,47 @@ class MeanOverItems(Result):
 
 
 def names_of(by: str | Sequence[str] | None) -> tuple[str, ...]:
+    if not isinstance(by, Iterable | None):
+        raise BertologyError(f"by must be the name of a column, or a list of them, not {by!r:.60}.")
     return () if by is None else (by,) if isinstance(by, str) else tuple(dict.fromkeys(by))
 
 
 def other_columns(records: Sequence[HasExtra], by: str | Sequence[str] | None = None, *own: str) -> pd.DataFrame | None:
-    """The records' other columns, if they have any. `by` must be among them or the result's `own`."""
-    others = pd.DataFrame([record.extra for record in records]) if any(record.extra for record in records) else None
-    known = [*own, *([] if others is None else others.columns)]
-    for name in names_of(by):
-        if not known:
+    """The records' other columns, if they have any. `by` must be among them, in any case, or the result's `own`."""
+    others = pd.DataFrame([record.extra for record in records] if any(record.extra for record in records) else [])
+    for name in others.columns[others.dtypes == "object"]:  # Parquet has no column of mixed types
+        others[name] = others[name].map(str, na_action="ignore")
+    for name in (name.removesuffix(_MARK) for name in names_of(by)):
+        if name not in others and len(alike := [column for column in others if key(str(column)) == key(name)]) == 1:
+            others = others.rename(columns={alike[0]: name})
+        if name in others:
+            _note_spellings(others[name])
+        elif own or len(others.columns):
+            check_choice("grouping", name, dict.fromkeys([*own, *others.columns]))
+        else:
             raise BertologyError(f"There is nothing to group by {name!r}: the input has no columns of its own.")
-        check_choice("grouping", name, known)
-    if others is not None:  # Parquet has no column of mixed types
-        for name in others.columns[others.dtypes == "object"]:
-            others[name] = others[name].map(str, na_action="ignore")
-    return others
+    return others if len(others.columns) else None
+
+
+def _note_spellings(values: "pd.Series[Any]") -> None:
+    try:
+        check_spelling(((str(value), f"the column {values.name}") for value in values.dropna().unique()), "groups")
+    except BertologyError as error:
+        notify(f"In {error} Until then they are two groups.")
+
+
+def note_hidden(others: pd.DataFrame | None, *names: str) -> None:
+    """For a value of `by` that has a meaning of its own."""
+    for name in names:
+        if others is not None and name in others:
+            notify(f"by={name!r} does not mean the data's column of that name. For that, write {name + _MARK!r}.")
+
+
+def word_columns(records: Sequence[Any], by: str | Sequence[str] | None) -> dict[str, list[str]]:
+    """Those of `by` that label words and not whole sentences, each with the labels of all words in a row."""
+    sentences = [record for record in records if isinstance(record, Sentence)]
+    known = [name for name in names_of(by) if name in column_names(sentences) and name not in sentences[0].extra]
+    return {name: [label for sentence in sentences for label in sentence.labels(name)] for name in known}
 
 
 def carried(records: Sequence[HasExtra], by: str | Sequence[str] | None, *own: str) -> dict[str, Any]:

@@ -1,15 +1,19 @@
 """A function's parameters as its annotations describe them, and the check of what is passed for each."""
 
 import inspect
+import math
 import os
+import random
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import numpy as np
 import pandas as pd
+import torch
 
 from bertology.model.errors import BertologyError, check_choice, check_count, notify
 from bertology.model.hooks import describe_hooks
@@ -31,6 +35,7 @@ _NOUNS = {
     int: "a whole number",
     float: "a number",
     str: "a string",
+    Literal: "a string",
     Mapping: "a dict",
     os.PathLike: "a path",
 }
@@ -52,6 +57,11 @@ class Parameter:
             annotation, option = get_args(annotation)
         elif parameter.name == "hooks":
             option = Option("Heads to switch off first, such as 8-11,7-6.", flag="--ablate")
+        first = _members(annotation)[0]
+        if get_origin(first) is Literal:
+            option = replace(option, choices=get_args(first))
+        elif get_origin(first) is list and not option.typed_as:
+            option = replace(option, typed_as=first)
         required = parameter.default is parameter.empty
         positional = option.positional or (required and parameter.kind != parameter.KEYWORD_ONLY and not option.flag)
         return cls(parameter.name, annotation, option, None if required else parameter.default, required, positional)
@@ -79,7 +89,7 @@ class Parameter:
             describe_hooks(value)
         if self.control in ("hooks", "data"):
             return value
-        value = value.item() if isinstance(value, np.generic) else list(value) if isinstance(value, Iterator) else value
+        value = self._as_meant(value)
         if option.least is not None and value is not None:
             check_count(self.name, value, option.least)
         if not _conforms(value, self.annotation):
@@ -89,6 +99,18 @@ class Parameter:
         if option.is_text and isinstance(value, str) and " " not in value and looks_like_file(value):
             notify(f"{value!r} was read as the text itself, not as the name of a file.")
         return value
+
+    def _as_meant(self, value: Any) -> Any:
+        """Sweeps give arrays and their scalars, files give 1e4 for a count, and None is a seed left to chance."""
+        if isinstance(value, np.generic | np.ndarray | pd.Series | torch.Tensor):
+            value = value.tolist()
+        if isinstance(value, Iterator | torch.device):
+            return list(value) if isinstance(value, Iterator) else str(value)
+        if self.control == "whole" and isinstance(value, float) and (value.is_integer() or value == math.inf):
+            return int(min(value, sys.maxsize))
+        if value is None and self.name == "seed":
+            return random.SystemRandom().randrange(2**31)
+        return False if value is None and self.annotation is bool else value
 
 
 def _members(annotation: Any) -> Sequence[Any]:
@@ -104,10 +126,14 @@ def _conforms(value: Any, annotation: Any) -> bool:
         return isinstance(value, int) and value in (0, 1)
     if kind in (int, float):
         return isinstance(value, Integral if kind is int else Real) and not isinstance(value, bool)
-    if kind in (Iterable, Sequence):
-        if isinstance(value, str | bytes | Mapping | pd.DataFrame) or not isinstance(value, Iterable):
+    if kind is Literal:
+        return isinstance(value, str)  # which one is checked as a choice
+    if kind is tuple:
+        return isinstance(value, tuple | list)
+    if kind in (Iterable, Sequence, list):
+        if isinstance(value, str | bytes | pd.DataFrame) or not isinstance(value, Iterable):
             return False
-        return all(_conforms(item, inner[0]) for item in (value.tolist() if hasattr(value, "tolist") else value))
+        return all(_conforms(item, inner[0]) for item in value)
     return kind is Any or not isinstance(kind, type) or isinstance(value, kind)
 
 
@@ -115,7 +141,7 @@ def _described(annotation: Any) -> str:
     names = []
     for member in _members(annotation):
         kind = get_origin(member) or member
-        if kind in (Iterable, Sequence):
+        if kind in (Iterable, Sequence, list):
             names.append(f"a list with {_described(get_args(member)[0])} in each place")
         elif kind is not NoneType:
             names.append(_NOUNS.get(kind) or f"a {getattr(kind, '__name__', kind)}")

@@ -12,20 +12,11 @@ from bertology.model.finetuning.tasks import TASKS, Task, find_task, task_of_hea
 from bertology.model.records import Example, Question
 from bertology.model.storage import check_format_version, expand_home, read_json, write_text
 from bertology.workbench.core.loaded import RECORD_FILE, LoadedModel
-from bertology.workbench.data.data import Data
+from bertology.workbench.data.data import Data, chosen_columns
 
 FORMAT_VERSION = 1
 
-
-@dataclass(frozen=True)
-class TaskColumns:
-    text: str | None = None
-    pair: str | None = None
-    label: str | None = None
-
-    @classmethod
-    def of(cls, data: Data) -> "TaskColumns":
-        return cls(*map(data.columns.get, ("text", "pair", "label")))
+_FIRST_ROLES = ("text", "pair", "label")  # choosing one of these makes a task a general one
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +24,7 @@ class Reading:
     """None stands for "not known", as for a model from the Hub."""
 
     task: str
-    columns: TaskColumns = field(default_factory=TaskColumns)
+    columns: Mapping[str, str] = field(default_factory=dict)  # by role
     max_length: int | None = None
     overlap: int | None = None
     max_answer_length: int = LONGEST_ANSWER
@@ -64,7 +55,7 @@ def settled_reading(reading: Reading, data: Data) -> dict[str, Any]:
     hashed = data.hash
     return {
         **asdict(reading),
-        "columns": {**asdict(reading.columns), **data.columns},
+        "columns": {**dict.fromkeys(_FIRST_ROLES), **reading.columns},
         "data": hashed,
         "data_hash": hashed,
     }
@@ -75,20 +66,20 @@ def write_record(folder: Path, reading: Reading, details: Mapping[str, Any]) -> 
     write_text(folder / RECORD_FILE, json.dumps(document, indent=2, allow_nan=False) + "\n")
 
 
-def reading_for(wb: LoadedModel, task: str | None = None, columns: TaskColumns | None = None) -> Reading:
+def reading_for(wb: LoadedModel, task: str | None = None, columns: Mapping[str, str] | None = None) -> Reading:
     """What the model's folder records, for the task and the columns that the caller names."""
     own = task_of_head(wb.config, wb.name)
     stored = _stored(expand_home(wb.name) / RECORD_FILE)
     if stored is None or stored.kind.gives != own.gives:
         stored = Reading(task=own.name)
-    columns = columns or TaskColumns()
-    usual = stored.kind if columns == TaskColumns() else own  # columns can be chosen only in the general tasks
+    columns = columns or {}
+    usual = own if columns.keys() & _FIRST_ROLES else stored.kind
     asked = usual if task is None else find_task(task)
     if asked.gives != own.gives:
         raise BertologyError(f"The task {asked.name} needs {asked.gives}, and {wb.name} gives {own.gives}.")
     if asked.name == stored.task:
-        texts = columns if columns.text or columns.pair else stored.columns
-        columns = TaskColumns(texts.text, texts.pair, columns.label or stored.columns.label)
+        replaced = ("text", "pair") if columns.keys() & {"text", "pair"} else ()
+        columns = {**{role: name for role, name in stored.columns.items() if role not in replaced}, **columns}
     return replace(stored, task=asked.name, columns=columns)
 
 
@@ -100,7 +91,7 @@ def _stored(path: Path) -> Reading | None:
     try:
         fields = document["reading"]
         return Reading(
-            **{**fields, "task": find_task(fields["task"]).name, "columns": TaskColumns(**fields["columns"])}
+            **{**fields, "task": find_task(fields["task"]).name, "columns": chosen_columns(fields["columns"])}
         )
     except (KeyError, TypeError) as error:
         raise BertologyError(f"{path} is damaged: {error}.") from error

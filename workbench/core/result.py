@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from bertology.model.errors import BertologyError, check_choice
-from bertology.model.storage import PathLike, write_text
+from bertology.model.storage import PathLike, expand_home, write_text
 from bertology.workbench.core.store import read_stored, write_stored
 from bertology.workbench.figures.descriptions import Description
 
@@ -89,7 +89,7 @@ class Result(ABC):
         """
         from bertology.workbench import figures
 
-        path = Path(path)
+        path = expand_home(path)
         check_choice("file type", suffix := path.suffix.lower(), _DATA_SUFFIXES + _FIGURE_SUFFIXES)
         if suffix in _FIGURE_SUFFIXES:
             style, options = figures.Style.split(options)
@@ -112,7 +112,7 @@ class Result(ABC):
 
 def load_result(path: PathLike) -> Result:
     """Open a result that was saved as .json or .parquet."""
-    if not isinstance(result := read_stored(Path(path), find_type), Result):
+    if not isinstance(result := read_stored(expand_home(path), find_type), Result):
         raise BertologyError(f"{path} is not a saved bertology result.")
     return result
 

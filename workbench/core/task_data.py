@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -13,7 +13,7 @@ from bertology.model.finetuning.tasks import GLUE_TASKS, Task, tag_column, task_
 from bertology.model.records import MultipleChoice, Question, Sentence
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.options import Option
-from bertology.workbench.core.reading import Reading, TaskColumns, reading_for
+from bertology.workbench.core.reading import Reading, reading_for
 from bertology.workbench.data.choices import CHOICES, read_choices
 from bertology.workbench.data.corpus import is_prose
 from bertology.workbench.data.data import Data
@@ -23,9 +23,10 @@ from bertology.workbench.data.sentences import SENTENCES, read_tagged
 from bertology.workbench.data.squad import QUESTIONS, read_squad
 from bertology.workbench.data.tables import is_table
 from bertology.workbench.data.text import first_lines, suffix
-from bertology.workbench.data.texts import TEXTS, TEXTS_OR_WORDS, has_words, text_records
+from bertology.workbench.data.texts import TEXTS, TEXTS_OR_WORDS, text_records
 
 TASK_ROLES = (*EXAMPLE_ROLES, *SENTENCES.roles, *QUESTIONS.roles, *CHOICES.roles)
+_BY_NAME = "The columns were found by their names, since"
 TASK_NAMES = (
     "classes or number (a table of texts or pairs); tags, ner or upos (words with labels); squad; swag; "
     f"or GLUE's {', '.join(GLUE_TASKS)}."
@@ -73,7 +74,7 @@ def read_labelled(
     reading, records = read_for(wb, data, task, labelled=True, lenient=lenient)
     kind, labels, column = reading.kind, wb.config.labels, None
     if kind.head == "token":
-        chosen = reading.columns.label or (None if label_map else column_with_labels(records, labels))
+        chosen = reading.columns.get("label") or (None if label_map else column_with_labels(records, labels))
         column = tag_column(kind, records, chosen)
     wording = {"refusal": "Unknown label"} if lenient else {}
     return Labelled(reading, records, column, match_labels(kind, labels, records, column, label_map, **wording))
@@ -82,20 +83,36 @@ def read_labelled(
 def read_for(
     wb: LoadedModel, data: Data, task: str | None = None, *, labelled: bool, lenient: bool = False
 ) -> tuple[Reading, list[Any]]:
-    """With `lenient`, a table that cannot be read as in fine-tuning is read by the usual names of its columns."""
-    reading, general = reading_for(wb, task, TaskColumns.of(data)), task_of_head(wb.config, wb.name)
+    """With `lenient`, a table that is not in the layout of the model's GLUE task is read as any other."""
+    reading, general = reading_for(wb, task, data.columns), task_of_head(wb.config, wb.name)
     if not labelled and _is_plain_text(data, general.head):
         records = text_records(data, TEXTS)
         return reading.suited_to(records), records
-    remembered = {role: name for role, name in asdict(reading.columns).items() if name}
+    reading = _with_columns_found(reading, data, labelled)
     try:
-        records = read_records(reading.kind, data.choosing({**data.columns, **remembered}), labelled=labelled)
+        records = read_records(reading.kind, data.choosing(reading.columns), labelled=labelled)
     except BertologyError as error:
-        if not lenient or general.head != "sequence" or (reading.kind, remembered) == (general, data.columns):
+        if not lenient or general.head != "sequence" or reading.kind == general:
             raise
         reading, records = replace(reading, task=general.name), read_records(general, data, labelled=labelled)
-        notify(f"The columns were found by their names, since the data cannot be read as in fine-tuning. {error}")
+        notify(f"{_BY_NAME} the data cannot be read as in fine-tuning. {error}")
     return reading.suited_to(records), records
+
+
+def _with_columns_found(reading: Reading, data: Data, labelled: bool) -> Reading:
+    """Of the columns that fine-tuning read, those that this data has. A tagger's label is no column of a table."""
+    own = {*data.columns, *["label"] * (reading.kind.head == "token")}
+    if not (remembered := {role: name for role, name in reading.columns.items() if role not in own}):
+        return reading
+    roles = data.first_table(replace(TEXTS, header=[*TEXTS.header, *reading.columns.values()]))
+    lacking = {
+        role: name
+        for role, name in remembered.items()
+        if not (roles and (name.isdecimal() or roles.table.find(name) is not None))
+    }
+    if roles and (named := [repr(name) for role, name in lacking.items() if labelled or role != "label"]):
+        notify(f"{_BY_NAME} the table lacks {', '.join(named)}, which fine-tuning read.")
+    return replace(reading, columns={role: name for role, name in reading.columns.items() if role not in lacking})
 
 
 def _is_plain_text(data: Data, head: str) -> bool:
@@ -108,7 +125,7 @@ def _is_plain_text(data: Data, head: str) -> bool:
     if paths and not any(map(is_table, paths)):
         return not data.columns.keys() - {"text"} and all(map(_is_running_text, paths))
     roles = data.first_table(TEXTS_OR_WORDS)
-    return roles is not None and roles.has("text") and not has_words(roles)
+    return roles is not None and roles.has("text") and ("text" in data.columns or not roles.has("words"))
 
 
 def _is_running_text(path: Path) -> bool:

@@ -40,7 +40,9 @@ def _from_table(roles: Roles) -> Iterator[MultipleChoice]:
         context, *endings, label = (roles.take(str(at), at) for at in range(1, 7))
     else:
         context, endings = roles.require("context"), []
-        opening, listed, gold, label, identifier = map(roles.find, ("opening", "choices", "gold", "label", "id"))
+        opening, gold, label, identifier = map(roles.find, ("opening", "gold", "label", "id"))
+        if "choices" in roles.chosen or any(table.rows[0].several(at) for at in range(len(table.columns))):
+            listed = roles.find("choices")
         if gold is not None:
             # The fourth distractor is often empty, and the benchmark has four choices.
             endings = [gold, *(table.require(f"distractor-{number}") for number in range(3))]
@@ -71,6 +73,7 @@ CHOICES = Kind(
     },
     from_table=_from_table,
     from_item=instances(MultipleChoice),
+    numbered=True,
     header=[f"{stem}{number}" for stem in _STEMS for number in range(4)],
     ignored=r"startphrase|distractor-\d.*",
 )

@@ -12,9 +12,10 @@ from bertology.workbench.data.bio import bio_sentences, is_bio
 from bertology.workbench.data.conllu import is_conllu, stream_conllu
 from bertology.workbench.data.data import Columns, Data, DataLike, Kind
 from bertology.workbench.data.examples import KNOWN_NAMES, TEXT_NAMES, text_columns
+from bertology.workbench.data.layouts import looks_like_table
 from bertology.workbench.data.roles import Roles
 from bertology.workbench.data.structured import is_json, is_json_lines, read_json_lines
-from bertology.workbench.data.tables import is_table, key, looks_like_table
+from bertology.workbench.data.tables import key
 from bertology.workbench.data.text import check_characters, compose, first_lines, read_lines, suffix
 
 # A longer document is cut, so that memory stays flat and a file without blank lines can still be split.
@@ -95,7 +96,8 @@ def _annotated(sentences: Iterable[tuple[Sentence, str]]) -> Iterator[_Line]:
 def _table(roles: Roles) -> Iterator[Document]:
     empty = 0
     columns = text_columns(roles)
-    for row, _ in roles.rows():
+    roles.note_unread()
+    for row in roles.table.rows:
         lines = [line.strip() for column in columns for line in row.optional(column).split("\n")]
         if any(lines):
             yield Document(tuple(filter(None, lines)), source=row.source)
@@ -139,7 +141,7 @@ def running_text(path: Path) -> Iterator[_Line]:
 
 def is_prose(path: Path) -> bool:
     """Whether a file is running text, or words with labels. What looks like a table is never read as prose."""
-    return not is_table(path) and (is_conllu(path) or is_bio(path) or not looks_like_table(path, KNOWN_NAMES))
+    return not looks_like_table(path, KNOWN_NAMES)
 
 
 def _from_file(path: Path, chosen: Mapping[str, str]) -> Iterator[Document] | None:

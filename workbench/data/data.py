@@ -3,12 +3,12 @@
 import hashlib
 import io
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import groupby, islice
+from itertools import count, groupby, islice
 from pathlib import Path
-from typing import Any, Generic, Literal, Protocol, TypeAlias, TypeVar, cast
+from typing import Any, Generic, Literal, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from pandas.api.types import is_list_like
 
 from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.fingerprints import spelled
+from bertology.workbench.data.layouts import looks_like_table
 from bertology.workbench.data.roles import Roles
 from bertology.workbench.data.sources import (
     Source,
@@ -23,10 +24,11 @@ from bertology.workbench.data.sources import (
     exists,
     gather,
     looks_like_file,
+    looks_like_path,
     names_data,
     names_data_set,
 )
-from bertology.workbench.data.tables import TABLE_SUFFIXES, Table, from_dicts, from_frame, looks_like_table, read_table
+from bertology.workbench.data.tables import CLASS_NAMES, TABLE_SUFFIXES, Table, from_dicts, from_frame, read_table
 
 R = TypeVar("R")
 
@@ -59,10 +61,22 @@ class Kind(Generic[R]):
     suffixes: Sequence[str] | None = TABLE_SUFFIXES  # of the files that are taken from a folder
     header: Sequence[str] = ()  # further names that show a row to be the header
     ignored: str = "(?!)"  # see `Roles`
+    numbered: bool = False  # its classes are read as numbers, even where the table has names for them
 
     @property
     def names(self) -> list[str]:
         return [*self.header, *(name for names in self.roles.values() for name in names)]
+
+
+def chosen_columns(columns: Columns | None, **named: Any) -> dict[str, str]:
+    """`named` are columns by role as well, and count as not given where they are None."""
+    if not isinstance(columns, Mapping | None):
+        raise BertologyError(f'columns maps roles to columns, as in {{"text": "body"}}, not {columns!r:.60}.')
+    chosen = {role: str(name) for role, name in (columns or {}).items() if name is not None}
+    for role, name in named.items():
+        if name and chosen.setdefault(role, str(name)) != str(name):
+            raise BertologyError(f"The {role} column is given twice, as {chosen[role]!r} and as {name!r}.")
+    return chosen
 
 
 def instances(kind: type[R]) -> Callable[[Any], R | None]:
@@ -78,23 +92,18 @@ class Data:
     split: str | None = None
     strings: Strings = "unless names"
     kept: tuple[str, ...] = ()
+    _peeked: dict[Path, Table] = field(default_factory=dict, repr=False)  # so that a file is not parsed twice
 
     @classmethod
     def of(cls, given: "DataLike", columns: Columns | None = None, split: str | None = None, **named: Any) -> "Data":
-        """`named` are columns by role as well, and count as not given where they are None."""
-        if not isinstance(columns, Mapping | None):
-            raise BertologyError(f'columns maps roles to columns, as in {{"text": "body"}}, not {columns!r:.60}.')
-        chosen = {role: str(name) for role, name in (columns or {}).items() if name is not None}
-        for role, name in named.items():
-            if name and chosen.setdefault(role, str(name)) != str(name):
-                raise BertologyError(f"The {role} column is given twice, as {chosen[role]!r} and as {name!r}.")
+        chosen = chosen_columns(columns, **named)
         if isinstance(given, Data):
             return given.choosing({**given.columns, **chosen}) if chosen else given
         if hasattr(type(given), "to_pandas"):
-            given = cast(HasPandas, given).to_pandas()
+            given = _to_pandas(given)
         if isinstance(given, Mapping):
             given = _from_mapping(given)
-        if isinstance(given, bytes | io.IOBase | Set) or not isinstance(given, os.PathLike | Iterable):
+        if isinstance(given, bytes | io.IOBase) or not isinstance(given, os.PathLike | Iterable):
             raise BertologyError(f"{_FORMS}, not {given!r:.60}.")
         return cls(given.tolist() if isinstance(given, pd.Series | np.ndarray) else given, chosen, split)
 
@@ -120,7 +129,10 @@ class Data:
         """For telling kinds apart by their columns."""
         for part in self._opened(replace(kind, suffixes=None)):
             if isinstance(part, Table) or (isinstance(part, Path) and looks_like_table(part, kind.names)):
-                return self._roles(kind, part)
+                roles = self._roles(kind, part)
+                if isinstance(part, Path) and roles.table.has_header and not roles.table.header_in_doubt:
+                    self._peeked[part] = roles.table
+                return roles
         return None
 
     @property
@@ -154,7 +166,7 @@ class Data:
         if len(self.sources) == len(self._parts):
             return data_hash(self.sources, split=self.split)
         spellings = [
-            repr([part.columns, *([*map(row.value, range(len(part.columns)))] for row in part.rows)])
+            repr([part.columns, part.class_names, *([*map(row.value, range(len(part.columns)))] for row in part.rows)])
             if isinstance(part, Table)
             else spelled(part)
             if isinstance(part, list)
@@ -183,7 +195,7 @@ class Data:
         for name, group in groupby(items, form):
             run: list[Any] = list(group)
             if name == "frame":
-                parts += [from_frame(one if isinstance(one, pd.DataFrame) else one.to_pandas()) for one in run]
+                parts += [from_frame(one if isinstance(one, pd.DataFrame) else _to_pandas(one)) for one in run]
             else:
                 parts += run if name == "file" else [from_dicts(run) if name == "dict" else run]
         return parts
@@ -192,28 +204,52 @@ class Data:
         """Whether the strings of a list name files."""
         strings = [item for item in items if isinstance(item, str)]
         if self.strings == "unless names":
-            return 2 * sum(looks_like_file(text) or exists(text) for text in strings[:20]) >= len(strings[:20])
-        if all(map(names_data_set, strings)):
+            if any(map(names_data, strings)) or all(looks_like_path(text) or exists(text) for text in strings):
+                return True
+            doubtful = [text for text in strings if looks_like_file(text)]
+            doubtful += strings * all(text.isascii() and " " not in text for text in strings)
+        elif all(map(names_data_set, strings)):
             return True
-        doubtful = exists if isinstance(self.given, str) else names_data_set
-        if named := next((text for text in strings if looks_like_file(text) or doubtful(text)), ""):
-            notify(f"{named!r} was read as a sentence. To name a file here, give a pathlib.Path.")
+        else:
+            is_known = exists if isinstance(self.given, str) else names_data_set
+            doubtful = [text for text in strings if looks_like_file(text) or is_known(text)]
+        if doubtful:
+            notify(f"{doubtful[0]!r} was read as a sentence. To name a file here, give a pathlib.Path.")
         return False
 
     def _opened(self, kind: Kind[Any]) -> list[Path | Table | list[Any]]:
         opened: list[Path | Table | list[Any]] = []
         for part in self._parts:
-            opened += [part] if isinstance(part, Table | list) else gather(part, self.split, kind.suffixes)
+            if isinstance(part, list):
+                opened.append(self._as_table(part) or part)
+            else:
+                opened += [part] if isinstance(part, Table) else gather(part, self.split, kind.suffixes)
         return opened
 
+    def _as_table(self, items: list[Any]) -> Table | None:
+        """Tuples are the rows of a table once `columns` names their fields or their places."""
+        fields = getattr(items[0], "_fields", ())
+        if not self.columns or not all(name in fields or name.isdecimal() for name in self.columns.values()):
+            return None
+        if not all(isinstance(item, tuple | list) for item in items):
+            return None
+        return from_dicts([dict(zip(fields or count(1), item, strict=False)) for item in items])
+
     def _roles(self, kind: Kind[Any], part: Path | Table) -> Roles:
-        table = part if isinstance(part, Table) else read_table(part, (*kind.names, *self.columns.values()))
+        if isinstance(part, Table):
+            table = part if kind.numbered else part.with_class_names()
+        else:
+            names = (*kind.names, *self.columns.values())
+            table = self._peeked.pop(part) if part in self._peeked else read_table(part, names)
         if not table.rows:
             raise BertologyError(f"{table.source} has no rows of data.")
         return Roles(table, kind.roles, self.columns, self.kept, kind.ignored)
 
     def _records(self, kind: Kind[R], part: Path | Table | list[Any]) -> Iterator[R]:
         if isinstance(part, list):
+            if self.columns:
+                name = next(iter(self.columns.values()))
+                notify(f"A list of texts, tuples or records has no column {name!r}, and was read as it is.")
             for item in part:
                 if (record := kind.from_item(item)) is None:
                     raise BertologyError(f"{kind.expects}, not {item!r:.60}.")
@@ -225,6 +261,15 @@ class Data:
 
 
 DataLike: TypeAlias = Source | pd.DataFrame | HasPandas | Iterable[Any] | Data
+
+
+def _to_pandas(given: Any) -> Any:
+    """A Hugging Face dataset holds its classes as numbers, and their names beside them."""
+    frame = given.to_pandas()
+    if isinstance(features := getattr(given, "features", None), Mapping) and isinstance(frame, pd.DataFrame):
+        names = {column: getattr(getattr(kind, "feature", kind), "names", None) for column, kind in features.items()}
+        frame.attrs[CLASS_NAMES] = {column: found for column, found in names.items() if found}
+    return frame
 
 
 def _chunks(items: Iterator[Any]) -> Iterator[list[Any]]:

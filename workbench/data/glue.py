@@ -85,6 +85,7 @@ def read_glue(
         roles={**{role: names.split("|") for role, names in named if names}, "id": ID_NAMES},
         from_table=partial(_examples, task),
         from_item=instances(Example),
+        numbered=True,
         ignored=r"sentence[12]_(binary_)?parse|label[1-5]",
     )
     return list(Data.of(sources, columns, split).read(kind))

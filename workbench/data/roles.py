@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from bertology.model.errors import BertologyError, notify
 from bertology.model.records import Extra
-from bertology.workbench.data.tables import Row, Table
+from bertology.workbench.data.tables import Row, Table, key
 
 _SAMPLE = 50  # rows, from which a column is judged to hold text
 
@@ -26,7 +26,7 @@ class Roles:
         ignored: str = "(?!)",
     ) -> None:
         self.table, self.chosen = table, chosen
-        self._usual, self._kept = usual, kept
+        self._usual, self._kept = usual, set(map(key, kept))
         self._ignored = {at for at, name in enumerate(table.columns) if re.fullmatch(ignored, name)}
         self._taken: dict[int, str] = {}
 
@@ -58,16 +58,24 @@ class Roles:
 
     def rows(self) -> Iterator[tuple[Row, Extra]]:
         """Each row with its other columns. Call it once every role has been looked for."""
+        self.note_unread()
         others: dict[str, int] = {}
         for at, name in enumerate(self.table.columns):
-            if (name in self._kept and name != self._taken.get(at)) or not (at in self._taken or at in self._ignored):
+            role = self._taken.get(at)
+            if role is None and key(name) in map(key, self.chosen):  # the role of this name went to another column
+                others[f"{name} (unused)"] = at
+            elif (key(name) in self._kept and key(name) != key(role or "")) or not (role or at in self._ignored):
                 others[name if name and name not in others else f"{name} {at + 1}".strip()] = at
-        if unread := [name for name, at in others.items() if name not in self._kept and self._holds_text(at)]:
+        return ((row, {name: row.value(at) for name, at in others.items()}) for row in self.table.rows)
+
+    def note_unread(self) -> None:
+        free = (at for at in range(len(self.table.columns)) if at not in self._taken and at not in self._ignored)
+        unread = [self.table.columns[at] for at in free if self._holds_text(at)]
+        if listed := ", ".join(repr(name) for name in unread if key(name) not in self._kept):
             notify(
-                f"Of the table's columns of text, the model does not read {', '.join(map(repr, unread))}. "
+                f"Of the table's columns of text, the model does not read {listed}. "
                 f"To give one a role ({', '.join(self._usual)}), use {flag('ROLE')}."
             )
-        return ((row, {name: row.value(at) for name, at in others.items()}) for row in self.table.rows)
 
     def _holds_text(self, column: int) -> bool:
         """Phrases that differ from row to row, or long ones. The name of a condition is neither."""

@@ -1,10 +1,13 @@
 """Words with labels: from CoNLL-U, from BIO columns, or from a table with a sentence or a word a row."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
+
+import numpy as np
 
 from bertology.model.errors import BertologyError
 from bertology.model.records import NO_LABEL, Extra, Sentence
@@ -12,9 +15,9 @@ from bertology.workbench.data.bio import BIO_TAG, as_iob2, bio_sentences
 from bertology.workbench.data.conllu import CONLLU_SUFFIXES, conllu_sentences, is_conllu, parse_tree
 from bertology.workbench.data.data import Columns, Data, DataLike, Kind
 from bertology.workbench.data.labels import check_spelling
-from bertology.workbench.data.roles import Roles
+from bertology.workbench.data.roles import Roles, flag
 from bertology.workbench.data.tables import Row, key
-from bertology.workbench.data.text import suffix
+from bertology.workbench.data.text import first_lines, suffix
 
 _OWN_NAMES = ("upos", "xpos", "deprel", "lemma")  # as in a treebank, in whatever case the table has them
 
@@ -68,6 +71,8 @@ def _from_table(roles: Roles) -> list[Sentence]:
         columns |= {} if tags is None else {"tags": labels[tags]}
         columns = {name: own for name, own in columns.items() if set(own) != {NO_LABEL}}
         sentences.append(Sentence(forms, columns, tree, first.optional(document), first.source, extra))
+    if all(word.isdecimal() for sentence in sentences for word in sentence.words):
+        raise BertologyError(f"{roles.table.source}: the column {names[words]!r} holds numbers, not words.")
     found = {tag: sentence.source for sentence in reversed(sentences) for tag in sentence.labels("tags")}
     if all(map(BIO_TAG.fullmatch, found)) and any(tag == "O" or "-" in tag for tag in found):
         check_spelling(((tag[2:], source) for tag, source in found.items()), "entity types")
@@ -80,9 +85,15 @@ def _word_of(source: str, position: int) -> str:
 
 
 def as_sentence(item: object) -> Sentence | None:
-    if isinstance(item, list | tuple) and all(isinstance(word, str) for word in item):
-        return Sentence(tuple(item))
+    if isinstance(item, list | tuple | np.ndarray) and all(isinstance(word, str) for word in item):
+        return Sentence(tuple(map(str, item)))
     return item if isinstance(item, Sentence) else None
+
+
+def _numbers_its_sentences(path: Path) -> bool:
+    """Whether a header names a column of words and one of sentences, so that blank lines do not part these."""
+    header = {key(cell.strip('" ')) for line in first_lines(path)[:1] for cell in re.split("[\t,;]", line)}
+    return all(header & set(map(key, SENTENCES.roles[role])) for role in ("words", "sentence"))
 
 
 def _own_layout(read: Callable[[Path], Iterable[Sentence]]) -> Callable[..., Iterable[Sentence] | None]:
@@ -91,12 +102,12 @@ def _own_layout(read: Callable[[Path], Iterable[Sentence]]) -> Callable[..., Ite
             return None
         if chosen and is_conllu(path):
             raise BertologyError(f"{path} is CoNLL-U, whose columns are fixed and cannot be chosen.")
-        return None if chosen else read(path)
+        return None if chosen or _numbers_its_sentences(path) else read(path)
 
     return from_file
 
 
-SENTENCES = Kind(
+SENTENCES: Kind[Sentence] = Kind(
     expects="A list for this task takes Sentence records, as `read_conllu` returns, lists of words, or dicts",
     roles={
         "words": ("words", "tokens", "word", "token", "form"),
@@ -127,7 +138,12 @@ def read_bio(
     The tags are found by their look, unless `tag_column` (from 1) says where they are.
     """
     kind = replace(SENTENCES, from_file=_own_layout(lambda path: bio_sentences(path, tag_column)))
-    return list(Data.of(sources, columns, split).read(kind))
+    data = Data.of(sources, columns, split)
+    if tag_column is not None:
+        if not data.sources:
+            raise BertologyError(f"tag_column is for files. For a table, use {flag('tags')}.")
+        kind = replace(kind, from_file=lambda path, chosen: bio_sentences(path, tag_column))
+    return list(data.read(kind))
 
 
 def read_tagged(sources: DataLike, *, split: str | None = None, columns: Columns | None = None) -> list[Sentence]:

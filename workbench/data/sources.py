@@ -20,7 +20,7 @@ Sources = Source | Sequence[Source]
 
 # Hidden files, those that editors and archivers leave behind, and a data set's own papers.
 _NOT_DATA = re.compile(r"\..*|~\$.*|__MACOSX|Thumbs\.db|desktop\.ini|(README|LICEN[CS]E|CC-BY|COPYING).*", re.I)
-_ENDINGS = ".txt .conllu .conll .bio .iob .iob2 .csv .tsv .tab .xlsx .json .jsonl .ndjson .parquet .gz .bz2 .xz"
+_ENDING = re.compile(r"\.(txt|conllu?|bio|iob2?|[ct]sv|tab|xlsx|jsonl?|ndjson|parquet|gz|bz2|xz|zst)\Z", re.I)
 _PART_WORDS = {"train": "train(ing)?", "dev": "dev|val|valid|validation", "test": "test"}
 
 
@@ -38,7 +38,12 @@ def exists(text: str) -> bool:
 
 def looks_like_file(text: str) -> bool:
     """It ends as a data file does, and has no spaces or exists."""
-    return text.lower().endswith(tuple(_ENDINGS.split())) and (" " not in text or _existing(text) is not None)
+    return bool(_ENDING.search(text[-8:])) and (" " not in text or _existing(text) is not None)
+
+
+def looks_like_path(text: str) -> bool:
+    """Such as `wiki/AA`, `ud-en-ewt:dev` or `my notes.txt`, whether or not there is one."""
+    return bool(_ENDING.search(text[-8:]) or re.fullmatch(r"[\w.~-]*([/\\:]+[\w.~-]+)+/?", text))
 
 
 def names_data_set(text: str) -> bool:
@@ -48,7 +53,7 @@ def names_data_set(text: str) -> bool:
 
 def names_data(text: str) -> bool:
     """Whether a string that could be a sentence is surely the name of data."""
-    return names_data_set(text) or (_existing(text) is not None and (looks_like_file(text) or "/" in text.strip("./")))
+    return names_data_set(text) or (("/" in text.strip("./") or looks_like_file(text)) and _existing(text) is not None)
 
 
 def _part_of(path: Path) -> str | None:

@@ -108,6 +108,7 @@ SENSE_PAIRS: Kind[SensePair] = Kind(
     roles={role: (role,) for role in _WIC_ROLES},
     from_table=_sense_pairs,
     from_item=instances(SensePair),
+    numbered=True,
     from_file=lambda path, chosen: () if ".gold." in path.name else None,
     suffixes=(".txt", *TABLE_SUFFIXES),
 )

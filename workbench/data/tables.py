@@ -4,9 +4,8 @@ Every cell stays text until a reader asks for more.
 """
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -29,13 +28,13 @@ from bertology.workbench.data.text import (
     check_size,
     check_text,
     compose,
-    first_lines,
     read_bytes,
     read_whole,
     shorten,
     suffix,
 )
 
+CLASS_NAMES = "bertology.class_names"  # in the attrs of a DataFrame
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".json", ".jsonl", ".ndjson", ".parquet")
 
 
@@ -79,6 +78,8 @@ class Row:
     def value(self, column: int) -> object:
         """The cell for a result's table: a number or truth value stays one, and a missing one is None."""
         cell = self.cells[column]
+        if type(cell) is str and cell.isascii():
+            return cell.strip() or None
         if isinstance(cell, Unusable):
             return f"({cell.what})"
         if isinstance(cell, np.generic | np.ndarray):
@@ -104,6 +105,19 @@ class Table:
     has_header: bool = True
     header_in_doubt: bool = False  # just one of its cells is a known name, as a label such as "question" could be
     path: Path | None = None
+    class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of the columns that number their classes
+
+    def with_class_names(self) -> "Table":
+        """-1 is how such a column says that it has no label."""
+        names = [self.class_names.get(column) for column in self.columns]
+
+        def named(cell: Any, known: Sequence[str] | None) -> Any:
+            if known and isinstance(cell, list | np.ndarray):
+                return [named(entry, known) for entry in cell]
+            return cell if not known else known[int(cell)] if cell in range(len(known)) else None
+
+        rows = (replace(row, cells=list(map(named, row.cells, names))) for row in self.rows)
+        return replace(self, rows=list(rows), class_names={}) if self.class_names else self
 
     def find(self, *names: str) -> int | None:
         """The column with the first of these names that the table has."""
@@ -212,7 +226,8 @@ def from_frame(frame: pd.DataFrame) -> Table:
     whole = frame.reset_index(named) if named else frame
     columns = [str(name) for name in whole.columns]
     cells = zip(frame.index, *(whole.iloc[:, at].tolist() for at in range(len(columns))), strict=True)
-    return Table(columns, [Row(row, columns, f"DataFrame row {label}") for label, *row in cells], "The DataFrame")
+    rows = [Row(row, columns, f"DataFrame row {label}") for label, *row in cells]
+    return Table(columns, rows, "The DataFrame", class_names=frame.attrs.get(CLASS_NAMES, {}))
 
 
 def from_dicts(dicts: Sequence[Mapping[Any, Any]]) -> Table:
@@ -266,19 +281,6 @@ def _from_parquet(path: Path) -> Table:
 
 def is_table(path: Path) -> bool:
     return suffix(path) in TABLE_SUFFIXES or is_json(path)
-
-
-def looks_like_table(path: Path, names: Iterable[str]) -> bool:
-    """Whatever its name: nearly all lines have equally many tabs, or the first is a header with one of `names`."""
-    if is_table(path):
-        return True
-    lines = [line.strip() for line in first_lines(path)]
-    if len(lines) < 2:
-        return False
-    tabs, count = Counter(line.count("\t") for line in lines).most_common(1)[0]
-    header = [cell.strip('" ') for cell in re.split("[\t,;|]", lines[0])]
-    is_header = len(header) > 1 and all(re.fullmatch(r"[\w.-]*", cell) for cell in header)
-    return (tabs > 0 and count > 0.8 * len(lines)) or (is_header and bool({*map(key, header)} & {*map(key, names)}))
 
 
 def read_table(path: Path, names: Iterable[str | None]) -> Table:

@@ -1,15 +1,16 @@
 """Texts one by one: the lines of a corpus, the sentences of a treebank, or a column of a table."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 from bertology.model.errors import BertologyError, notify
 from bertology.model.records import Example, Sentence
 from bertology.workbench.data.conllu import conllu_sentences, is_conllu
 from bertology.workbench.data.corpus import is_prose, running_text
 from bertology.workbench.data.data import Columns, Data, DataLike, Kind
-from bertology.workbench.data.examples import KNOWN_NAMES, TEXT_NAMES, as_example, text_columns
+from bertology.workbench.data.examples import KNOWN_NAMES, TEXT_NAMES, as_example, has_text, text_columns
 from bertology.workbench.data.roles import Roles
 from bertology.workbench.data.sentences import SENTENCES, as_sentence
 from bertology.workbench.data.tables import is_table
@@ -18,18 +19,31 @@ from bertology.workbench.data.text import check_text, compose
 R = TypeVar("R")
 
 
-def _from_table(roles: Roles) -> Iterator[Example]:
+def _columns(roles: Roles) -> tuple[int, int | None]:
     table, (text, pair) = roles.table, text_columns(roles)
     if pair is not None:
         notify(f"{table.source}: only {table.columns[text]!r} was read, not {table.columns[pair]!r}.")
-    return (Example(row.text(text), source=row.source, extra=extra) for row, extra in roles.rows())
+    return text, pair
+
+
+def _from_table(roles: Roles) -> Iterator[Example]:
+    text, pair = _columns(roles)
+    for row, extra in roles.rows():
+        second = {} if pair is None else {row.columns[pair]: row.value(pair)}
+        yield Example(row.text(text), source=row.source, extra={**second, **extra})
+
+
+def _lines(path: Path, chosen: Mapping[str, str]) -> Iterator[tuple[str, str]] | None:
+    """Each text with its source. A file in which a column is chosen is a table, unless it is a treebank."""
+    if not is_prose(path) or (chosen and not is_conllu(path)):
+        return None
+    lines = ((line, f"{path}:{number}") for _, _, number, line in running_text(path))
+    return ((check_text(compose(line).strip(), source), source) for line, source in lines)
 
 
 def _from_file(path: Path, chosen: Mapping[str, str]) -> Iterator[Example] | None:
-    if chosen or not is_prose(path):
-        return None
-    lines = ((compose(line).strip(), f"{path}:{number}") for _, _, number, line in running_text(path))
-    return (Example(check_text(line, source), source=source) for line, source in lines)
+    lines = _lines(path, chosen)
+    return None if lines is None else (Example(text, source=source) for text, source in lines)
 
 
 def _from_item(item: object) -> Example | None:
@@ -49,6 +63,21 @@ TEXTS = Kind(
     suffixes=None,
     header=KNOWN_NAMES,
 )
+
+
+def _strings(roles: Roles) -> Iterator[str]:
+    text, _ = _columns(roles)
+    roles.note_unread()
+    return (row.text(text) for row in roles.table.rows)
+
+
+# Without records, which would take most of the time on a large corpus.
+_STRINGS: Kind[str] = replace(
+    cast(Kind[Any], TEXTS),
+    from_table=_strings,
+    from_item=lambda item: (record := _from_item(item)) and record.text,
+    from_file=lambda path, chosen: (lines := _lines(path, chosen)) and (text for text, _ in lines),
+)
 # Where the words are given, they are kept.
 TEXTS_OR_WORDS: Kind[Example | Sentence] = Kind(
     expects="A sentence must be a string or a list of words",
@@ -56,7 +85,7 @@ TEXTS_OR_WORDS: Kind[Example | Sentence] = Kind(
     from_table=lambda roles: SENTENCES.from_table(roles) if has_words(roles) else _from_table(roles),
     from_item=lambda item: as_sentence(item) or _from_item(item),
     from_file=lambda path, chosen: (
-        conllu_sentences(path) if not (chosen or is_table(path)) and is_conllu(path) else _from_file(path, chosen)
+        conllu_sentences(path) if not is_table(path) and is_conllu(path) else _from_file(path, chosen)
     ),
     suffixes=None,
     header=KNOWN_NAMES,
@@ -64,11 +93,13 @@ TEXTS_OR_WORDS: Kind[Example | Sentence] = Kind(
 
 
 def has_words(roles: Roles) -> bool:
-    """A column named `word` beside one of sentences is more likely the word under study."""
+    """Beside a column of texts, `word` is more likely the word under study, and `tokens` some tokenizer's pieces."""
     if roles.chosen.keys() & {"words", "text"} or not roles.has("words"):
         return "words" in roles.chosen
-    listed = roles.table.find("words", "tokens")
-    return not roles.has("text") or (listed is not None and roles.table.rows[0].several(listed) is not None)
+    text = roles.table.find(*TEXT_NAMES)
+    if text is not None and text == roles.table.find("sentence"):  # with a word a row, it may number the sentences
+        return not any(" " in row.optional(text) for row in roles.table.rows[:50])
+    return not has_text(roles)
 
 
 def text_records(data: DataLike, kind: Kind[R]) -> list[R]:
@@ -82,4 +113,4 @@ def read_texts(
     sources: DataLike, *, text_column: str | None = None, split: str | None = None, columns: Columns | None = None
 ) -> list[str]:
     """A list of texts: the lines of a corpus, the sentences of a treebank, or one column of a table."""
-    return [record.text for record in text_records(Data.of(sources, columns, split, text=text_column), TEXTS)]
+    return text_records(Data.of(sources, columns, split, text=text_column), _STRINGS)

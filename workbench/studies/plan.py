@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from bertology.model.errors import BertologyError, notify
@@ -10,13 +11,15 @@ from bertology.model.hooks import Hooks, describe_hooks
 from bertology.model.interventions.ablation import ablate
 from bertology.model.progress import track
 from bertology.model.snapshots import list_snapshots
+from bertology.model.storage import file_hash
 from bertology.probes.engine.datasets import Dataset, choose_sites
 from bertology.probes.engine.settings import ProbeSettings
 from bertology.workbench.analyses import import_analyses
 from bertology.workbench.analyses.probing.datasets import read_dataset
 from bertology.workbench.core.declaration import ANALYSES
-from bertology.workbench.core.loaded import LoadedModel
+from bertology.workbench.core.loaded import RECORD_FILE, LoadedModel
 from bertology.workbench.data.data import Data
+from bertology.workbench.data.texts import TEXTS
 from bertology.workbench.studies.spec import AnalysisEntry, Experiment, ProbeTask
 
 Sites = tuple[str, ...]  # of one cell: a single site, or all that a scalar mix combines
@@ -98,11 +101,21 @@ def identify(wb: LoadedModel) -> dict[str, Any]:
     }
 
 
+def surroundings(wb: LoadedModel) -> dict[str, Any]:
+    """What an analysis may read in a model's folder besides the model."""
+    record = Path(wb.name) / RECORD_FILE
+    return {"snapshots": list(list_snapshots(wb.name)), "finetuning": record.is_file() and file_hash(record)}
+
+
 def identify_entry(entry: AnalysisEntry) -> dict[str, Any]:
     """All options, with the hashes of the data and of any other model."""
     import_analyses()  # a worker has read no experiment file
     declared = ANALYSES[entry.analysis]
-    options = declared.recorded(declared.checked({**entry.options, "hooks": hooks_of(entry)}))
+    values = declared.checked({**entry.options, "hooks": hooks_of(entry)})
+    options = declared.recorded(values)
+    for name, data in values.items():
+        if isinstance(data, Data):  # a file's name can be its paradigm
+            options[f"{name}_files"] = [path.name for path in data.files(TEXTS)]
     for name, value in entry.options.items():
         if declared.parameters[name].control == "model":
             options[name] = identify(LoadedModel.load(value, device="cpu"))
@@ -146,7 +159,7 @@ def plan(experiment: Experiment) -> tuple[list[ProbeJob | AnalysisJob], list[Fai
                 fail(wb, name, step)
                 continue
             jobs += [
-                AnalysisJob(model=name, source=source, entry=entry, content=identify(wb) | inputs)
+                AnalysisJob(model=name, source=source, entry=entry, content=identify(wb) | surroundings(wb) | inputs)
                 for entry, inputs in entries
             ]
             for task, hashes in tasks:

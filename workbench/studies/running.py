@@ -15,6 +15,7 @@ from bertology.model.errors import BertologyError, collect_notices, notify
 from bertology.model.progress import report
 from bertology.model.storage import PathLike, expand_home, write_text
 from bertology.workbench.analyses.probing.scores import COLUMNS
+from bertology.workbench.core.declaration import checked
 from bertology.workbench.core.provenance import provenance
 from bertology.workbench.core.result import load_result
 from bertology.workbench.studies.cells import AnalysisCell, Cell, cell_name, find_cell, write_cell
@@ -25,6 +26,7 @@ from bertology.workbench.studies.spec import read_experiment
 from bertology.workbench.workspace import workspace
 
 
+@checked
 def run_experiment(
     path: PathLike, *, out: PathLike | None = None, scheduler: str | None = None, device: str | None = None
 ) -> ExperimentReport:

@@ -194,10 +194,14 @@ def _analysis(table: dict[str, Any], folder: Path) -> AnalysisEntry:
         parse_heads(own["ablate"], _ANY_MODEL, _ANY_MODEL)
 
     def located(given: Any) -> Any:
-        if isinstance(given, list):
-            return list(map(located, given))
-        is_file = isinstance(given, str) and exists(found := _locate(given, folder, Path(given)))
-        return Path(found) if is_file else given
+        """One string is always the name of data. A list that is not all such names is left as it is."""
+        names = [given] if isinstance(given, str) else given
+        if not (isinstance(names, list) and names and all(isinstance(name, str) and name for name in names)):
+            return given
+        found = [_locate(name, folder, Path(name)) for name in names]
+        return (
+            Path(found[0]) if isinstance(given, str) else list(map(Path, found)) if all(map(exists, found)) else given
+        )
 
     for key, value in table.items():
         if taken[key].control == "data":

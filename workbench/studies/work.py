@@ -22,6 +22,7 @@ from bertology.workbench.studies.plan import (
     identify,
     identify_entry,
     read_task,
+    surroundings,
 )
 
 
@@ -41,7 +42,7 @@ def compute(job: ProbeJob | AnalysisJob, device: str | None) -> Iterator[Cell | 
         with collect_notices() as common:
             wb = LoadedModel.load(job.source, device=device, precision=job.content["precision"])
         if isinstance(job, AnalysisJob):
-            _check_unchanged(job, identify(wb) | identify_entry(job.entry))
+            _check_unchanged(job, identify(wb) | surroundings(wb) | identify_entry(job.entry))
             found = ANALYSES[job.entry.analysis].call(wb, **job.entry.options, hooks=hooks_of(job.entry))
             yield AnalysisCell(key=job.key(()), results=found if isinstance(found, list) else [found])
             return

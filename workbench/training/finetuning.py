@@ -37,7 +37,7 @@ from bertology.workbench.core.options import (
     TextColumn,
 )
 from bertology.workbench.core.provenance import provenance
-from bertology.workbench.core.reading import Reading, TaskColumns, write_record
+from bertology.workbench.core.reading import Reading, write_record
 from bertology.workbench.core.task_data import TASK_NAMES, TASK_ROLES, MaxLength, Overlap, read_records
 from bertology.workbench.data import hold_out
 from bertology.workbench.data.data import Data, DataLike
@@ -88,7 +88,7 @@ def finetune(
     with collect_notices() as notices:
         reading = Reading(
             task=kind.name,
-            columns=TaskColumns.of(train),
+            columns=train.columns,
             max_length=max_length,
             overlap=overlap,
         )
@@ -119,7 +119,6 @@ def finetune(
             base_weights=source.fingerprint(),
             train=train.hash,
             dev=None if dev is None else dev.hash,
-            roles=train.columns,
             **asdict(settings),
         )
         scores: Evaluation
@@ -178,7 +177,7 @@ def _read(
     task = reading.kind
     training = read_records(task, train, labelled=True)
     held = [] if dev is None else read_records(task, dev, labelled=True)
-    column = tag_column(task, training, reading.columns.label) if task.head == "token" else None
+    column = tag_column(task, training, reading.columns.get("label")) if task.head == "token" else None
     if column and held:
         tag_column(task, held, column)
     labels = head_labels(task, training, held, column)
@@ -192,7 +191,7 @@ def _read(
             where = f", the first at {repeated[0].source}" if repeated[0].source else ""
             notify(f"{len(repeated):,} of the {len(held):,} dev examples are in the training data too{where}.")
     if task.name == "tags":
-        reading = replace(reading, columns=TaskColumns(label=column))
+        reading = replace(reading, columns={**reading.columns, "label": column or ""})
     elif task.head == "span":
         reading = replace(reading, no_answer=any(not question.answers for question in training))
     elif task.head == "sequence":

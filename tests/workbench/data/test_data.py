@@ -1,5 +1,7 @@
 """Data in memory, roles, and what is refused."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -85,7 +87,7 @@ def test_choices_from_a_column_of_lists():
     ("given", "options", "message"),
     [
         (None, {}, "Give a file, a folder"),
-        ({"a cat", "a dog"}, {}, "Give a file, a folder"),
+        (b"a cat", {}, "Give a file, a folder"),
         ({"text": "a cat"}, {}, "Put a single row in a list"),
         ({"train": pd.DataFrame({"text": TEXTS})}, {}, "pick one part"),
         ([1, 2], {}, "A text must be a string, not 1"),
@@ -97,3 +99,54 @@ def test_choices_from_a_column_of_lists():
 def test_what_is_not_data_is_refused_by_name(given, options, message):
     with pytest.raises(BertologyError, match=message):
         data.read_texts(given, **options)
+
+
+@pytest.mark.parametrize(
+    "names", [["ud-en-ewtt:dev"], ["wiki/AA", "wiki/AB"], ["my dev.tsv"], ["A.txt", "The dog.", "A cat."]]
+)
+def test_a_mistyped_name_in_a_list_is_not_taken_for_a_text(names, write, tmp_path, monkeypatch):
+    monkeypatch.chdir(write("A.txt", "a cat").parent)
+    with pytest.raises(BertologyError, match="There is no file, folder or data set"):
+        data.read_texts(names)
+
+
+def test_bare_words_in_a_list_are_texts_with_a_notice(notices):
+    assert data.read_texts(["dev_a", "dev_b"]) == ["dev_a", "dev_b"] and "read as a sentence" in notices[0]
+
+
+@pytest.mark.parametrize(("name", "content"), [("a.txt", "text,my score\na cat,1\n"), ("a.dat", "text\na cat\n")])
+def test_a_header_is_not_a_sentence(name, content, write):
+    assert data.read_texts(write(name, content)) == ["a cat"]
+
+
+def test_columns_name_the_places_or_fields_of_tuples_and_are_never_passed_over(notices):
+    frame = pd.DataFrame({"a": ["we sleeps"], "b": ["we sleep"]})
+    for rows, columns in ((frame.to_numpy(), {"good": 2, "bad": 1}), (frame.itertuples(), {"good": "b", "bad": "a"})):
+        assert data.read_minimal_pairs(rows, columns=columns)[0].good == "we sleep"
+    assert notices == []
+    data.read_minimal_pairs([("we sleep", "we sleeps")], columns={"good": "b"})
+    assert "has no column 'b'" in notices[0]
+
+
+def test_a_hub_datasets_numbered_classes_get_their_names():
+    class Dataset:
+        def __init__(self):
+            tags = SimpleNamespace(feature=SimpleNamespace(names=["O", "B-PER"]))
+            self.features = {
+                "label": SimpleNamespace(names=["positive", "negative"]),
+                "ner_tags": tags,
+                "tokens": object(),
+            }
+
+        def to_pandas(self):
+            words = {"tokens": [np.array(["Zoë", "sits"])] * 2, "ner_tags": [np.array([1, 0])] * 2}
+            return pd.DataFrame({"sentence": TEXTS[:2], "label": [1, 0], **words})
+
+    assert [one.label for one in data.read_examples(Dataset())] == ["negative", "positive"]
+    assert data.read_tagged(Dataset())[0].labels("bio") == ("B-PER", "O")
+    assert [one.label for one in data.read_glue(Dataset(), "sst2")] == ["1", "0"]
+
+
+def test_a_file_with_a_word_a_row_is_parted_by_its_sentence_column(write):
+    path = write("a.csv", "sentence_id,word,tag\n1,Zoë,B-PER\n1,sits,O\n2,we,O\n2,sleep,O\n")
+    assert [one.words for one in data.read_tagged(path)] == [("Zoë", "sits"), ("we", "sleep")]

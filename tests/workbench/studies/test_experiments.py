@@ -215,3 +215,16 @@ def test_a_mistake_in_an_analysis_is_refused_before_any_work(table, message, gri
     with pytest.raises(BertologyError, match=message):
         run_experiment(with_analyses(grid(), table), out=tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_an_analysis_is_computed_again_when_what_it_reads_besides_changes(grid, tmp_path, no_figures):
+    (tmp_path / "pairs").mkdir()
+    (tmp_path / "pairs/old.csv").write_text("good,bad\nwe sleep,we sleeps\n")
+    path = with_analyses(grid(), 'analysis = "score_pairs"\npairs = "pairs"', SCORE.replace("lines", "mistyped"))
+    assert "There is no file" in run_experiment(path).failures["error"][0]
+    (tmp_path / "pairs/old.csv").rename(tmp_path / "pairs/new.csv")
+    assert run_experiment(path).table("score_pairs")["phenomenon"][0] == "new"
+    shutil.copytree(tmp_path / "bert", tmp_path / "copy")
+    (tmp_path / "bert/snapshots").mkdir()
+    (tmp_path / "copy").rename(tmp_path / "bert/snapshots/step-0000001")
+    assert counts(run_experiment(path)) == (1, 2, 1)

@@ -18,7 +18,7 @@ from bertology.workbench.analyses.attribution.tokens import BASELINE_NAMES, word
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.means import MeanOverItems, by_item, carried, mean_interval
-from bertology.workbench.core.options import By, ColumnRoles, Option, Seed
+from bertology.workbench.core.options import By, ColumnRoles, NumpySeed, Option
 from bertology.workbench.core.targets.corpus import choose_targets
 from bertology.workbench.core.targets.explanation import Explanation
 from bertology.workbench.core.targets.options import (
@@ -152,7 +152,7 @@ def faithfulness(
     steps: Steps = None,
     draws: Annotated[int, Option("Random rankings to compare with.", least=1)] = 10,
     limit: SampleSize = None,
-    seed: Seed = 0,
+    seed: NumpySeed = 0,
     columns: ColumnRoles = None,
     by: By = None,
     hooks: Hooks = None,
@@ -173,7 +173,7 @@ def faithfulness(
     targets, named = choose_targets(
         wb, text, data, limit, seed, hooks, pair=pair, target=target, foil=foil, position=position, output=output
     )
-    named |= carried(targets, by)
+    named |= {**carried(targets, by), "provenance": {**named.get("provenance", {}), "methods": names}}
     curves, complaints = [], []
     for done, chosen in enumerate(targets):
         report("Comparing methods", done, len(targets))

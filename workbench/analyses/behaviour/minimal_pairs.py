@@ -13,7 +13,15 @@ from bertology.probes.records import MinimalPair
 from bertology.workbench.analyses.behaviour.likelihood import ScoringMethod, score_sentences
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
-from bertology.workbench.core.means import MeanOverItems, beside, columns_named, means, names_of, other_columns
+from bertology.workbench.core.means import (
+    MeanOverItems,
+    beside,
+    columns_named,
+    means,
+    names_of,
+    note_hidden,
+    other_columns,
+)
 from bertology.workbench.core.options import ColumnRoles, DataOption, Option
 from bertology.workbench.data import read_minimal_pairs
 from bertology.workbench.data.data import DataLike
@@ -73,7 +81,7 @@ class MinimalPairScores(MeanOverItems):
         table = self.table(names)
         accuracy, low, high = table[["accuracy", "low", "high"]].to_numpy().T[:, None]
         labels = tuple(
-            ", ".join(dict.fromkeys(cells)).replace("_", " ")
+            ", ".join(dict.fromkeys(cells)).replace("_", " " if names[0] in ("phenomenon", "paradigm") else "_")
             for cells in table[columns_named(table, names)].fillna("(none)").itertuples(index=False)
         )
         note = "95% intervals. Chance is 0.5."
@@ -109,7 +117,7 @@ def score_pairs(
     limit: Annotated[int | None, Option("Only the first so many pairs of each paradigm.", least=1)] = None,
     columns: ColumnRoles = None,
     by: Annotated[
-        str | Sequence[str],
+        str | Sequence[str] | None,
         Option("The rows: phenomenon, paradigm, pair, or a column of the data.", typed_as=list[str]),
     ] = "phenomenon",
     hooks: Hooks = None,
@@ -121,6 +129,7 @@ def score_pairs(
     """
     chosen, names = _first_of_each(read_minimal_pairs(pairs), limit), names_of(by)
     others = other_columns(chosen, names, "phenomenon", "paradigm", *["pair"] * (len(names) == 1))
+    note_hidden(others, *["pair"] * (names == ("pair",)))
     sentences = tuple(sentence for pair in chosen for sentence in (pair.good, pair.bad))
     scored = score_sentences(wb, sentences, method, hooks)
     good, bad = scored.scores.reshape(-1, 2).T

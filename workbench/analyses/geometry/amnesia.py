@@ -18,7 +18,7 @@ from bertology.probes.erasure.properties import fit_erasers, labelled_words
 from bertology.workbench.analyses.geometry.erasing import MASKED_WORDS, MaskedWords, Property, TestWords, TrainingWords
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
-from bertology.workbench.core.options import ColumnRoles, Layers, Option, Seed
+from bertology.workbench.core.options import ColumnRoles, Layers, NumpySeed, Option
 from bertology.workbench.core.result import Result
 from bertology.workbench.data import hold_out, read_tagged
 from bertology.workbench.data.data import DataLike
@@ -103,7 +103,7 @@ def amnesic(
     layers: Layers = None,
     max_predictions: Annotated[int, Option("How many of the model's predictions are scored.")] = 3000,
     masked_words: MaskedWords = MASKED_WORDS,
-    seed: Seed = 0,
+    seed: NumpySeed = 0,
     columns: ColumnRoles = None,
     hooks: Hooks = None,
 ) -> AmnesicReport:

@@ -7,7 +7,7 @@ from bertology.model.sites import hidden_site, parse_layers
 from bertology.probes.erasure.properties import fit_erasers
 from bertology.workbench.core.declaration import checked
 from bertology.workbench.core.loaded import LoadedModel
-from bertology.workbench.core.options import ColumnRoles, DataOption, Option, Seed
+from bertology.workbench.core.options import ColumnRoles, DataOption, NumpySeed, Option
 from bertology.workbench.data import read_tagged
 from bertology.workbench.data.data import DataLike
 from bertology.workbench.data.sentences import SENTENCES
@@ -32,7 +32,7 @@ def erase(
     layer: int,
     random: bool = False,
     masked_words: MaskedWords = MASKED_WORDS,
-    seed: Seed = 0,
+    seed: NumpySeed = 0,
     columns: ColumnRoles = None,
     hooks: Hooks = None,
 ) -> dict[str, DescribedHook]:

@@ -118,7 +118,7 @@ def cka(
     *,
     layers: Layers = None,
     other_layers: Annotated[
-        str | Iterable[int] | None, Option("The layers of the other model. By default all.")
+        str | int | Iterable[int] | None, Option("The layers of the other model. By default all.")
     ] = None,
     pooling: Pooling = "mean",
     debiased: Debiased = True,

@@ -14,12 +14,13 @@ from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.options import ColumnRoles, Option, Seed
 from bertology.workbench.data import read_tagged
 from bertology.workbench.data.data import DataLike
+from bertology.workbench.data.texts import TEXTS
 
 
 @analysis(command="tree")
 def decode_trees(
     wb: LoadedModel,
-    texts: Annotated[DataLike, replace(TEXT_DATA, help="The sentences to decode.", roles=())],
+    texts: Annotated[DataLike, replace(TEXT_DATA, help="The sentences to decode.", roles=TEXTS.roles)],
     *,
     train: TrainingWords,
     layer: Annotated[int, Option("The layer to read the tree from.")],

@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from bertology.model.errors import BertologyError, located
+from bertology.model.errors import BertologyError, located, notify
 from bertology.model.finetuning.answers import null_position
 from bertology.model.finetuning.encoding import Encoder, WordWindow
 from bertology.model.finetuning.tasks import is_labelled
@@ -118,6 +118,10 @@ def read_cases(
         if column is not None:
             tagged = map(_tagged, records, encoder.sentences(records), repeat(column), repeat(names))
             cases = [replace(case, classes=classes) for case in tagged if case.gold]
+            if words := sum(case.gold.count(-1) for case in cases):
+                notify(
+                    f"{words} words have a {column} tag that the model lacks. They count as wrong, and have no loss."
+                )
         elif task == "choice":
             cases = [Case(tuple(encoder.choices(one)), (one.label,), extra=one.extra) for one in records]
         else:
@@ -159,7 +163,9 @@ def _masked_words(wb: LoadedModel, records: Sequence[Prompt | MinimalPair], seed
 
 
 def _tagged(sentence: Sentence, windows: list[WordWindow], column: str, names: Sequence[str]) -> Case:
-    tags = sentence.labels(column)
+    # A model with plain labels such as PER marks no beginnings, and its labels go by the names of I- tags.
+    unmarked = column == "bio" and not any(name.startswith("B") for name in names)
+    tags = [f"I{tag[1:]}" if unmarked and tag[0] == "B" else tag for tag in sentence.labels(column)]
     found = {
         (row, at): names.index(tags[word]) if tags[word] in names else -1
         for row, window in enumerate(windows)

@@ -24,6 +24,7 @@ from bertology.workbench.core.means import (
     by_item,
     mean_interval,
     names_of,
+    note_hidden,
     other_columns,
     stored_items,
 )
@@ -188,7 +189,8 @@ def patch_activations(
         contrasts = [contrast(wb, chosen, encode_rows(wb, chosen.output, *other)[0])]
         named = naming(chosen)
     others = other_columns([found.clean for found in contrasts], groups)
-    named["provenance"] |= {"site": site}
+    note_hidden(others, *units)
+    named["provenance"] |= {"site": site, "by": [by, *groups] if groups else by}
     warn_of_limits(wb, [side for found in contrasts for side in (found.clean, found.corrupted)])
     numbers, effects = _patch(wb, contrasts, by, sites, method == "gradient", hooks)
     at_clean, at_corrupted = numbers.mean(0).tolist()

@@ -19,13 +19,13 @@ from bertology.workbench.analyses.interventions.cases import Case, Cases, read_c
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.means import MeanOverItems, by_item, carried, mean_interval, stored_items
-from bertology.workbench.core.options import By, ColumnRoles, Option, Seed
+from bertology.workbench.core.options import By, ColumnRoles, NumpySeed, Option, Seed
 from bertology.workbench.core.result import Result
 from bertology.workbench.core.targets.corpus import sample
 from bertology.workbench.core.targets.options import PROMPT_DATA, SampleSize
 from bertology.workbench.core.targets.target import GRADIENT_BUDGET
 from bertology.workbench.core.task_data import LabelMap
-from bertology.workbench.data.data import DataLike
+from bertology.workbench.data.data import Data, DataLike
 from bertology.workbench.figures.descriptions import Array, Curves, Heatmap, Series
 
 LabelledData = Annotated[
@@ -152,7 +152,7 @@ def prune_heads(
     ] = None,
     draws: Annotated[int, Option("Random orders to compare with.", least=1)] = 5,
     limit: SampleSize = None,
-    seed: Seed = 0,
+    seed: NumpySeed = 0,
     label_map: LabelMap = None,
     columns: ColumnRoles = None,
     hooks: Hooks = None,
@@ -195,6 +195,11 @@ def prune_heads(
         most_first=values[1],
         random=values[2:],
         count=len(scored.cases),
+        provenance={}
+        if test is None
+        else {
+            "test": {"data": Data.of(test).description, "data_hash": Data.of(test).hash, "limit": limit, "seed": seed}
+        },
     )
 
 

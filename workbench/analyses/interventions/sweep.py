@@ -30,7 +30,7 @@ from bertology.workbench.core.targets.options import (
     TokenPosition,
 )
 from bertology.workbench.core.targets.target import Target
-from bertology.workbench.data.data import DataLike
+from bertology.workbench.data.data import Data, DataLike
 from bertology.workbench.figures.descriptions import Array, Bars, Heatmap
 
 
@@ -116,6 +116,11 @@ def ablate_heads(
     mean, low, high = mean_interval(effects)
     ablation = "zero" if reference is None else f"its mean over {reference_name(reference)}"
     named["provenance"] = {**named.get("provenance", {}), "ablation": ablation}
+    if reference is not None:
+        known = Data.of(reference)
+        named["provenance"]["reference"] = (
+            known.given if isinstance(known.first_item, str) and isinstance(known.given, list | tuple) else known.hash
+        )
     return HeadSweep(
         **named,
         effects=mean,

@@ -5,18 +5,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, TypeAlias
 
+import numpy as np
+import pandas as pd
+
 from bertology.model.errors import BertologyError
 from bertology.model.hooks import Hooks
 from bertology.model.progress import track
+from bertology.model.records import NO_LABEL
 from bertology.model.storage import PathLike
 from bertology.probes.engine.datasets import ALIASES, check_task, choose_sites
 from bertology.probes.engine.probing import Probing
 from bertology.probes.engine.settings import PROBE_POOLINGS, PROBES, ProbeSettings, parse_controls
+from bertology.workbench.analyses.probing.applying import labels_words
 from bertology.workbench.analyses.probing.datasets import PROBE_ROLES, read_dataset
 from bertology.workbench.analyses.probing.report import ProbeReport
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel, load_like, snapshots_of
-from bertology.workbench.core.means import carried
+from bertology.workbench.core.means import carried, word_columns
 from bertology.workbench.core.options import (
     By,
     ColumnRoles,
@@ -110,7 +115,11 @@ def probe(
     if by and probe == "structural":
         raise BertologyError("A structural probe is scored on whole trees, and keeps no scores to group.")
     dataset, tested = read_dataset(task, Data.of(train), None if test is None else Data.of(test), labelled_only, seed)
-    gathering, grouping = Gathering(), carried(dataset.test, by, "label")
+    words = pd.DataFrame(word_columns(dataset.test, by) if labels_words(task) else {})
+    if labelled_only and len(words):
+        words = words[np.array(word_columns(dataset.test, task)[task]) != NO_LABEL].reset_index(drop=True)
+    gathering, grouping = Gathering(), carried(dataset.test, by, "label", *words)
+    grouping["word_columns"] = words if len(words) else None
     for name, wb in _models(model, snapshots, device, precision):
         chosen = choose_sites(wb.checkpoint, task, layers, sites)
         fitted, scored = dataset.items(wb.checkpoint, settings)

@@ -47,6 +47,7 @@ class ProbeScores(MeanOverItems):
     sources: tuple[str, ...]
     heads: NDArray[np.int32]  # for structural probes, each test word's head and part of speech
     tags: tuple[str, ...]
+    word_columns: pd.DataFrame | None = None  # those that `by` named, a row a test word
 
     @property
     def _overall(self) -> pd.DataFrame:
@@ -70,7 +71,8 @@ class ProbeScores(MeanOverItems):
         for fit in fits:
             value = fit["predicted"] == self.gold if self.classes else (fit["predicted"] - self.gold) ** 2
             place = {name: fit.get(name) for name in self.grouping}
-            tables.append(pd.DataFrame({"item": self.groups, **place, "label": label, self.measure: value}))
+            table = pd.DataFrame({"item": self.groups, **place, "label": label, self.measure: value})
+            tables.append(beside(table, self.word_columns))
         return pd.concat(tables, ignore_index=True).astype(dict.fromkeys(("step", "layer", "head"), "Int64"))
 
     def choose(self, **where: Any) -> Fit:
@@ -101,7 +103,7 @@ class ProbeScores(MeanOverItems):
                 "source": np.array(self.sources, object)[self.groups],
             }
         )
-        return beside(table, self.others, self.groups)
+        return beside(beside(table, self.word_columns), self.others, self.groups)
 
     def mistakes(self, **where: Any) -> pd.DataFrame:
         """The misclassified test items; for numbers, all items with the largest errors first."""

@@ -11,7 +11,7 @@ from bertology.workbench.analyses.tasks.results import Evaluation
 from bertology.workbench.analyses.tasks.scoring import score_task
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
-from bertology.workbench.core.means import names_of, other_columns
+from bertology.workbench.core.means import names_of, other_columns, word_columns
 from bertology.workbench.core.options import By, ColumnRoles, DataOption, LabelColumn, Option, PairColumn, TextColumn
 from bertology.workbench.core.reading import settled_reading
 from bertology.workbench.core.task_data import (
@@ -63,8 +63,11 @@ def evaluate(
     reading = reading.given(
         max_length=max_length, overlap=overlap, max_answer_length=max_answer_length, no_answer=no_answer
     )
-    others = other_columns(records, by, "label", "prediction")
-    found = score_task(wb.checkpoint, reading, records, column=column, names=names, others=others, hooks=hooks)
+    words = word_columns(records, by)
+    others = other_columns(records, by, "label", "prediction", *words)
+    found = score_task(
+        wb.checkpoint, reading, records, column=column, names=names, others=others, words=words, hooks=hooks
+    )
     if unseen := found.by_label.query("count == 0")["label"].tolist():
         notify(f"The model predicted {', '.join(unseen[:20])}, which the data never has; each counts as an error.")
     note_undefined(found.metrics)

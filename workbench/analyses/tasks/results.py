@@ -59,6 +59,7 @@ class Evaluation(MeanOverItems):
             return table
         groups = [rows for _, rows in items.groupby(keys, sort=False, dropna=False)] if keys else [items]
         metrics = pd.DataFrame([task_metrics(TASKS[self.task], rows, entities=entities)[0] for rows in groups])
+        table = table.rename(columns={name: f"{name} (data)" for name in keys if name in metrics})
         return pd.concat([table, metrics.drop(columns=list(table), errors="ignore")], axis=1)
 
     def _draw_bars(self) -> Bars:

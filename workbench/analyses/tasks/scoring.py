@@ -1,6 +1,6 @@
 """Predictions beside the data's labels, and the task's metrics on them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -11,6 +11,7 @@ from bertology.model.finetuning.tasks import is_labelled
 from bertology.model.hooks import Hooks
 from bertology.workbench.analyses.tasks.results import Evaluation
 from bertology.workbench.analyses.tasks.tables import beside_predictions, prediction_table
+from bertology.workbench.core.means import beside
 from bertology.workbench.core.reading import Reading
 
 
@@ -22,9 +23,13 @@ def score_task(
     column: str | None = None,
     names: Sequence[str] | None = None,
     others: pd.DataFrame | None = None,
+    words: Mapping[str, list[str]] | None = None,
     hooks: Hooks = None,
 ) -> Evaluation:
-    """`column` holds a token task's tags. `names` are the data's names for the model's labels, where they differ."""
+    """`column` holds a token task's tags. `names` are the data's names for the model's labels, where they differ.
+
+    `others` and `words` are the user's other columns, of the records and of their words.
+    """
     task, table = reading.kind, prediction_table(checkpoint, reading, records, hooks)
     if names is not None:
         table["prediction"] = table["prediction"].map(dict(zip(checkpoint.model.config.labels, names, strict=True)))
@@ -36,6 +41,7 @@ def score_task(
         table["label"] = [record.label for record in records]
     else:
         table["label"] = [tag for sentence in records for tag in sentence.labels(column)]
+        table = beside(table, pd.DataFrame(words) if words else None)
         table = table[[is_labelled(tag, column) for tag in table["label"]]].reset_index(drop=True)
     if task.head != "span" and not task.is_number:
         table["correct"] = table["label"] == table["prediction"]

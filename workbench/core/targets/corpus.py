@@ -74,7 +74,7 @@ def choose_targets(
 
 
 def note_cuts(wb: LoadedModel, output: str, inputs: Sequence[Sequence[Alignment]]) -> None:
-    """One notice for all that `fit` has cut."""
+    """One notice for all rows that were cut quietly."""
     if output in ("token", "span"):  # these are read in windows
         return
     most = encoder_for(wb, output).max_length

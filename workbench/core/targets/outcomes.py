@@ -169,8 +169,8 @@ def _span(request: Asked) -> Outcomes:
         scores = span_scores(
             WindowedPassage(alignment, request.windows), [rows.numpy() for rows in logits], LONGEST_ANSWER
         )
-        spans = [(first, first + after) for first, after in np.argwhere(scores != -np.inf).tolist()]
-        outcome = best(starting_there(spans))
+        firsts = np.flatnonzero(np.isfinite(scores).any(1))
+        outcome = best(starting_there([(first, first + int(scores[first].argmax())) for first in firsts.tolist()]))
         if min(scores_of(null, null).values()) > max(scores_of(*(cell.position for cell in outcome.cells)).values()):
             notify("The model scores 'no answer' above the best span, which is explained. Its target is ''.")
         return outcome
