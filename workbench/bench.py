@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from bertology.model.hooks import Hooks
+from bertology.workbench import analyses
 from bertology.workbench.analyses import (
     attention,
     attribution,
     behaviour,
     embedding,
     geometry,
-    import_analyses,
     interventions,
     probing,
     tasks,
@@ -90,6 +90,6 @@ class Workbench(LoadedModel):
         project_word = geometry.project_word
 
 
-import_analyses()
+analyses.import_analyses()
 for _name, _declared in ANALYSES.items():
     setattr(Workbench, _name, _declared.call)

@@ -66,25 +66,17 @@ def _score(
 ) -> None:
     given = call.arguments(declaration_of(behaviour.score))
     data = Data.of(given["sentences"], given.get("columns"), text=text_column, good=good_column, bad=bad_column)
-    asks_for_pairs = data.columns.keys() & {"good", "bad"} or {*given.get("by", ())} & {
-        "phenomenon",
-        "paradigm",
-        "pair",
-    }
+    chosen, by = data.columns.keys(), set(given.get("by", ()))
+    asks_for_pairs = bool(chosen & {"good", "bad"} or by & {"phenomenon", "paradigm", "pair"})
     if text_column and asks_for_pairs:
         raise BertologyError(
             "--text-column reads single sentences; --good-column, --bad-column and --by are for pairs."
         )
-    are_pairs = "text" not in data.columns and is_minimal_pairs(data)
-    if (
-        not (are_pairs or data.columns)
-        and (roles := data.first_table(TEXTS))
-        and not (has_text(roles) or asks_for_pairs)
-    ):
+    are_pairs = "text" not in chosen and (asks_for_pairs or is_minimal_pairs(data))
+    if not (are_pairs or chosen) and (roles := data.first_table(TEXTS)) and not has_text(roles):
         how = "For single sentences use --column text=NAME, and for pairs --column good=NAME --column bad=NAME."
         raise roles.table.missing("'text' or 'sentence', nor 'good' and 'bad'", how)
-    is_pairs = are_pairs or (asks_for_pairs and "text" not in data.columns)
-    result = call.run(behaviour.score_pairs if is_pairs else behaviour.score, columns=data.columns or None)
+    result = call.run(behaviour.score_pairs if are_pairs else behaviour.score, columns=data.columns or None)
     call.show(replace(result, provenance={**result.provenance, "files": call.flags["sentences"]}))
 
 

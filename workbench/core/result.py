@@ -102,12 +102,20 @@ class Result(ABC):
             return write_text(path, (figures.to_csv if suffix == ".csv" else figures.to_booktabs)(self.frame))
         return write_stored(path, self, lambda: self.frame)
 
+    def _summary(self) -> tuple[str, pd.DataFrame]:
+        """The heading and the table that stand for the result at a prompt or in a notebook."""
+        return type(self).__name__, self.frame
+
     def __repr__(self) -> str:
-        return f"{type(self).__name__}\n{self.frame!r}" + "".join(f"\nNote: {notice}" for notice in self.notices)
+        heading, table = self._summary()
+        return "\n".join([heading, repr(table), *(f"Note: {notice}" for notice in self.notices)])
 
     def _repr_html_(self) -> str:
-        notes = "".join(f"<p>Note: {html.escape(notice)}</p>" for notice in self.notices)
-        return f"<b>{type(self).__name__}</b>{self.frame.to_html(max_rows=30, index=False)}{notes}"
+        heading, table = self._summary()
+        rows = table.to_html(max_rows=30, max_cols=30, index=table.index.name is not None)
+        return f"<b>{html.escape(heading)}</b>{rows}" + "".join(
+            f"<p>Note: {html.escape(one)}</p>" for one in self.notices
+        )
 
 
 def load_result(path: PathLike) -> Result:

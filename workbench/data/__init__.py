@@ -1,5 +1,6 @@
 """The one way in. Every reader takes all that `Data` does, and gives plain records."""
 
+from bertology.probes.splits import hold_out
 from bertology.workbench.data.catalogue import DataSet, data_sets, fetch_data
 from bertology.workbench.data.choices import read_choices
 from bertology.workbench.data.corpus import read_corpus
@@ -11,7 +12,6 @@ from bertology.workbench.data.minimal_pairs import is_minimal_pairs, read_minima
 from bertology.workbench.data.sentences import read_bio, read_conllu, read_tagged
 from bertology.workbench.data.sources import Source, Sources, data_hash, resolve
 from bertology.workbench.data.span_pairs import read_gap, read_wic
-from bertology.workbench.data.splits import hold_out
 from bertology.workbench.data.squad import read_squad
 from bertology.workbench.data.structured import read_json, read_toml
 from bertology.workbench.data.texts import TEXTS, read_texts, text_records

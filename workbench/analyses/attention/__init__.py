@@ -1,7 +1,7 @@
 """What attention heads do: views of one text, and statistics, relations and clusters over a corpus."""
 
+from bertology.probes.attention.axes import AttentionUnit
 from bertology.workbench.analyses.attention.accuracies import HeadRelations
-from bertology.workbench.analyses.attention.axes import AttentionUnit
 from bertology.workbench.analyses.attention.clusters import HeadClusters
 from bertology.workbench.analyses.attention.corpus import head_clusters, head_statistics
 from bertology.workbench.analyses.attention.maps import AttentionMap

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from bertology.model.errors import BertologyError
 from bertology.model.records import NO_LABEL, Sentence
-from bertology.workbench.analyses.attention.axes import Axis, labels_of
+from bertology.probes.attention.axes import Axis, labels_of
 from bertology.workbench.figures.descriptions import Arc, Arcs
 
 

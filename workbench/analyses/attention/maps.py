@@ -1,6 +1,5 @@
 """`AttentionMap`: the attention of some heads on one text, and its figures."""
 
-import html
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,8 +10,8 @@ from numpy.typing import NDArray
 
 from bertology.model.errors import BertologyError, check_choice, collect_notices, notify
 from bertology.model.records import Sentence
+from bertology.probes.attention.axes import Axis, common_units, find_units, labels_of, merging_matrix
 from bertology.workbench.analyses.attention.arcs import attention_arcs
-from bertology.workbench.analyses.attention.axes import Axis, common_units, find_units, labels_of, merging_matrix
 from bertology.workbench.core.result import Result
 from bertology.workbench.figures.descriptions import Description, Grid, Heatmap, Lines
 from bertology.workbench.figures.scales import span
@@ -203,11 +202,4 @@ class AttentionMap(Result):
         """The first map as a matrix, since the tidy table of a long text has millions of rows."""
         more = f" (and {len(self.heads) - 1} more)" if len(self.heads) > 1 else ""
         matrix = pd.DataFrame(self.weights[0].round(3), pd.Index(self.queries, name="query"), list(self.keys))
-        return " ".join([f"AttentionMap {self._title(0)}{more}", *(f"Note: {n}" for n in self.notices)]), matrix
-
-    def __repr__(self) -> str:
-        return "{}\n{!r}".format(*self._summary())
-
-    def _repr_html_(self) -> str:
-        heading, matrix = self._summary()
-        return f"<b>{html.escape(heading)}</b>{matrix.to_html(max_rows=30, max_cols=30)}"
+        return f"AttentionMap {self._title(0)}{more}", matrix

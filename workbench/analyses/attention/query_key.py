@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bertology.model.errors import BertologyError, notify
 from bertology.model.sites import Heads
-from bertology.workbench.analyses.attention.axes import Axis, find_units, units_of
+from bertology.probes.attention.axes import Axis, find_units, units_of
 from bertology.workbench.analyses.attention.views import is_hooked
 from bertology.workbench.core.declaration import recorded
 from bertology.workbench.core.forward import ForwardPass

@@ -12,7 +12,7 @@ from bertology.model.kernels import linear
 from bertology.model.layers import Attention
 from bertology.model.sites import Head, Heads, Site, expand
 from bertology.model.text.alignment import Alignment
-from bertology.workbench.analyses.attention.axes import Axis, units_of
+from bertology.probes.attention.axes import Axis, units_of
 from bertology.workbench.analyses.attention.maps import VIEWS, AttentionMap
 from bertology.workbench.core.declaration import recorded
 from bertology.workbench.core.forward import ForwardPass

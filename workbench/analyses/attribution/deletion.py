@@ -11,9 +11,8 @@ import torch
 from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.hooks import Hooks
 from bertology.model.progress import report, show_progress
-from bertology.workbench.analyses.attribution.convergence import Steps
 from bertology.workbench.analyses.attribution.methods import ATTRIBUTION_METHODS, MethodSettings
-from bertology.workbench.analyses.attribution.paths import Baseline, EmbeddingPath, sum_ends
+from bertology.workbench.analyses.attribution.paths import Baseline, EmbeddingPath, Steps, sum_ends
 from bertology.workbench.analyses.attribution.tokens import BASELINE_NAMES, word_numbers
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel

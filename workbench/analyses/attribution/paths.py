@@ -13,6 +13,9 @@ from bertology.workbench.core.targets.target import GRADIENT_BUDGET, Readout, Te
 
 Baseline = Annotated[str, Option("What stands for a missing word.", choices=("pad", "mask", "zero"))]
 
+Steps = Annotated[int | None, Option("Steps of the integral. By default as many as it needs.", least=1)]
+MaxSteps = Annotated[int, Option("The cap on steps that are added.", least=1)]
+
 
 class EmbeddingPath:
     """From a baseline to one input. Positions, segments and the attention mask are the same all along it."""

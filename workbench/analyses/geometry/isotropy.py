@@ -8,9 +8,8 @@ import pandas as pd
 
 from bertology.model.errors import BertologyError, notify
 from bertology.model.hooks import Hooks
-from bertology.model.sites import hidden_site, parse_layers
+from bertology.model.sites import parse_layers
 from bertology.model.text.alignment import words_of
-from bertology.probes.activations import Activations, Passage
 from bertology.probes.geometry import measure_cosines
 from bertology.workbench.analyses.geometry.sentences import (
     MAX_WORDS,
@@ -20,6 +19,7 @@ from bertology.workbench.analyses.geometry.sentences import (
     describe_texts,
     read_sentences,
     sample_words,
+    word_vectors,
 )
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
@@ -100,12 +100,10 @@ def anisotropy(
         raise BertologyError(f"Self-similarity needs min_contexts of 2 or more, not {min_contexts}.")
     sentences = sample_words(read_sentences(texts), max_words, seed)
     alignments = align(wb, sentences)
-    passages = [Passage.of_words(alignment) for alignment in alignments]
-    sites = [hidden_site(layer) for layer in chosen]
-    activations = Activations(wb.checkpoint, passages, sites, pooling=pooling, hooks=hooks)
+    activations = word_vectors(wb, alignments, chosen, pooling, hooks)
     types, names = pd.Series([word.lower() for text in alignments for word in words_of(text)]).factorize()
     copies, _ = pd.Series([alignment.ids for alignment in alignments]).factorize()
-    contexts = np.repeat(copies, [len(passage.spans) for passage in passages])
+    contexts = np.repeat(copies, [len(alignment.text_word_spans) for alignment in alignments])
     measured = [measure_cosines(vectors, types, contexts) for vectors in activations.values()]
     frequent = measured[0].contexts >= min_contexts
     if not frequent.any():

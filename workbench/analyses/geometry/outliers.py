@@ -9,7 +9,6 @@ import torch
 
 from bertology.model.errors import BertologyError, notify
 from bertology.model.hooks import Hooks
-from bertology.probes.activations import Activations, Passage
 from bertology.workbench.analyses.geometry.sentences import (
     MAX_WORDS,
     TEXT_DATA,
@@ -18,6 +17,7 @@ from bertology.workbench.analyses.geometry.sentences import (
     describe_texts,
     read_sentences,
     sample_words,
+    word_vectors,
 )
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
@@ -124,8 +124,7 @@ def outlier_dimensions(
     activation, used = None, {}
     if texts is not None:
         sentences = sample_words(read_sentences(texts), max_words, seed)
-        passages = [Passage.of_words(alignment) for alignment in align(wb, sentences)]
-        layers = Activations(wb.checkpoint, passages, ["layer.*.out"], hooks=hooks).values()
+        layers = word_vectors(wb, align(wb, sentences), range(1, wb.config.layers + 1), "mean", hooks).values()
         activation = _deviations(np.array([vectors.mean(0, dtype=np.float64) for vectors in layers]))
         used = describe_texts(texts, sentences)
     if not (scale.std(1).any() or bias.std(1).any()):

@@ -13,11 +13,18 @@ from bertology.model.errors import BertologyError, notify
 from bertology.model.hooks import Hooks
 from bertology.model.progress import track
 from bertology.model.records import NO_LABEL, Sentence, check_column
-from bertology.model.sites import hidden_site, parse_layers
-from bertology.probes.activations import Activations, Passage
+from bertology.model.sites import parse_layers
+from bertology.probes.activations import Passage
 from bertology.probes.geometry import PROJECTIONS, project
 from bertology.probes.geometry.alignment import word_offsets
-from bertology.workbench.analyses.geometry.sentences import AnyText, Texts, align, describe_texts, read_sentences
+from bertology.workbench.analyses.geometry.sentences import (
+    AnyText,
+    Texts,
+    align,
+    describe_texts,
+    read_sentences,
+    word_vectors,
+)
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.means import beside, other_columns
@@ -119,9 +126,10 @@ def project_word(
     if len(found) < 3:
         raise BertologyError(f"A projection needs at least 3 occurrences of {word!r}; the texts have {len(found)}.")
     found.sort(key=lambda occurrence: occurrence[:2])
-    sites, passages = [hidden_site(layer) for layer in chosen], [occurrence.passage for occurrence in found]
-    activations = Activations(wb.checkpoint, passages, sites, pooling=pooling, hooks=hooks)
-    projected = [project(activations[site], method=method, seed=seed) for site in track(sites, "Projecting")]
+    activations = word_vectors(wb, (occurrence.passage for occurrence in found), chosen, pooling, hooks)
+    projected = [
+        project(activations[site], method=method, seed=seed) for site in track(list(activations), "Projecting")
+    ]
     return WordProjection(
         model=wb.name,
         word=word,

@@ -2,12 +2,16 @@
 
 import hashlib
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, TypeAlias
 
 from bertology.model.errors import BertologyError, notify
+from bertology.model.hooks import Hooks
 from bertology.model.records import Example, Sentence
+from bertology.model.sites import hidden_site
 from bertology.model.text.alignment import Alignment
+from bertology.probes.activations import Passage
+from bertology.probes.activations.cache import Activations
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.options import DataOption, Option
 from bertology.workbench.data.data import Data, DataLike
@@ -64,3 +68,11 @@ def describe_texts(texts: DataLike, read: Sequence[AnyText]) -> dict[str, Any]:
         "data": Data.of(texts).description,
         "data_hash": hashlib.sha256(content.encode(errors="replace")).hexdigest(),
     }
+
+
+def word_vectors(
+    wb: LoadedModel, passages: Iterable[Alignment | Passage], layers: Iterable[int], pooling: str, hooks: Hooks
+) -> Activations:
+    """By layer. Of a whole text, every word is read."""
+    spans = [one if isinstance(one, Passage) else Passage.of_words(one) for one in passages]
+    return Activations(wb.checkpoint, spans, list(map(hidden_site, layers)), pooling=pooling, hooks=hooks)

@@ -10,9 +10,9 @@ import pandas as pd
 from bertology.model.errors import BertologyError, notify
 from bertology.model.hooks import Hooks
 from bertology.model.progress import track
-from bertology.model.sites import hidden_site, parse_layers
+from bertology.model.sites import parse_layers
 from bertology.model.storage import PathLike
-from bertology.probes.activations import Activations, Passage
+from bertology.probes.activations import Passage
 from bertology.probes.geometry import linear_cka, shared_words
 from bertology.workbench.analyses.geometry.sentences import (
     MAX_WORDS,
@@ -22,6 +22,7 @@ from bertology.workbench.analyses.geometry.sentences import (
     describe_texts,
     read_sentences,
     sample_words,
+    word_vectors,
 )
 from bertology.workbench.analyses.probing.drawing import short_names
 from bertology.workbench.core.declaration import analysis
@@ -141,15 +142,15 @@ def cka(
     if other is None:
         second, theirs = wb, ours
         passages = [Passage.of_words(alignment) for alignment in align(wb, sentences)]
-        values = linear_cka(_read(wb, passages, ours, pooling, hooks).values(), debiased=debiased)
+        values = linear_cka(word_vectors(wb, passages, ours, pooling, hooks).values(), debiased=debiased)
     else:
         second = other if isinstance(other, LoadedModel) else load_like(wb, other)
         theirs = parse_layers(other_layers, second.config.layers)
         pairs = [shared_words(pair) for pair in zip(align(wb, sentences), align(second, sentences), strict=True)]
         passages = [pair[0] for pair in pairs]
         values = linear_cka(
-            _read(wb, passages, ours, pooling, hooks).values(),
-            _read(second, [pair[1] for pair in pairs], theirs, pooling, other_hooks).values(),
+            word_vectors(wb, passages, ours, pooling, hooks).values(),
+            word_vectors(second, [pair[1] for pair in pairs], theirs, pooling, other_hooks).values(),
             debiased=debiased,
         )
     _note_undefined(values)
@@ -189,8 +190,8 @@ def snapshot_cka(
     for folder in track(list(snapshots.values()), "Comparing snapshots"):
         snapshot = load_like(wb, folder)
         pairs = [shared_words(pair) for pair in zip(alignments, align(snapshot, sentences), strict=True)]
-        final = _read(wb, [pair[0] for pair in pairs], chosen, pooling, hooks)
-        earlier = _read(snapshot, [pair[1] for pair in pairs], chosen, pooling, hooks)
+        final = word_vectors(wb, [pair[0] for pair in pairs], chosen, pooling, hooks)
+        earlier = word_vectors(snapshot, [pair[1] for pair in pairs], chosen, pooling, hooks)
         values.append([linear_cka([earlier[site]], [final[site]], debiased=debiased).item() for site in final])
         weights.append(snapshot.checkpoint.fingerprint())
     _note_undefined(np.array(values))
@@ -202,10 +203,6 @@ def snapshot_cka(
         words=final.rows,
         provenance={"layers": chosen, "snapshot_weights": weights, **describe_texts(texts, sentences)},
     )
-
-
-def _read(wb: LoadedModel, passages: list[Passage], layers: list[int], pooling: str, hooks: Hooks) -> Activations:
-    return Activations(wb.checkpoint, passages, [hidden_site(layer) for layer in layers], pooling=pooling, hooks=hooks)
 
 
 def _note_undefined(values: Array) -> None:

@@ -9,13 +9,13 @@ from typing import Any
 from bertology.model.errors import BertologyError, notify
 from bertology.model.finetuning.tasks import TASKS
 from bertology.probes.engine.datasets import SPAN_TASKS, TEXT_TASKS, TREE_TASKS, Dataset, check_labels
+from bertology.probes.splits import hold_out
 from bertology.workbench.core.task_data import read_records
 from bertology.workbench.data.catalogue import data_sets
 from bertology.workbench.data.data import Data
 from bertology.workbench.data.examples import EXAMPLE_ROLES, is_senteval, read_senteval
 from bertology.workbench.data.sentences import SENTENCES, read_tagged
 from bertology.workbench.data.span_pairs import COREFERENCES, SENSE_PAIRS, read_gap, read_wic
-from bertology.workbench.data.splits import hold_out
 
 _TEST_SHARE = 0.2
 

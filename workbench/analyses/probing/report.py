@@ -1,6 +1,5 @@
 """What a probing run found, with enough kept to look at its errors and to apply its probes without fitting again."""
 
-import html
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -68,17 +67,10 @@ class ProbeReport(ProbeScores):
     def describe(self, kind: str | None = None, **options: Any) -> Description:
         return drawing.draw(self, kind or self._default_kind, options)
 
-    def __repr__(self) -> str:
-        table = (self.frame if self.grouped_by else self.summary).to_string(
-            index=False, max_rows=40, float_format="{:.4g}".format, na_rep=""
-        )
-        return f"ProbeReport: {self.probe} probe for {self.task}\n{table}" + "".join(
-            f"\nNote: {n}" for n in self.notices
-        )
+    def _summary(self) -> tuple[str, pd.DataFrame]:
+        return f"ProbeReport: {self.probe} probe for {self.task}", self.frame if self.grouped_by else self.summary
 
-    def _repr_html_(self) -> str:
-        notes = "".join(f"<p>Note: {html.escape(notice)}</p>" for notice in self.notices)
-        table = (self.frame if self.grouped_by else self.summary).to_html(
-            index=False, max_rows=40, float_format="{:.4g}".format, na_rep=""
-        )
-        return f"<b>ProbeReport: {html.escape(f'{self.probe} probe for {self.task}')}</b>{table}{notes}"
+    def __repr__(self) -> str:
+        heading, table = self._summary()  # with every column, which pandas' own would cut
+        rows = table.to_string(index=False, max_rows=40, float_format="{:.4g}".format, na_rep="")
+        return "\n".join([heading, rows, *(f"Note: {notice}" for notice in self.notices)])

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
+import pandas as pd
+
 from bertology.workbench.core.result import Result
 from bertology.workbench.core.targets.target import Target
 from bertology.workbench.figures.descriptions import Description
@@ -24,8 +26,8 @@ class Explanation(Result):
         texts = {name: text.replace(") - logit(", ") − logit(") for name, text in texts.items()}
         return replace(drawn, **texts, note=re.sub(r"(?<= )-(?=\d+\.\d)", "−", drawn.note))
 
-    def __repr__(self) -> str:
-        return super().__repr__().replace("\n", f" of {self.explained}\n", 1)
+    def _summary(self) -> tuple[str, pd.DataFrame]:
+        return f"{type(self).__name__} of {self.explained}", self.frame
 
 
 def naming(target: Target) -> dict[str, Any]:

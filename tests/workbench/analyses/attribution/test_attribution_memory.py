@@ -22,7 +22,7 @@ attribute(wb, "the [MASK]", steps=2)
 print(peak())
 for steps, budget in ((50, None), (200, None), (50, 50 * 512)):
     if budget:
-        sys.modules["bertology.workbench.analyses.attribution.path"].GRADIENT_BUDGET = budget
+        sys.modules["bertology.workbench.analyses.attribution.paths"].GRADIENT_BUDGET = budget
     assert len(attribute(wb, "[MASK]" + " cat" * 509, steps=steps).tokens) == 512
     print(peak())
 """

@@ -1,20 +1,16 @@
 """How many steps an integral along the path needs."""
 
 from collections.abc import Callable
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 from torch import Tensor
 
 from bertology.model.errors import notify
-from bertology.workbench.core.options import Option
 
 FIRST_STEPS = 32
 MAX_STEPS = 512
 MOST_ERROR = 0.02
 MOST_MOVEMENT = 0.05  # of the scores' total size, between one step count and the next
-
-Steps = Annotated[int | None, Option("Steps of the integral. By default as many as it needs.", least=1)]
-MaxSteps = Annotated[int, Option("The cap on steps that are added.", least=1)]
 
 
 class Integral(NamedTuple):
