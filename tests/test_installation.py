@@ -63,3 +63,11 @@ def test_a_wheel_holds_every_file_and_runs_elsewhere(demo_workspace, tmp_path):
     for arguments in (["demo", "--no-app"], ["figure", "demo", "The cats sleep.", "--head", "1-1", "-o", "a.html"]):
         subprocess.run([environment / "bin/bertology", *arguments], cwd=tmp_path, check=True)
     assert "sleep" in (tmp_path / "a.html").read_text(encoding="utf-8")
+
+
+def test_a_workbench_does_not_wait_for_libraries_that_only_some_analyses_need():
+    script = "import sys\nfrom bertology.workbench import Workbench\nprint(*sys.modules)"
+    loaded = set(
+        subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    )
+    assert "torch" in loaded and not {"sklearn", "scipy", "captum", "matplotlib", "plotly", "pydantic"} & loaded

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from bertology.model.hooks import HookContext, Hooks, Recorder
 from bertology.model.progress import report
 from bertology.model.sites import Site, hidden_site
-from bertology.probes.measures.convergence import MAX_STEPS, integrate
 from bertology.workbench.analyses.attention.per_head import head_columns, head_heatmap
+from bertology.workbench.analyses.attribution.convergence import MAX_STEPS, integrate
 from bertology.workbench.analyses.attribution.paths import Baseline, EmbeddingPath, MaxSteps, Steps, sum_ends
 from bertology.workbench.analyses.attribution.tokens import BASELINE_NAMES
 from bertology.workbench.core.declaration import analysis

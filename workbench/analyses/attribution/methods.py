@@ -10,7 +10,7 @@ from torch import Tensor
 
 from bertology.model.errors import check_count
 from bertology.model.progress import report, track
-from bertology.probes.measures.convergence import MAX_STEPS, Integral, integrate
+from bertology.workbench.analyses.attribution.convergence import MAX_STEPS, Integral, integrate
 from bertology.workbench.analyses.attribution.paths import EmbeddingPath
 
 SAMPLES = 25

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bertology.model.errors import BertologyError, notify
 from bertology.model.hooks import Hooks
-from bertology.probes.measures.convergence import MAX_STEPS
+from bertology.workbench.analyses.attribution.convergence import MAX_STEPS
 from bertology.workbench.analyses.attribution.methods import ATTRIBUTION_METHODS, SAMPLES, MethodSettings
 from bertology.workbench.analyses.attribution.paths import Baseline, EmbeddingPath, MaxSteps, Steps, sum_ends
 from bertology.workbench.core.declaration import analysis

@@ -14,7 +14,6 @@ from bertology.model.progress import track
 from bertology.model.records import NO_LABEL
 from bertology.model.storage import PathLike
 from bertology.probes.engine.datasets import ALIASES, check_task, choose_sites
-from bertology.probes.engine.probing import Probing
 from bertology.probes.engine.settings import PROBE_POOLINGS, PROBES, ProbeSettings, parse_controls
 from bertology.workbench.analyses.probing.applying import labels_words
 from bertology.workbench.analyses.probing.datasets import PROBE_ROLES, read_dataset
@@ -96,8 +95,9 @@ def probe(
     by: columns of the test data, by which the first seed's scores are given.
     device, precision: for the models that are given by name.
     """
-    # This brings scikit-learn and scipy, which a workbench that never probes should not wait for.
+    # These bring scikit-learn and scipy, which a workbench that never probes should not wait for.
     from bertology.probes.engine.fitting import fit_probes
+    from bertology.probes.engine.probing import Probing
     from bertology.workbench.analyses.probing.gathering import Gathering
 
     task = ALIASES.get(task, task)

@@ -7,8 +7,8 @@ from captum import attr
 
 from bertology.model import BertologyError
 from bertology.model.errors import BertologyWarning
-from bertology.probes.measures.convergence import integrate
 from bertology.workbench.analyses.attribution import attribute, conductance
+from bertology.workbench.analyses.attribution.convergence import integrate
 from bertology.workbench.analyses.attribution.methods import ATTRIBUTION_METHODS
 from bertology.workbench.analyses.interventions import ablate, cut
 from support.explaining import COMBINATIONS, KEYS, QUESTIONS, VERBS, Oracle, assert_close
