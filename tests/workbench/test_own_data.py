@@ -244,3 +244,20 @@ def test_embed_takes_a_table_of_words(tiny):
 def test_an_empty_name_is_not_the_current_folder(cli, tiny_folder):
     finished = cli("score", tiny_folder(), "")
     assert finished.status == 2 and "named ''" in finished.err
+
+
+def test_words_and_texts_are_told_apart_by_their_neighbours(tiny):
+    named = TREES.assign(document=[f"doc{number}" for number in range(len(TREES))])
+    pd.testing.assert_frame_equal(tiny().anisotropy(named).frame, tiny().anisotropy(TREES).frame)
+    studied = pd.DataFrame({"sentence": ["the cat sat"] * 2, "word": ["cat", "the"]})
+    assert tiny("bert", "token").predict(studied).frame["word"].tolist() == ["the", "cat", "sat"] * 2
+    assert tiny().run(["we", "saw", "Acme Inc.", "."]).notices == () and tiny().embed(iter([])) == []
+
+
+def test_a_tagger_remembers_the_columns_of_a_file_that_looks_like_bio(tiny, tmp_path):
+    (tmp_path / "a.conll").write_text(
+        "sid\tw\tgold\tother\n" + "".join(f"{n}\tthe\tO\tO\n{n}\tcat\tB-X\tO\n" for n in range(9))
+    )
+    files = {"train": tmp_path / "a.conll", "dev": tmp_path / "a.conll", "out": tmp_path / "out"}
+    run = finetune(tiny(), task="ner", columns={"words": "w", "tags": "gold", "sentence": "sid"}, epochs=1, **files)
+    assert Workbench.load(run.folder).evaluate(files["dev"]).predictions["label"].tolist() == ["O", "B-X"] * 9

@@ -1,6 +1,6 @@
 """Word vectors for sentences whose words are given."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -51,7 +51,9 @@ def embed(
     A word's pieces are pooled by `mean`, `first` or `last`. `layers` keeps only those, in ascending order.
     A sentence too long for the model is read in overlapping windows.
     """
-    if isinstance((data := Data.of(sentences)).given, list | tuple) and not data.given:
+    if isinstance((data := Data.of(sentences)).given, Iterator):
+        data = replace(data, given=list(data.given))
+    if isinstance(data.given, list | tuple) and not data.given:
         return []
     words = (sentence.words for sentence in data.read(_WORDS))
     passages = [Passage.of_words(alignment) for alignment in wb.tokenizer.encode_words(words)]

@@ -89,13 +89,14 @@ def encode_whole(tokenizer: Tokenizer, text: str | Sequence[str], pair: str | No
         raise BertologyError("A pair takes two strings, not a list of words.")
     (alignment,) = tokenizer.encode_words([text])
     sentences, spaced = list(filter(_SENTENCE.fullmatch, text)), [word for word in text if " " in word.strip()]
-    if sentences and 2 * len(sentences) >= len(text):
+    sure = [word for word in sentences if word.count(" ") != 1]  # "Acme Inc." may be one word
+    if 2 * len(sentences) > len(text) or (sure and 2 * len(sure) >= len(text)):
         raise BertologyError(
             f"A list is read as the words of one sentence, and this holds sentences, such as {sentences[0]!r:.60}. "
             "Give one text at a time, or use an analysis that takes data."
         )
-    if sentences or 2 * len(spaced) > len(text):
-        notify(f"The list was read as the words of one sentence, with {(sentences or spaced)[0]!r:.60} as one word.")
+    if sure or 2 * len(spaced) > len(text):
+        notify(f"The list was read as the words of one sentence, with {(sure or spaced)[0]!r:.60} as one word.")
     return alignment
 
 

@@ -126,8 +126,9 @@ def note_hidden(others: pd.DataFrame | None, *names: str) -> None:
 def word_columns(records: Sequence[Any], by: str | Sequence[str] | None) -> dict[str, list[str]]:
     """Those of `by` that label words and not whole sentences, each with the labels of all words in a row."""
     sentences = [record for record in records if isinstance(record, Sentence)]
-    known = [name for name in names_of(by) if name in column_names(sentences) and name not in sentences[0].extra]
-    return {name: [label for sentence in sentences for label in sentence.labels(name)] for name in known}
+    own = {key(name): name for name in column_names(sentences) if name not in sentences[0].extra}
+    known = {name: own[key(name)] for name in names_of(by) if key(name) in own}
+    return {name: [label for one in sentences for label in one.labels(column)] for name, column in known.items()}
 
 
 def carried(records: Sequence[HasExtra], by: str | Sequence[str] | None, *own: str) -> dict[str, Any]:
@@ -145,10 +146,11 @@ def beside(table: pd.DataFrame, others: pd.DataFrame | None, rows: Any = slice(N
 
 def columns_named(items: pd.DataFrame, by: str | Sequence[str] | None) -> list[str]:
     """Where the user and the result both have a column of some name, it is the user's that is meant."""
-    names = [name + _MARK if name + _MARK in items else name for name in names_of(by)]
+    loosely = {key(name): name for name in items.columns}
+    names = [name if name in items else loosely.get(key(str(name)), name) for name in names_of(by)]
     for name in names:
         check_choice("grouping", name, items.columns)
-    return names
+    return [name + _MARK if name + _MARK in items else name for name in names]
 
 
 def means(items: pd.DataFrame, keys: Sequence[str], measure: str) -> pd.DataFrame:

@@ -23,7 +23,7 @@ from bertology.workbench.data.sentences import SENTENCES, read_tagged
 from bertology.workbench.data.squad import QUESTIONS, read_squad
 from bertology.workbench.data.tables import is_table
 from bertology.workbench.data.text import first_lines, suffix
-from bertology.workbench.data.texts import TEXTS, TEXTS_OR_WORDS, text_records
+from bertology.workbench.data.texts import TEXTS, TEXTS_OR_WORDS, has_words, text_records
 
 TASK_ROLES = (*EXAMPLE_ROLES, *SENTENCES.roles, *QUESTIONS.roles, *CHOICES.roles)
 _BY_NAME = "The columns were found by their names, since"
@@ -105,6 +105,12 @@ def _with_columns_found(reading: Reading, data: Data, labelled: bool) -> Reading
     if not (remembered := {role: name for role, name in reading.columns.items() if role not in own}):
         return reading
     roles = data.first_table(replace(TEXTS, header=[*TEXTS.header, *reading.columns.values()]))
+    if not roles and any(
+        {*remembered.values()} <= {*first_lines(path)[0].split("\t")}
+        for path in data.files(TEXTS)[:1]
+        if first_lines(path)
+    ):
+        return reading  # columns of words and tags, under a header
     lacking = {
         role: name
         for role, name in remembered.items()
@@ -125,7 +131,10 @@ def _is_plain_text(data: Data, head: str) -> bool:
     if paths and not any(map(is_table, paths)):
         return not data.columns.keys() - {"text"} and all(map(_is_running_text, paths))
     roles = data.first_table(TEXTS_OR_WORDS)
-    return roles is not None and roles.has("text") and ("text" in data.columns or not roles.has("words"))
+    if roles is None or not roles.has("text") or has_words(roles):
+        return False
+    listed = roles.table.find(*SENTENCES.roles["words"])
+    return "text" in data.columns or listed is None or roles.table.rows[0].several(listed) is None
 
 
 def _is_running_text(path: Path) -> bool:

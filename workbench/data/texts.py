@@ -33,10 +33,17 @@ def _from_table(roles: Roles) -> Iterator[Example]:
         yield Example(row.text(text), source=row.source, extra={**second, **extra})
 
 
+def _note_fixed(path: Path, chosen: Mapping[str, str]) -> Path:
+    if chosen:
+        notify(f"{path} is CoNLL-U, whose columns are fixed, so its sentences were read.")
+    return path
+
+
 def _lines(path: Path, chosen: Mapping[str, str]) -> Iterator[tuple[str, str]] | None:
     """Each text with its source. A file in which a column is chosen is a table, unless it is a treebank."""
     if not is_prose(path) or (chosen and not is_conllu(path)):
         return None
+    _note_fixed(path, chosen)
     lines = ((line, f"{path}:{number}") for _, _, number, line in running_text(path))
     return ((check_text(compose(line).strip(), source), source) for line, source in lines)
 
@@ -85,7 +92,9 @@ TEXTS_OR_WORDS: Kind[Example | Sentence] = Kind(
     from_table=lambda roles: SENTENCES.from_table(roles) if has_words(roles) else _from_table(roles),
     from_item=lambda item: as_sentence(item) or _from_item(item),
     from_file=lambda path, chosen: (
-        conllu_sentences(path) if not is_table(path) and is_conllu(path) else _from_file(path, chosen)
+        conllu_sentences(_note_fixed(path, chosen))
+        if not is_table(path) and is_conllu(path)
+        else _from_file(path, chosen)
     ),
     suffixes=None,
     header=KNOWN_NAMES,
@@ -96,7 +105,9 @@ def has_words(roles: Roles) -> bool:
     """Beside a column of texts, `word` is more likely the word under study, and `tokens` some tokenizer's pieces."""
     if roles.chosen.keys() & {"words", "text"} or not roles.has("words"):
         return "words" in roles.chosen
-    text = roles.table.find(*TEXT_NAMES)
+    text = roles.table.find(*(name for name in TEXT_NAMES if name != "document"))  # with words, that names documents
+    if text is None and roles.has("text"):
+        return True
     if text is not None and text == roles.table.find("sentence"):  # with a word a row, it may number the sentences
         return not any(" " in row.optional(text) for row in roles.table.rows[:50])
     return not has_text(roles)

@@ -17,7 +17,7 @@ from bertology.workbench.analyses.probing.datasets import check_roles
 from bertology.workbench.core.declaration import ANALYSES
 from bertology.workbench.data import read_toml
 from bertology.workbench.data.data import Data
-from bertology.workbench.data.sources import exists
+from bertology.workbench.data.sources import exists, looks_like_path
 from bertology.workbench.workspace import find_model
 
 FORMAT_VERSION = 1
@@ -199,9 +199,9 @@ def _analysis(table: dict[str, Any], folder: Path) -> AnalysisEntry:
         if not (isinstance(names, list) and names and all(isinstance(name, str) and name for name in names)):
             return given
         found = [_locate(name, folder, Path(name)) for name in names]
-        return (
-            Path(found[0]) if isinstance(given, str) else list(map(Path, found)) if all(map(exists, found)) else given
-        )
+        if isinstance(given, str):
+            return Path(found[0])
+        return list(map(Path, found)) if all(exists(name) or looks_like_path(name) for name in found) else given
 
     for key, value in table.items():
         if taken[key].control == "data":

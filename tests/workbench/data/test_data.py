@@ -150,3 +150,16 @@ def test_a_hub_datasets_numbered_classes_get_their_names():
 def test_a_file_with_a_word_a_row_is_parted_by_its_sentence_column(write):
     path = write("a.csv", "sentence_id,word,tag\n1,Zoë,B-PER\n1,sits,O\n2,we,O\n2,sleep,O\n")
     assert [one.words for one in data.read_tagged(path)] == [("Zoë", "sits"), ("we", "sleep")]
+
+
+@pytest.mark.parametrize(
+    "content", ["Review, then submit.\nThank you, sir.\n", "Question, if I may\nWell, nobody did\n"]
+)
+def test_prose_that_opens_with_a_usual_name_stays_prose(content, write):
+    assert data.read_texts(write("a.txt", content)) == content.splitlines()
+
+
+def test_a_lone_header_and_a_column_that_a_treebank_lacks_are_noted(write, notices):
+    assert data.read_texts(write("films", "Review\nIt was good.\n")) == ["It was good."]
+    data.read_texts(write("a.conllu", "1\tHi\t_\tINTJ\t_\t_\t0\troot\t_\t_\n"), text_column="body")
+    assert "read as a header" in notices[0] and "columns are fixed" in notices[1]

@@ -117,7 +117,9 @@ def probe(
     dataset, tested = read_dataset(task, Data.of(train), None if test is None else Data.of(test), labelled_only, seed)
     words = pd.DataFrame(word_columns(dataset.test, by) if labels_words(task) else {})
     if labelled_only and len(words):
-        words = words[np.array(word_columns(dataset.test, task)[task]) != NO_LABEL].reset_index(drop=True)
+        words = words[np.array([label for one in dataset.test for label in one.labels(task)]) != NO_LABEL].reset_index(
+            drop=True
+        )
     gathering, grouping = Gathering(), carried(dataset.test, by, "label", *words)
     grouping["word_columns"] = words if len(words) else None
     for name, wb in _models(model, snapshots, device, precision):
