@@ -1,7 +1,7 @@
 """The shape of a BERT, and the sizes that have names."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from bertology.model.errors import BertologyError, check_choice
@@ -42,7 +42,9 @@ class BertConfig:
     tied: bool = True  # the masked-word head decodes with the token embeddings
     outputs: tuple[str, ...] = ("masked_word", "next_sentence")
     labels: tuple[str, ...] = ()  # of a sequence or token head; a sequence head with one label predicts a number
-    multi_label: bool = False  # each class has its own sigmoid
+    multi_label: bool = False  # each class has its own sigmoid, even if there is only one
+    # Fields with `compare=False` change no activation or logit, and so stay out of a model's fingerprint.
+    regression: bool = field(default=False, compare=False)  # a sequence head's several outputs are raw values
 
     def __post_init__(self) -> None:
         for name in ("vocab_size", "layers", "hidden", "heads", "intermediate", "max_length"):

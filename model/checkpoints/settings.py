@@ -68,14 +68,17 @@ def read_config(document: Mapping[str, Any], source: str) -> BertConfig:
         if (key := keys[distilled]) and document.get(key) is not None:
             fields[field] = document[key]
     outputs = next((heads for ending, heads in _ARCHITECTURES.items() if architecture.endswith(ending)), ())
+    labels = _labels(document) if outputs in (("sequence",), ("token",)) else ()
+    problem = document.get("problem_type")
     config = BertConfig(
         **fields,
         family=family,
         positions=ours.get("positions", "sinusoidal" if document.get("sinusoidal_pos_embds") else "learned"),
         causal=ours.get("causal", False),
         outputs=outputs,
-        labels=_labels(document) if outputs in (("sequence",), ("token",)) else (),
-        multi_label=document.get("problem_type") == "multi_label_classification",
+        labels=labels,
+        multi_label=problem == "multi_label_classification",
+        regression=problem == "regression" and outputs == ("sequence",) and len(labels) > 1,
     )
     return replace(config, max_length=config.max_length - config.first_position)
 
@@ -106,7 +109,7 @@ def write_config(config: BertConfig, step: int | None) -> dict[str, Any]:
     if config.labels:
         document["id2label"] = dict(enumerate(config.labels))
         document["label2id"] = {label: number for number, label in enumerate(config.labels)}
-    if config.task == "sequence" and (config.multi_label or len(config.labels) == 1):
+    if config.task == "sequence" and (config.multi_label or config.regression or len(config.labels) == 1):
         document["problem_type"] = "multi_label_classification" if config.multi_label else "regression"
     if config.causal:
         document["is_decoder"] = True
