@@ -5,7 +5,7 @@ import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import tokenizers
@@ -135,7 +135,7 @@ class Tokenizer:
             raise BertologyError(f"Character {error.start} of the text is not valid Unicode.") from None
         encoding = self._reader.encode(text, add_special_tokens=False)
         ids = [self.mask_id if piece == self._typed_mask else piece for piece in encoding.ids]
-        return list(zip(ids, encoding.offsets, encoding.word_ids, strict=True))
+        return list(zip(ids, _with_marks(text, encoding.offsets), encoding.word_ids, strict=True))
 
     def _split(self, text: str) -> list[_Word]:
         groups: list[list[tuple[int, Span]]] = []
@@ -169,6 +169,18 @@ class Tokenizer:
             add_special(self.sep_id, segment)
         ids, tokens, offsets, segments, special, word_of = zip(*rows, strict=True)
         return Alignment(texts, ids, tokens, offsets, segments, special, word_of, tuple(words))
+
+
+def _with_marks(text: str, spans: list[Span]) -> list[Span]:
+    """A mark or joiner that the normaliser removed, such as a Hindi vowel sign, stays with the piece before it."""
+    if text.isascii():
+        return spans
+    whole = []
+    for (start, end), (following, _) in pairwise([*spans, (len(text), 0)]):
+        while end < following and (unicodedata.category(text[end])[0] == "M" or text[end] in "\u200c\u200d"):
+            end += 1
+        whole.append((start, end))
+    return whole
 
 
 def _without_spaces(text: str, span: Span) -> Span:
