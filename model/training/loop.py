@@ -32,7 +32,7 @@ from bertology.model.training.weights import initial_model, trained_part
 
 _LOG_EVERY = 16  # steps, over which a row's training losses are averaged
 _EVALUATIONS = 20  # evenly spaced, besides those at each save
-_SECONDS_BETWEEN_SAVES = 120
+SECONDS_BETWEEN_SAVES = 120
 
 
 class Trainer:
@@ -51,7 +51,7 @@ class Trainer:
         self._restore()
         position, devices = self.position, [self.processes.device] * (self.processes.device.type == "cuda")
         started = time.monotonic() - position.seconds
-        with _deferred_signals() as caught, torch.random.fork_rng(devices), torch.enable_grad():
+        with deferred_signals() as caught, torch.random.fork_rng(devices), torch.enable_grad():
             while position.progress < 1:
                 before = position.progress
                 self._step()
@@ -96,7 +96,7 @@ class Trainer:
     def _record(self, before: float, save_every: int | None, stopping: bool) -> None:
         position = self.position
         waited = position.seconds - self._saved.seconds
-        due = position.step % save_every == 0 if save_every else waited >= _SECONDS_BETWEEN_SAVES
+        due = position.step % save_every == 0 if save_every else waited >= SECONDS_BETWEEN_SAVES
         saving = due or stopping or self._at_snapshot()
         evaluating = saving or int(before * _EVALUATIONS) < int(position.progress * _EVALUATIONS)
         if evaluating or position.step % _LOG_EVERY == 0:
@@ -183,7 +183,7 @@ def _seed_dropout(seed: int, device: torch.device) -> None:
 
 
 @contextmanager
-def _deferred_signals() -> Iterator[list[int]]:
+def deferred_signals() -> Iterator[list[int]]:
     """Note the first Ctrl-C or SIGTERM for the loop to act on between steps. A second Ctrl-C acts at once."""
     caught: list[int] = []
 

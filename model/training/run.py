@@ -12,9 +12,11 @@ from typing import Any
 import filelock
 import safetensors
 import safetensors.torch
+import torch
 from torch import Tensor
 
-from bertology.model.errors import BertologyError
+from bertology.model.errors import BertologyError, notify
+from bertology.model.kernels import kernel
 from bertology.model.snapshots import list_snapshots
 from bertology.model.storage import atomic, check_format_version, read_json, write_text
 from bertology.model.text.tokenizer import Tokenizer
@@ -136,6 +138,17 @@ class Run:
             yield
         finally:
             lock.release()
+
+
+def describe_machine(device: torch.device, processes: int = 1) -> dict[str, Any]:
+    """What the exact bits of training depend on."""
+    software = {"threads": torch.get_num_threads(), "kernel": kernel(), "torch": str(torch.__version__)}
+    return {"device": device.type, "processes": processes, **software}
+
+
+def note_other_machine(then: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    if changed := [f"{name} {was} then, {now[name]} now" for name, was in then.items() if was != now[name]]:
+        notify(f"The weights will differ in their rounding from an uninterrupted run's: {'; '.join(changed)}.")
 
 
 def vocabulary_hash(tokenizer: Tokenizer) -> str:
