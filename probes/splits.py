@@ -1,9 +1,13 @@
-"""A seeded split that keeps related records on one side."""
+"""A seeded split that keeps related records on one side. `probes/copies.py` reports leakage in a given split."""
 
 import random
+import unicodedata
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from bertology.model.errors import BertologyError, notify
 from bertology.model.records import Document, Example, MultipleChoice, Question, Sentence
@@ -13,49 +17,69 @@ T = TypeVar("T")
 _FEWEST_DOCUMENTS = 5  # with fewer, whole documents cannot come near the share asked for
 
 
-def _content(record: object) -> Hashable:
-    match record:
-        case Sentence():
-            return record.words
-        case Example():
-            return record.text, record.pair
-        case Question() | MultipleChoice():
-            return record.context
-        case Document():
-            return record.lines
-        case Coreference():
-            return record.text
-        case SensePair():
-            return record.sentences
-        case MinimalPair():
-            return record.good
-    return record
-
-
-def _default_groups(records: Sequence[object]) -> list[Hashable]:
-    documents = [getattr(record, "document", "") or getattr(record, "article", "") for record in records]
-    count = len(set(documents) - {""})
-    if count >= _FEWEST_DOCUMENTS:
-        return [document or _content(record) for document, record in zip(documents, records, strict=True)]
-    if count > 1:
-        notify(f"The data has only {count} documents or articles, so it was split within them.")
-    return [_content(record) for record in records]
-
-
 def hold_out(
-    records: Sequence[T], *, share: float = 0.1, seed: int = 0, group: Callable[[T], Hashable] | None = None
+    records: Sequence[T],
+    *,
+    share: float = 0.1,
+    seed: int = 0,
+    group: Callable[[T], Hashable] | None = None,
+    keys: Sequence[Hashable] | None = None,
 ) -> tuple[list[T], list[T]]:
     """Split into the records kept and about `share` held out, both in their first order and neither empty.
 
-    Records of one group stay together. By default that is the document or article, or else the same text.
+    Records of one group stay together. By default that is the document or article, and the same text in any case,
+    spacing or accents. With `keys=as_read(records, tokenizer)`, no record is held out that gives the same pieces as a
+    kept one, as texts do that differ only in unknown words. But for those, all models get the same split.
     """
     if not 0 < share < 1:
         raise BertologyError(f"The share to hold out must be between 0 and 1, not {share}.")
     groups = [group(record) for record in records] if group else _default_groups(records)
+    held = _choose(records, groups, share, seed)
+    if keys is not None:
+        kept = {key for key, is_held in zip(keys, held, strict=True) if not is_held}
+        unseen = [key not in kept for key in keys]
+        held = unseen if 2 * sum(unseen) > sum(held) else _choose(records, keys, share, seed)
+    return (
+        [record for record, is_held in zip(records, held, strict=True) if not is_held],
+        [record for record, is_held in zip(records, held, strict=True) if is_held],
+    )
+
+
+def inputs_of(record: object) -> list[tuple[str, str | None]]:
+    """The texts or pairs that a model is given for a record; none for what is no record."""
+    match record:
+        case Example():
+            return [(record.text, record.pair)]
+        case Sentence() | Coreference():
+            return [(record.text, None)]
+        case Question():
+            return [(record.question, record.context)]
+        case MultipleChoice():
+            return [(record.context, choice) for choice in record.choices]
+        case Document():
+            return [(line, None) for line in record.lines]
+        case SensePair():
+            return [(" ".join(words), None) for words in record.sentences]
+        case MinimalPair():
+            return [(record.good, None), (record.bad, None)]
+    return [(record, None)] if isinstance(record, str) else []
+
+
+def first_copies(keys: Iterable[Hashable]) -> NDArray[np.int64]:
+    """For each key, the place of the first that equals it."""
+    first: dict[Hashable, int] = {}
+    return np.fromiter((first.setdefault(key, place) for place, key in enumerate(keys)), np.int64)
+
+
+def _choose(records: Sequence[object], groups: Sequence[Hashable], share: float, seed: int) -> list[bool]:
+    """Whether each record is held out."""
     sizes = Counter(groups)
     if len(sizes) < 2:
         where = f" ({source})" if records and (source := getattr(records[0], "source", "")) else ""
-        raise BertologyError(f"The data{where} is too small to split: it needs two different texts or documents.")
+        raise BertologyError(
+            f"The data{where} is too small to split: it needs two different texts or documents. Texts that differ "
+            "only in case, spacing or words that the model does not know count as one."
+        )
     order = list(sizes)
     random.Random(seed).shuffle(order)
     held, count = set[Hashable](), 0
@@ -64,7 +88,47 @@ def hold_out(
             held.add(name)
             count += sizes[name]
     held = held or {min(order, key=sizes.__getitem__)}
-    return (
-        [record for record, name in zip(records, groups, strict=True) if name not in held],
-        [record for record, name in zip(records, groups, strict=True) if name in held],
-    )
+    return [name in held for name in groups]
+
+
+def _default_groups(records: Sequence[object]) -> Sequence[Hashable]:
+    documents = [getattr(record, "document", "") or getattr(record, "article", "") for record in records]
+    texts: list[int] = first_copies(map(_content, records)).tolist()
+    count = len(set(documents) - {""})
+    if count >= _FEWEST_DOCUMENTS:
+        joined = _joined(texts, [document or text for document, text in zip(documents, texts, strict=True)])
+        if len(set(joined)) >= _FEWEST_DOCUMENTS and _largest(joined) <= max(len(records) / 2, _largest(documents)):
+            return joined
+        notify("Most of the data's documents or articles share texts with others, so it was split within them.")
+    elif count > 1:
+        notify(f"The data has only {count} documents or articles, so it was split within them.")
+    return texts
+
+
+def _largest(groups: Sequence[Hashable]) -> int:
+    return max(Counter(groups).values())
+
+
+def _joined(texts: list[int], documents: Sequence[Hashable]) -> list[int]:
+    """Documents that share a text become one group. `texts` has the place of each record's first copy."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    places = list(range(len(texts))) * 2
+    links = coo_array(([1] * len(places), (places, [*texts, *first_copies(documents)])), (len(texts),) * 2)
+    return list(connected_components(links, directed=False)[1].tolist())
+
+
+def _content(record: object) -> Hashable:
+    match record:
+        case Question() | MultipleChoice():
+            return _folded(record.context)
+        case MinimalPair():
+            return _folded(record.good)
+    return tuple(sorted((_folded(text), _folded(pair or "")) for text, pair in inputs_of(record))) or record
+
+
+def _folded(text: str) -> str:
+    """Without what a tokenizer may ignore: case, spaces, accents and invisible characters."""
+    plain = "".join(unicodedata.normalize("NFKD", text.casefold()).split())
+    return plain if plain.isascii() else "".join(c for c in plain if unicodedata.category(c) not in ("Mn", "Cf"))
