@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+import numpy as np
 import pandas as pd
 
 from bertology.model.errors import BertologyError, check_choice
@@ -89,8 +90,24 @@ class ExperimentReport(Result):
     def _panels(self, task: str, probe: str, headline: str, metric: str | None) -> list[Description]:
         """As a probe report of these rows would draw them."""
         rows = self.rows[(self.rows["task"] == task) & (self.rows["probe"] == probe)]
-        title = f"{task}, {probe}"
-        scores = ProbeReport(task=title, probe=probe, pooling=rows["pooling"].iloc[0], metric=headline, rows=rows)
+        title, nothing = f"{task}, {probe}", np.zeros(0, np.int32)
+        scores = ProbeReport(
+            task=title,
+            probe=probe,
+            pooling=rows["pooling"].iloc[0],
+            metric=headline,
+            rows=rows,
+            fits=(),
+            classes=(),
+            fitted_classes=(),
+            gold=nothing,
+            names=(),
+            groups=nothing,
+            texts=(),
+            sources=(),
+            heads=nothing,
+            tags=(),
+        )
         kind, names = scores.figure_kinds[0], short_names(rows["model"])
         if kind == "curves":
             return [scores.describe(kind, metric=metric)]

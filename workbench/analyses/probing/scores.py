@@ -1,8 +1,6 @@
 """What a probing run found, as numbers: the part of a report that its figures and its probes are made from."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass
 from typing import Any, TypedDict
 
 import numpy as np
@@ -14,7 +12,6 @@ from bertology.workbench.core.means import MeanOverItems, beside
 
 _PLACE = ("model", "step", "task", "probe", "site", "layer", "head", "pooling", "seed")
 COLUMNS = [*_PLACE, "metric", "value", "low", "high"]
-_nothing: Callable[[], NDArray[Any]] = partial(np.zeros, 0, np.int32)
 
 
 class Fit(TypedDict):
@@ -40,16 +37,16 @@ class ProbeScores(MeanOverItems):
     pooling: str
     metric: str  # the headline: accuracy, r2, uuas or root_accuracy
     rows: pd.DataFrame
-    fits: tuple[Fit, ...] = ()
-    classes: tuple[str, ...] = ()  # of the training and the test data; none where the labels are numbers
-    fitted_classes: tuple[str, ...] = ()  # of the training data: one for each row of a linear probe
-    gold: NDArray[Any] = field(default_factory=_nothing)  # each test item's place in `classes`, or its number
-    names: tuple[str, ...] = ()  # of each test item
-    groups: NDArray[np.int32] = field(default_factory=_nothing)  # each test item's place in `texts` and `sources`
-    texts: tuple[str, ...] = ()
-    sources: tuple[str, ...] = ()
-    heads: NDArray[np.int32] = field(default_factory=_nothing)  # for structural probes, each test word's
-    tags: tuple[str, ...] = ()  # and its part of speech
+    fits: tuple[Fit, ...]
+    classes: tuple[str, ...]  # of the training and the test data; none where the labels are numbers
+    fitted_classes: tuple[str, ...]  # of the training data: one for each row of a linear probe
+    gold: NDArray[Any]  # for each test item, its place in `classes` or its number
+    names: tuple[str, ...]  # of each test item
+    groups: NDArray[np.int32]  # for each test item, its place in `texts` and `sources`
+    texts: tuple[str, ...]
+    sources: tuple[str, ...]
+    heads: NDArray[np.int32]  # for structural probes, each test word's head and part of speech
+    tags: tuple[str, ...]
     word_columns: pd.DataFrame | None = None  # those that `by` named, a row a test word
 
     @property
