@@ -51,28 +51,29 @@ def check_column(sentences: Iterable[Sentence], column: str) -> None:
 def bio_spans(tags: Sequence[str]) -> list[tuple[int, int, str]]:
     """The entities as (first word, one past the last, type).
 
-    As in the CoNLL evaluation script, an `I-` tag that continues nothing starts an entity. BIOES and BILOU work too.
+    As in the CoNLL evaluation script, an `I-` tag that continues nothing starts an entity. BIOES, BMES and BILOU
+    work too.
     """
     spans: list[tuple[int, int, str]] = []
     unfinished = False
     for position, tag in enumerate(tags):
         prefix, _, kind = tag.partition("-")
-        inside = prefix in ("B", "I", "E", "S", "L", "U")
-        if unfinished and prefix in ("I", "E", "L") and spans[-1][2] == kind:
+        inside = prefix in ("B", "I", "M", "E", "S", "L", "U")
+        if unfinished and prefix in ("I", "M", "E", "L") and spans[-1][2] == kind:
             spans[-1] = (spans[-1][0], position + 1, kind)
         elif inside:
             spans.append((position, position + 1, kind))
-        unfinished = prefix in ("B", "I")
+        unfinished = prefix in ("B", "I", "M")
     return spans
 
 
 @dataclass(frozen=True, slots=True)
 class Example:
-    """A text or a pair. `label` is a class (str), a number (float), or None in an unlabelled file."""
+    """A text or a pair. `label` is a class (str), any number of classes (tuple), a number (float), or None."""
 
     text: str
     pair: str | None = None
-    label: str | float | None = None
+    label: str | float | tuple[str, ...] | None = None
     id: str = ""
     source: str = ""
     extra: Extra = field(default_factory=dict, compare=False, repr=False)

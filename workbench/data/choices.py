@@ -41,7 +41,7 @@ def _from_table(roles: Roles) -> Iterator[MultipleChoice]:
     else:
         context, endings = roles.require("context"), []
         opening, gold, label, identifier = map(roles.find, ("opening", "gold", "label", "id"))
-        if "choices" in roles.chosen or any(table.rows[0].several(at) for at in range(len(table.columns))):
+        if "choices" in roles.chosen or any(map(table.holds_lists, range(len(table.columns)))):
             listed = roles.find("choices")
         if gold is not None:
             # The fourth distractor is often empty, and the benchmark has four choices.

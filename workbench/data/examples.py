@@ -1,7 +1,7 @@
 """Texts and pairs with a class or a number: the user's own tables, and SentEval's probing files."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
 
@@ -9,11 +9,11 @@ from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.records import Example
 from bertology.model.storage import expand_home
 from bertology.workbench.data.data import Columns, Data, DataLike, Kind, instances
-from bertology.workbench.data.labels import Located, check_spelling, has_fraction, is_number, parse_numbers
+from bertology.workbench.data.labels import Written, check_spelling, read_labels
 from bertology.workbench.data.roles import Roles
 from bertology.workbench.data.sources import Source, gather
 from bertology.workbench.data.tables import TABLE_SUFFIXES, key, read_table
-from bertology.workbench.data.text import first_lines, shorten, suffix
+from bertology.workbench.data.text import first_lines, suffix
 
 TEXT_NAMES = ("text", "sentence", "review", "tweet", "comment", "utterance", "content", "document", "question")
 ID_NAMES = ("id", "idx", "index")
@@ -29,15 +29,12 @@ _PAIR_NAMES = (
     ("question", "sentence"),
     ("#1 String", "#2 String"),
 )
-_NUMBER_NAMES = ("score", "similarity", "value")
 _LABEL_NAMES = (
     *("label", "gold_label", "labels", "class", "target", "category", "sentiment", "is_duplicate", "quality"),
-    *_NUMBER_NAMES,
-    "rating",
+    *("score", "similarity", "value", "rating"),
 )
 EXAMPLE_ROLES = {"text": TEXT_NAMES, "pair": ("pair", "text_pair"), "label": _LABEL_NAMES, "id": ID_NAMES}
 KNOWN_NAMES = (*TEXT_NAMES, *ID_NAMES, *_LABEL_NAMES, *(name for names in _PAIR_NAMES for name in names))
-_MANY_CLASSES = 20
 _SENTEVAL_PARTS = {"tr": "train", "va": "dev", "te": "test"}
 
 
@@ -59,25 +56,6 @@ def as_example(item: object) -> Example | None:
     return Example(item) if isinstance(item, str) else item if isinstance(item, Example) else None
 
 
-def _read_labels(cells: list[Located], kind: str, name: str) -> Sequence[str | float]:
-    if kind == "auto":
-        texts = [text for text, _ in cells]
-        odd = [cell for cell in cells if not is_number(cell[0])]
-        mostly_numbers = 2 * len(odd) < len(cells)
-        named = key(name) in _NUMBER_NAMES and not any(text[0] == "0" and text[1:].isdigit() for text in texts)
-        kind = "number" if mostly_numbers and (named or any(map(has_fraction, texts))) else "classes"
-        if kind == "number" and not named:
-            notify(f"The column {name!r} holds fractions, so it was read as a number and not as classes.")
-        elif kind == "classes" and mostly_numbers and len(set(texts)) > _MANY_CLASSES:
-            notify(f"The column {name!r} was read as {len(set(texts))} classes and not as a number.")
-        elif kind == "classes" and 0 < len(odd) <= len(cells) / 10:
-            notify(f"{odd[0][1]}: {shorten(odd[0][0])} stands among numbered classes, and was read as a class too.")
-    if kind == "number":
-        return parse_numbers(cells)
-    check_spelling(cells)
-    return [text for text, _ in cells]
-
-
 def read_examples(
     sources: DataLike,
     *,
@@ -96,21 +74,23 @@ def read_examples(
     """
     check_choice("kind of label", kind, ("auto", "classes", "number"))
     examples: list[Example] = []
-    labels: dict[int, Located] = {}  # still text, since all of them together say what they are
+    labels: dict[int, Written] = {}  # still text, since all of them together say what they are
     name = ""
 
     def from_table(roles: Roles) -> Iterator[Example]:
         nonlocal name
         table, (text, pair) = roles.table, text_columns(roles)
         label = None if labelled is False else roles.require("label") if labelled else roles.find("label")
-        if label is not None and not labelled and not any(row.optional(label) for row in table.rows):
+        listed = label is not None and table.holds_lists(label)
+        if label is not None and not (labelled or listed or any(row.optional(label) for row in table.rows)):
             label = None
         if examples and (examples[0].pair is None) != (pair is None):
             raise BertologyError(f"{table.source} and {examples[0].source}: one has pairs, the other single texts.")
         identifier = roles.find("id")
         for row, extra in roles.rows():
             if label is not None:
-                labels[len(examples)], name = (row.text(label), row.source), table.columns[label]
+                written = row.texts(label) if listed else row.text(label)
+                labels[len(examples)], name = (written, row.source), table.columns[label]
             second = None if pair is None else row.text(pair)
             yield Example(row.text(text), second, None, row.optional(identifier), row.source, extra)
         if any(isinstance(cell, str) and key(cell) in ("total", "sum") for cell in table.rows[-1].cells[:1]):
@@ -127,7 +107,7 @@ def read_examples(
     )
     for example in data.read(layout):
         examples.append(example)  # one at a time, since `from_table` counts them
-    for index, value in zip(labels, _read_labels(list(labels.values()), kind, name), strict=True):
+    for index, value in zip(labels, read_labels(list(labels.values()), kind, name), strict=True):
         examples[index] = replace(examples[index], label=value)
     return examples
 

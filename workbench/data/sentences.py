@@ -25,10 +25,11 @@ _OWN_NAMES = ("upos", "xpos", "deprel", "lemma")  # as in a treebank, in whateve
 def _by_sentence(roles: Roles, words: int) -> Iterator[tuple[dict[int, Row], Row, Extra]]:
     """Each sentence: its columns that have a cell a word, its first row, and its other columns."""
     table = roles.table
-    if table.rows[0].several(words) is not None:
+    if table.holds_lists(words):
+        lists = list(filter(table.holds_lists, range(len(table.columns))))
         for row, extra in roles.rows():
             count = len(row.entries(words).cells)
-            listed = {at: row.entries(at) for at in range(len(row.cells)) if row.several(at) is not None}
+            listed = {at: row.entries(at) for at in lists if row.several(at) is not None}
             found = {at: cells for at, cells in listed.items() if len(cells.cells) == count}
             yield (
                 found,

@@ -14,20 +14,21 @@ import numpy as np
 import pandas as pd
 
 from bertology.model.errors import BertologyError, notify
+from bertology.workbench.data.arrow import class_names, read_arrow
 from bertology.workbench.data.grids import (
     HEADER_SEARCH_ROWS,
     Cells,
     Unusable,
-    read_binary,
     read_delimited,
     read_workbook,
 )
 from bertology.workbench.data.labels import whole_number
+from bertology.workbench.data.lists import written_list
 from bertology.workbench.data.structured import JsonObject, is_json, is_json_lines, parse_json, read_json_lines
 from bertology.workbench.data.text import (
-    check_size,
     check_text,
     compose,
+    is_binary_table,
     read_bytes,
     read_whole,
     shorten,
@@ -35,7 +36,7 @@ from bertology.workbench.data.text import (
 )
 
 CLASS_NAMES = "bertology.class_names"  # in the attrs of a DataFrame
-TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".json", ".jsonl", ".ndjson", ".parquet")
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".json", ".jsonl", ".ndjson", ".parquet", ".arrow", ".tab")
 
 
 def key(name: str) -> str:
@@ -65,8 +66,10 @@ class Row:
         raise BertologyError(f"{self.source}: the column {self.columns[column]!r} is empty or missing.")
 
     def several(self, column: int) -> list[Any] | None:
-        """The entries of a cell that holds a list."""
+        """The entries of a cell that holds a list, or one written out."""
         cell = self.cells[column]
+        if isinstance(cell, str):
+            return written_list(cell)
         return list(cell) if isinstance(cell, list | tuple | np.ndarray) else None
 
     def entries(self, column: int) -> "Row":
@@ -74,6 +77,13 @@ class Row:
         if (cells := self.several(column)) is None:
             raise BertologyError(f"{self.source}: the column {self.columns[column]!r} must hold a list.")
         return Row(cells, [self.columns[column]] * len(cells), self.source)
+
+    def texts(self, column: int) -> tuple[str, ...]:
+        """The entries of a list, as text. An empty cell has none."""
+        if as_cell(self.cells[column]) == "":
+            return ()
+        entries = self.entries(column)
+        return tuple(map(entries.text, range(len(entries.cells))))
 
     def value(self, column: int) -> object:
         """The cell for a result's table: a number or truth value stays one, and a missing one is None."""
@@ -108,7 +118,7 @@ class Table:
     class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of the columns that number their classes
 
     def with_class_names(self) -> "Table":
-        """-1 is how such a column says that it has no label."""
+        """A number that has no name, as -1 has not, is how such a column says that it has no label."""
         names = [self.class_names.get(column) for column in self.columns]
 
         def named(cell: Any, known: Sequence[str] | None) -> Any:
@@ -117,7 +127,17 @@ class Table:
             return cell if not known else known[int(cell)] if cell in range(len(known)) else None
 
         rows = (replace(row, cells=list(map(named, row.cells, names))) for row in self.rows)
-        return replace(self, rows=list(rows), class_names={}) if self.class_names else self
+        return replace(self, rows=list(rows)) if self.class_names else self
+
+    def holds_lists(self, column: int) -> bool:
+        """One cell in brackets may be a word, such as `[1]`, so a written list counts only among others."""
+        rows = [row for row in self.rows[:200] if as_cell(row.cells[column]) != ""]
+        return bool(rows) and all(row.several(column) is not None for row in rows)
+
+    def made(self, columns: Sequence[str], rows: Iterable[tuple[Sequence[Any], str]]) -> "Table":
+        """Another table from the same place, of these cells with their sources."""
+        made = [Row(cells, columns, source) for cells, source in rows]
+        return Table(columns, made, self.source, path=self.path, class_names=self.class_names)
 
     def find(self, *names: str) -> int | None:
         """The column with the first of these names that the table has."""
@@ -263,40 +283,36 @@ def _from_json(path: Path) -> Table:
     return Table(columns, rows, rows[0].source if rows else str(path))
 
 
-def _from_parquet(path: Path) -> Table:
-    import pyarrow
-    import pyarrow.parquet
-
-    try:
-        file = pyarrow.parquet.ParquetFile(read_binary(path))
-        check_size(path, sum(file.metadata.row_group(group).total_byte_size for group in range(file.num_row_groups)))
-        table = file.read()
-    except (pyarrow.ArrowException, OSError) as error:
-        raise BertologyError(f"{path} is not a readable Parquet file: {error}") from error
+def _from_arrow(path: Path) -> Table:
+    table = read_arrow(path)
     columns = table.column_names
     values = enumerate(zip(*(column.to_pylist() for column in table.columns), strict=True), 1)
     rows = [Row(cells, columns, f"{path}:{number}") for number, cells in values]
-    return Table(columns, rows, str(path))
+    return Table(columns, rows, str(path), class_names=class_names(table.schema))
 
 
 def is_table(path: Path) -> bool:
-    return suffix(path) in TABLE_SUFFIXES or is_json(path)
+    return suffix(path) in TABLE_SUFFIXES or is_binary_table(path) or is_json(path)
 
 
-def read_table(path: Path, names: Iterable[str | None]) -> Table:
-    """`names` are the columns that the caller may ask for. The header is the early row that shows most of them."""
-    keys = {key(name) for name in names if name and not name.isdecimal()}
+def read_table(path: Path, names: Iterable[str | None], headers: Iterable[Iterable[str]] = ()) -> Table:
+    """`names` are the columns that the caller may ask for. The header is the early row that shows most of them.
+
+    Each of `headers` is a set of names that counts only as a whole.
+    """
+    keys, wholes = {key(name) for name in names if name and not name.isdecimal()}, [{*map(key, h)} for h in headers]
 
     def known(cells: list[Any]) -> int:
-        return len(keys & {key(cell.strip('"')) for cell in cells if isinstance(cell, str) and len(cell) < 200})
+        found = {key(cell.strip('"')) for cell in cells if isinstance(cell, str) and len(cell) < 200}
+        return len(keys.union(*(whole for whole in wholes if whole <= found)) & found)
 
     start = next(read_bytes(path), b"")
     if start.startswith(b"\xd0\xcf\x11\xe0"):
         raise BertologyError(f"{path} is an .xls or a password-protected workbook. Save it as plain .xlsx or CSV.")
     if start.startswith(b"PK\x03\x04"):
         table = _from_workbook(path, known)
-    elif start.startswith(b"PAR1\x15") or suffix(path) == ".parquet":
-        table = _from_parquet(path)
+    elif is_binary_table(path) or suffix(path) == ".parquet":
+        table = _from_arrow(path)
     elif start.strip() and is_json(path):
         table = _from_json(path)
     else:

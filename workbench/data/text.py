@@ -19,6 +19,8 @@ _MARKS = {  # UTF-32 comes before UTF-16, whose mark it starts with
     "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
     "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
 }
+ARROW_FILE, ARROW_STREAM = b"ARROW1\0", b"\xff\xff\xff\xff"  # how each starts
+_BINARY_TABLES = (b"PAR1\x15", ARROW_FILE, ARROW_STREAM, b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # the last two Excel's
 _WIDE = ["utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
 # A run of another alphabet, or a letter in UTF-8. Windows-1252 would decode both, into nonsense.
 _NOT_WESTERN = re.compile(rb"[\x80-\xff]{4,}|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
@@ -133,8 +135,14 @@ def read_whole(path: Path) -> str:
     return "".join(chunks)
 
 
+def is_binary_table(path: Path) -> bool:
+    return next(read_bytes(path), b"").startswith(_BINARY_TABLES)
+
+
 def first_lines(path: Path) -> list[str]:
-    """The opening lines that are not blank, by which a layout is told. The last may be cut."""
+    """The opening lines that are not blank, by which a layout is told. The last may be cut. Parquet has none."""
+    if is_binary_table(path):
+        return []
     start = ""
     for chunk in _decode(path):
         start = (start + chunk).lstrip("\n")
