@@ -1,5 +1,6 @@
 """Training items: inputs with their targets, kept as small arrays, and their loss."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -37,6 +38,14 @@ class Item:
     @property
     def width(self) -> int:
         return max(map(len, self.rows))
+
+
+def items_hash(items: Sequence[Item]) -> str:
+    """Of all that training sees of its data."""
+    digest = hashlib.sha256()
+    for item in items:
+        digest.update(b"".join(row.tobytes() for row in item.rows) + np.asarray(item.target, float).tobytes())
+    return digest.hexdigest()
 
 
 def _row(alignment: Alignment) -> NDArray[np.int32]:

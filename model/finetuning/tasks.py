@@ -62,6 +62,11 @@ def find_task(name: str) -> Task:
     return TASKS[spelling]
 
 
+def gives_numbers(config: BertConfig) -> bool:
+    """Whether the head's outputs are raw values, one or several, and not the logits of classes."""
+    return config.task == "sequence" and not config.multi_label and (config.regression or len(config.labels) == 1)
+
+
 def task_of_head(config: BertConfig, model: str) -> Task:
     """The most general task that this model can answer."""
     if config.task is None:

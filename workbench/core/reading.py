@@ -69,7 +69,7 @@ def write_record(folder: Path, reading: Reading, details: Mapping[str, Any]) -> 
 def reading_for(wb: LoadedModel, task: str | None = None, columns: Mapping[str, str] | None = None) -> Reading:
     """What the model's folder records, for the task and the columns that the caller names."""
     own = task_of_head(wb.config, wb.name)
-    stored = _stored(expand_home(wb.name) / RECORD_FILE)
+    stored = _stored(expand_home(wb.name))
     if stored is None or stored.kind.gives != own.gives:
         stored = Reading(task=own.name)
     columns = columns or {}
@@ -83,15 +83,21 @@ def reading_for(wb: LoadedModel, task: str | None = None, columns: Mapping[str, 
     return replace(stored, task=asked.name, columns=columns)
 
 
-def _stored(path: Path) -> Reading | None:
-    if not path.is_file():
-        return None
-    document = read_json(path)
+def read_record(folder: Path) -> dict[str, Any]:
+    document = read_json(path := folder / RECORD_FILE)
     check_format_version(document.get("format_version"), FORMAT_VERSION, path)
+    if not isinstance(document.get("reading"), dict):
+        raise BertologyError(f"{path} is damaged: it does not say how the task is read.")
+    return document
+
+
+def _stored(folder: Path) -> Reading | None:
+    if not (folder / RECORD_FILE).is_file():
+        return None
+    fields = read_record(folder)["reading"]
     try:
-        fields = document["reading"]
         return Reading(
             **{**fields, "task": find_task(fields["task"]).name, "columns": chosen_columns(fields["columns"])}
         )
     except (KeyError, TypeError) as error:
-        raise BertologyError(f"{path} is damaged: {error}.") from error
+        raise BertologyError(f"{folder / RECORD_FILE} is damaged: {error}.") from error

@@ -2,24 +2,22 @@
 
 import math
 import os
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, replace
-from typing import Annotated, Any
+from typing import Annotated
 
+import numpy as np
 import pandas as pd
 
-from bertology.model.checkpoints import Checkpoint, load_checkpoint, save_checkpoint
+from bertology.model.checkpoints import Checkpoint, load_checkpoint
 from bertology.model.devices import pick_device
 from bertology.model.errors import BertologyError, collect_notices, notify
 from bertology.model.finetuning import items, trainer
-from bertology.model.finetuning.encoding import Encoder
 from bertology.model.finetuning.heads import freeze_layers, with_head
-from bertology.model.finetuning.labels import head_labels
-from bertology.model.finetuning.tasks import find_task, tag_column
-from bertology.model.records import Example, Question, Sentence
+from bertology.model.finetuning.tasks import find_task
 from bertology.model.storage import PathLike, expand_home
-from bertology.model.training.log import append_log, read_log
-from bertology.model.training.run import Run
+from bertology.model.training.log import read_log
+from bertology.model.training.run import Run, describe_machine
 from bertology.workbench.analyses.tasks.evaluation import note_undefined
 from bertology.workbench.analyses.tasks.results import Evaluation
 from bertology.workbench.analyses.tasks.scoring import score_task
@@ -37,12 +35,12 @@ from bertology.workbench.core.options import (
     TextColumn,
 )
 from bertology.workbench.core.provenance import provenance
-from bertology.workbench.core.reading import Reading, write_record
-from bertology.workbench.core.task_data import TASK_NAMES, TASK_ROLES, MaxLength, Overlap, read_records
-from bertology.workbench.data import hold_out
+from bertology.workbench.core.reading import Reading
+from bertology.workbench.core.task_data import TASK_NAMES, TASK_ROLES, MaxLength, Overlap
 from bertology.workbench.data.data import Data, DataLike
+from bertology.workbench.training.finetuning_data import read_parts, training_items
 from bertology.workbench.training.finetuning_result import FinetuningLog, FinetuningRun
-from bertology.workbench.training.folder import check_free, claimed
+from bertology.workbench.training.folder import OutputFolder
 from bertology.workbench.workspace import find_model
 
 
@@ -75,16 +73,23 @@ def finetune(
         str, Option("Of the training passes. Weights stay in float32.", choices=("float32", "bfloat16"))
     ] = "float32",
     overwrite: Annotated[bool, Option("Replace an earlier fine-tuned model in the folder.")] = False,
+    resume: Annotated[
+        bool, Option("Go on with the run in the folder, or start one if there is none. Give the same options.")
+    ] = False,
+    save_every: Annotated[
+        int | None, Option("Steps between the saves to resume from. By default each epoch and two minutes.", least=1)
+    ] = None,
 ) -> FinetuningRun:
     """Train a copy of a model on a task, as in Devlin et al. (2019), and score it.
 
     It is saved as the folder `out`. Without `dev`, a seeded tenth of `train` is held out.
     The last epoch is kept, so the dev scores chose nothing. `freeze=N` keeps layers 0 to N as they are.
-    The learning rate is by default 3e-5 × 768 / hidden size.
+    The learning rate is by default 3e-5 × 768 / hidden size. A run that was stopped or killed goes on with `resume`,
+    to the weights of an unbroken one.
     """
-    kind, folder = find_task(task), expand_home(out)
+    kind, folder = find_task(task), OutputFolder(expand_home(out), resume, overwrite)
     train, dev = Data.of(train), None if dev is None else Data.of(dev)
-    check_free(folder, overwrite)
+    folder.check()
     with collect_notices() as notices:
         reading = Reading(
             task=kind.name,
@@ -106,13 +111,13 @@ def finetune(
             precision=precision,
             seed=seed,
         )
-        reading, training, held, column, labels = _read(reading, train, dev, seed)
+        reading, training, held, column, labels = read_parts(reading, train, dev, seed)
         checkpoint = with_head(source, kind.head, labels, dropout=dropout, seed=seed)
         if device is not None:
             checkpoint.model.to(pick_device(device))
         if freeze is not None:
             freeze_layers(checkpoint.model, freeze)
-        encoded, others = _items(checkpoint, reading, training, column), other_columns(held)
+        encoded, others = training_items(checkpoint, reading, training, column), other_columns(held)
         origin = provenance(
             base_model=source.name,
             base_step=source.step,
@@ -120,6 +125,7 @@ def finetune(
             train=train.hash,
             dev=None if dev is None else dev.hash,
             **asdict(settings),
+            inputs=items.items_hash(encoded),
         )
         scores: Evaluation
 
@@ -130,27 +136,28 @@ def finetune(
 
         checkpoint.model.eval()
         untrained = evaluate()  # also meets whatever is wrong with the dev data, before any training
-        with claimed(folder, overwrite) as log:
-            if not kind.is_number:  # a number head is not yet on the data's scale
-                append_log(log, {"step": 0, "epoch": 0, **untrained})
-            steps, loss = trainer.train(
-                checkpoint, encoded, settings, evaluate=evaluate, log=lambda row: append_log(log, row)
-            )
+        with folder.claimed():
+            if folder.holds_result(reading, origin):
+                notify(f"The run in {folder.path} has finished already, so its model was only scored.")
+                checkpoint = load_checkpoint(folder.path, device=str(checkpoint.model.device))
+                evaluate()
+            else:
+                saves = folder.begin(reading, origin, describe_machine(checkpoint.model.device), save_every)
+                if not (saves.start.step or kind.is_number):  # a number head is not yet on the data's scale
+                    folder.append({"step": 0, "epoch": 0, **untrained})
+                trainer.train(checkpoint, encoded, settings, evaluate=evaluate, log=folder.append, saves=saves)
+                folder.finish(checkpoint, reading, {"metrics": _defined(scores.metrics), "provenance": origin})
             note_undefined(scores.metrics)
-            trained = replace(checkpoint, name=str(folder))
-            save_checkpoint(trained, folder, overwrite=True)
-            write_record(folder, reading, {"metrics": _defined(scores.metrics), "provenance": origin})
-            if not trained.tokenizer.is_wordpiece:  # that of an overwritten model
-                (folder / "vocab.txt").unlink(missing_ok=True)
 
-    origin |= provenance(model=trained.name, weights=trained.fingerprint(), **asdict(reading))
+    history = read_finetuning_log(folder.path).history
+    origin |= provenance(model=str(folder.path), weights=checkpoint.fingerprint(), **asdict(reading))
     return FinetuningRun(
-        folder=str(folder),
+        folder=str(folder.path),
         evaluation=replace(scores, provenance=origin, notices=tuple(notices)),
-        history=read_finetuning_log(folder).history,
+        history=history,
         train_examples=len(training),
-        steps=steps,
-        train_loss=loss,
+        steps=int(history["step"].max()),
+        train_loss=_last_epoch_loss(history, epochs),
         provenance=origin,
         notices=tuple(notices),
     )
@@ -158,70 +165,26 @@ def finetune(
 
 def read_finetuning_log(folder: PathLike) -> FinetuningLog:
     """The curves of a fine-tuning run, finished or still going."""
-    run = Run(expand_home(folder))
-    if not run.log.is_file() or (run.folder / "run.json").exists():
+    found = OutputFolder(expand_home(folder))
+    if not found.log.is_file() or Run(found.path).has_record():
         raise BertologyError(f"{folder} holds no log of a fine-tuning run.")
-    return FinetuningLog(history=pd.DataFrame(read_log(run.log)), provenance=provenance(model=str(folder)))
+    with collect_notices() as notices:
+        if found.has_model and found.log == found.work.log:
+            notify(f"This is the log of an unfinished run, not of the model in {folder} that it is to replace.")
+    history = pd.DataFrame(read_log(found.log))
+    return FinetuningLog(history=history, provenance=provenance(model=str(folder)), notices=tuple(notices))
+
+
+def _last_epoch_loss(history: pd.DataFrame, epochs: int) -> float:
+    """Each row of the log has the mean loss of the steps since the row before."""
+    rows = history.assign(steps=np.diff(history["step"], prepend=0))[history["epoch"] > epochs - 1]
+    return float(np.average(rows["train_loss"], weights=rows["steps"]))
 
 
 def _source(model: PathLike | LoadedModel, device: str | None) -> Checkpoint:
     if isinstance(model, str | os.PathLike):
         return load_checkpoint(find_model(model), device=device)
     return model.checkpoint
-
-
-def _read(
-    reading: Reading, train: Data, dev: Data | None, seed: int
-) -> tuple[Reading, list[Any], list[Any], str | None, tuple[str, ...]]:
-    """The reading completed by what the data shows, both parts of the data, a token task's column, and the labels."""
-    task = reading.kind
-    training = read_records(task, train, labelled=True)
-    held = [] if dev is None else read_records(task, dev, labelled=True)
-    column = tag_column(task, training, reading.columns.get("label")) if task.head == "token" else None
-    if column and held:
-        tag_column(task, held, column)
-    labels = head_labels(task, training, held, column)
-    if dev is None:
-        training, held = hold_out(training, seed=seed)
-        notify(f"No dev data was given, so {len(held):,} of {len(training) + len(held):,} examples were held out.")
-        head_labels(task, training, [], column)  # what is left must still be worth learning
-    else:
-        seen = set(map(_input, training))
-        if repeated := [record for record in held if _input(record) in seen]:
-            where = f", the first at {repeated[0].source}" if repeated[0].source else ""
-            notify(f"{len(repeated):,} of the {len(held):,} dev examples are in the training data too{where}.")
-    if task.name == "tags":
-        reading = replace(reading, columns={**reading.columns, "label": column or ""})
-    elif task.head == "span":
-        reading = replace(reading, no_answer=any(not question.answers for question in training))
-    elif task.head == "sequence":
-        reading = replace(reading, pairs=training[0].pair is not None)
-        if reading.pairs != (held[0].pair is not None):
-            raise BertologyError(f"{training[0].source} and {held[0].source}: one has pairs, the other single texts.")
-    return reading, training, held, column, labels
-
-
-def _input(record: Any) -> Hashable:
-    match record:
-        case Example():
-            return record.text, record.pair
-        case Sentence():
-            return tuple(record.words)
-        case Question():
-            return record.question, record.context
-    return record.context, frozenset(record.choices)
-
-
-def _items(checkpoint: Checkpoint, reading: Reading, records: Sequence[Any], column: str | None) -> list[items.Item]:
-    config = checkpoint.model.config
-    with Encoder(checkpoint, max_length=reading.max_length, overlap=reading.overlap) as encoder:
-        if column is not None:
-            return items.word_items(encoder, records, column, config.labels)
-        if config.task == "span":
-            return items.question_items(encoder, records, config.causal)
-        if config.task == "choice":
-            return items.choice_items(encoder, records)
-        return items.example_items(encoder, records, config.labels)
 
 
 def _defined(metrics: Mapping[str, float]) -> dict[str, float]:
