@@ -4,15 +4,19 @@ import hashlib
 import json
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from bertology.model.errors import BertologyError
 
 PathLike = str | os.PathLike[str]
+
+_HELD_OPEN = (5, 32)  # the error numbers with which Windows refuses to replace a file that is open
+_PAUSES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0)  # seconds
 
 
 def expand_home(path: PathLike) -> Path:
@@ -26,9 +30,10 @@ def expand_home(path: PathLike) -> Path:
 def atomic(path: PathLike) -> Iterator[Path]:
     """Yield a hidden path beside `path` for a file or folder, and rename it to `path` when the block ends well.
 
-    A file replaces an earlier one. A folder never replaces one that holds anything.
+    A file replaces an earlier one. A folder never replaces one that holds anything. Close every file before
+    the block ends, since Windows renames none that is open.
     """
-    target = Path(path)
+    target = expand_home(path)
     partial = target.with_name(f".partial-{uuid.uuid4().hex[:12]}{target.suffix}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -37,7 +42,11 @@ def atomic(path: PathLike) -> Iterator[Path]:
             if file.is_file():
                 with file.open("rb+") as handle:  # on disk before the rename, or a power cut leaves an empty file
                     os.fsync(handle.fileno())
-        partial.replace(target)
+        if partial.is_dir():
+            _share(partial)
+            with suppress(OSError):  # Windows does not replace even an empty folder
+                target.rmdir()
+        replace_file(partial, target)
     except OSError as error:
         raise BertologyError(f"Cannot write {target}: {error.strerror or error}.") from error
     finally:
@@ -47,10 +56,30 @@ def atomic(path: PathLike) -> Iterator[Path]:
             partial.unlink()
 
 
+def _share(folder: Path) -> None:
+    """safetensors writes for the owner alone. The new folder's own mode shows what the umask allows."""
+    for file in filter(Path.is_file, folder.rglob("*")):
+        with suppress(OSError):  # some file systems have no modes
+            file.chmod(folder.stat().st_mode & 0o666)
+
+
+def replace_file(source: Path, target: Path) -> None:
+    """Rename, waiting a little for whoever has either open on Windows: a page that polls it, or a virus scanner."""
+    for pause in _PAUSES:
+        try:
+            source.replace(target)
+            return
+        except PermissionError as error:
+            if getattr(error, "winerror", None) not in _HELD_OPEN:
+                raise
+        time.sleep(pause)
+    source.replace(target)
+
+
 def write_bytes(path: PathLike, content: bytes) -> Path:
     with atomic(path) as partial:
         partial.write_bytes(content)
-    return Path(path)
+    return expand_home(path)
 
 
 def write_text(path: PathLike, content: str) -> Path:

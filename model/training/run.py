@@ -67,6 +67,11 @@ class Run:
     def vocabulary(self) -> Path:
         return self.folder / "vocab.txt"
 
+    @property
+    def files(self) -> list[Path]:
+        """Those that a run writes over."""
+        return [self.folder / name for name in _FILES]
+
     def holds_anything(self) -> bool:
         """A run or a model. A vocabulary alone is what a kill before the record leaves."""
         files = (self.folder / name for name in _FILES if name != "vocab.txt")

@@ -10,15 +10,19 @@ from typing import Any
 
 import pandas as pd
 
+from bertology.model.destinations import check_spares
 from bertology.model.errors import BertologyError
+from bertology.model.storage import expand_home
+from bertology.model.training.run import Run
 from bertology.workbench.bench import Workbench
 from bertology.workbench.cli import options
 from bertology.workbench.cli.flags import flags_of, key_of, value_of
-from bertology.workbench.cli.output import print_frame, save
+from bertology.workbench.cli.output import Outputs, outputs, print_frame
 from bertology.workbench.cli.readable import print_readable
 from bertology.workbench.core.declaration import Declaration, declaration_of
 from bertology.workbench.core.result import Result
 from bertology.workbench.core.targets.explanation import Explanation
+from bertology.workbench.workspace import find_model
 
 _COMMON = {
     "device": (options.Device, None),
@@ -36,10 +40,9 @@ class Invocation:
     flags: dict[str, Any]
     positionals: list[str]
     format: str
-    output: list[Path] | None
+    output: Outputs
     device: str | None
     precision: str
-    keep: str = ""  # the name under which the result is saved in the workspace
 
     @cached_property
     def wb(self) -> Workbench:
@@ -64,10 +67,18 @@ class Invocation:
         declared = declaration_of(function)
         arguments = self.arguments(declared) | others
         if any(getattr(declared.parameters[name].option, "roles", ()) for name in arguments):
-            self.keep = declared.keep  # only work over data is long enough to be worth keeping
+            self.output.keep = declared.keep  # only work over data is long enough to be worth keeping
+        self._check_spares_inputs(declared, arguments)
         if "device" in declared.parameters:  # it loads the model itself
             return function(self.model, **arguments, device=self.device, precision=self.precision)
         return function(self.wb, **arguments)
+
+    def _check_spares_inputs(self, declared: Declaration, arguments: dict[str, Any]) -> None:
+        data = [given for name, given in arguments.items() if declared.parameters[name].control == "data"]
+        named = [one for given in data for one in (given if isinstance(given, list) else [given])]
+        inputs = [one for one in named if isinstance(one, Path)] + [Path(find_model(self.model), "config.json")]
+        written = Run(expand_home(arguments["out"])).files if "out" in arguments else []
+        check_spares([*self.output.paths, *written], inputs)
 
     def show(
         self,
@@ -77,7 +88,7 @@ class Invocation:
         figure: str | None = None,
     ) -> None:
         """Print the result's rows, or those of `frame`, and save it."""
-        try:
+        with self.output.saving(result, figure):
             if isinstance(result, Explanation):
                 heading = f"Explained: {result.explained}. {getattr(result, 'summary', '')}".strip()
                 print(heading, file=sys.stdout if self.format == "table" else sys.stderr)
@@ -85,8 +96,6 @@ class Invocation:
                 print_readable(result)
             else:
                 print_frame(result.frame if frame is None else frame, self.format, readable)
-        finally:  # a closed pipe must not lose the work
-            save(result, self.output, self.keep, figure)
 
 
 def command(
@@ -114,11 +123,12 @@ def command(
     def run(model: str, **typed: Any) -> None:
         shared, extra = ({one.name: typed.pop(one.name) for one in some} for some in (common, own))
         given = {key: value for key, value in typed.items() if value is not None and value != []}
-        invocation = Invocation(model, given, positionals, **shared)
-        if act:
-            act(invocation, **extra)
-        else:
-            invocation.show(invocation.run(functions[0]))
+        with outputs(shared.pop("output"), given.get("out")) as output:
+            invocation = Invocation(model, given, positionals, output=output, **shared)
+            if act:
+                act(invocation, **extra)
+            else:
+                invocation.show(invocation.run(functions[0]))
 
     vars(run)["__signature__"] = inspect.Signature(every)
     run.__annotations__ = {one.name: one.annotation for one in every}

@@ -6,8 +6,10 @@ from typing import Annotated
 
 import typer
 
+from bertology.model.destinations import check_spares
+from bertology.model.storage import expand_home
 from bertology.workbench.cli.options import Device, Format, Output
-from bertology.workbench.cli.output import print_frame, save
+from bertology.workbench.cli.output import outputs, print_frame
 
 commands = typer.Typer()
 
@@ -27,18 +29,25 @@ def run(
     import pandas as pd
 
     from bertology.workbench.studies.running import output_folder, run_experiment
+    from bertology.workbench.studies.spec import read_experiment
 
-    result = run_experiment(experiment, out=out, scheduler=scheduler, device=device)
-    if len(result.rows) or not result.names:
-        print_frame(result.frame, format, result.summary)
-    if format == "table":
-        for name in result.names:
-            print(f"\n{name}")
-            print_frame(result.table(name).dropna(axis="columns", how="all"), format)
-    elif result.names and not len(result.rows):
-        tables = pd.concat({name: result.table(name) for name in result.names}, names=["analysis"])
-        print_frame(tables.reset_index("analysis"), format)
-    save(result, output)
+    with outputs(output) as saved:
+        if saved.paths:
+            grid = read_experiment(expand_home(experiment))
+            check_spares(saved.paths, grid.sources)
+            if not grid.tasks:
+                saved.refuse_figures("only an experiment's [[tasks]] are drawn, and this has none")
+        result = run_experiment(experiment, out=out, scheduler=scheduler, device=device)
+    with saved.saving(result):
+        if len(result.rows) or not result.names:
+            print_frame(result.frame, format, result.summary)
+        if format == "table":
+            for name in result.names:
+                print(f"\n{name}")
+                print_frame(result.table(name).dropna(axis="columns", how="all"), format)
+        elif result.names and not len(result.rows):
+            tables = pd.concat({name: result.table(name) for name in result.names}, names=["analysis"])
+            print_frame(tables.reset_index("analysis"), format)
     folder = output_folder(experiment, out)
     print(f"Cells: {result.computed} computed, {result.reused} kept from earlier runs. See {folder}", file=sys.stderr)
     if failed := len(result.failures):

@@ -9,8 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from bertology.model.destinations import check_spares
 from bertology.model.errors import BertologyError, notify
+from bertology.model.storage import expand_home
 from bertology.workbench.cli import options
+from bertology.workbench.cli.output import Outputs
 
 if TYPE_CHECKING:
     from bertology.model.records import Sentence
@@ -19,8 +22,6 @@ if TYPE_CHECKING:
     from bertology.workbench.figures import Description
 
 commands = typer.Typer()
-
-_TABLES = (".json", ".parquet", ".csv", ".tex")
 
 
 def _help(text: str, *names: str, metavar: str | None = None) -> Any:
@@ -80,7 +81,6 @@ def figure(
       bertology figure --recipe head.recipe.json
     """
     from bertology.workbench import figures
-    from bertology.workbench.figures.files import format_of
 
     page = _given(width=width, height=height, font=font, font_size=font_size, dpi=dpi, title=title, note=note)
     style, _ = figures.Style.split(page)
@@ -90,21 +90,23 @@ def figure(
     drawing = _given(kind=kind, head=head, highlight=highlight, set=setting, columns=columns, letters=letters)
     if sum(map(bool, (model, result, recipe))) != 1:
         raise BertologyError("Give one thing to draw: MODEL and TEXT, or --result FILE, or --recipe FILE.")
+    saved = Outputs.checked(output)
     if recipe:
         _refuse(
             {**reading, **running, **drawing, **_given(save_recipe=save_recipe)}, "--recipe, which holds its figure"
         )
-        targets: list[Path | None] = [*(output or ())] or [None]
+        targets: list[Path | None] = [*saved.paths] or [None]
         for target in targets:
-            print(f"Saved {figures.redraw(recipe, target, **page)}", file=sys.stderr)
+            print(f"Saved {figures.redraw(expand_home(recipe), target, **page)}", file=sys.stderr)
         return
     if not output:
         raise BertologyError("Say where the figure goes, as in -o figure.pdf.")
-    for path in output:  # before a model is loaded
-        if path.suffix.lower() not in _TABLES:
-            format_of(path)
-        elif len(result or ()) > 1:
-            raise BertologyError(f"{path.name} would hold the numbers of one result, but several were given.")
+    if len(result or ()) > 1 and (tables := [path for path in saved.paths if path not in saved.figures]):
+        raise BertologyError(f"{tables[0].name} would hold the numbers of one result, but several were given.")
+    beside = [
+        path.with_suffix(f".{part}.json") for path in saved.figures * save_recipe for part in ("numbers", "recipe")
+    ]
+    check_spares([*saved.paths, *beside], [*(result or ()), *([gold] if gold else ())])
 
     settings = dict(map(_setting, setting or ()))
     results: list[Result]
@@ -135,11 +137,11 @@ def figure(
         kind = kind or "lines"
 
     description = _arranged([_describe(each, kind, settings) for each in results], result or [], columns, letters)
-    for path in output:
-        if path.suffix.lower() in _TABLES:
-            results[0].save(path)
-        else:
+    for path in saved.paths:
+        if path in saved.figures:
             figures.export(description, path, style, recipe=save_recipe, provenance=results[0].provenance)
+        else:
+            results[0].save(path)
         print(f"Saved {path}", file=sys.stderr)
 
 

@@ -10,6 +10,7 @@ import typer
 from bertology.model.errors import BertologyError, show_notices
 from bertology.model.progress import Listener, show_progress
 from bertology.workbench.analyses import list_analyses
+from bertology.workbench.cli.streams import tolerant_streams
 from bertology.workbench.cli.terminal import TerminalProgress
 
 # Each of these modules holds a `commands` Typer. All other commands are made from declarations.
@@ -65,9 +66,10 @@ def _declared(path: str, name: str) -> Callable[..., None]:
 
 
 def main(arguments: Sequence[str] | None = None, *, progress: Listener | None = None) -> None:
-    try:
-        with TerminalProgress() as terminal, show_progress(progress or terminal.update), show_notices(terminal.notice):
-            build(sys.argv[1:] if arguments is None else arguments)(args=arguments, prog_name="bertology")
-    except (BertologyError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+    with tolerant_streams():
+        try:
+            with TerminalProgress() as bars, show_progress(progress or bars.update), show_notices(bars.notice):
+                build(sys.argv[1:] if arguments is None else arguments)(args=arguments, prog_name="bertology")
+        except (BertologyError, OSError) as error:
+            print(f"Error: {error}", file=sys.stderr)
+            sys.exit(2)

@@ -4,10 +4,15 @@ import hashlib
 import json
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
+from bertology.model.destinations import check_spares_models, check_writable, sparing_what_is_read
+from bertology.model.errors import BertologyError, check_choice, notify
+from bertology.model.storage import PathLike, expand_home
 from bertology.workbench.workspace import results_folder
 
 if TYPE_CHECKING:
@@ -16,6 +21,7 @@ if TYPE_CHECKING:
     from bertology.workbench.core.result import Result
 
 _WHOLE = (".json", ".parquet")
+_NUMBERS = (*_WHOLE, ".csv", ".tex")
 
 
 def print_frame(frame: "pd.DataFrame", format: str, readable: "pd.DataFrame | None" = None) -> None:
@@ -41,22 +47,69 @@ def _short(cell: object) -> str:
     return f"{cell:.0f}" if abs(cell) >= 1e4 else f"{cell:.2e}" if 0 < abs(cell) < 5e-4 else f"{cell:.4f}"
 
 
-def emit(result: "Result", format: str, outputs: Sequence[Path] | None, readable: "pd.DataFrame | None" = None) -> None:
-    """Print first, so that a file that cannot be written does not lose the numbers."""
-    print_frame(result.frame, format, readable)
-    save(result, outputs)
+@dataclass
+class Outputs:
+    """The files that `-o` names. With `keep`, a result that none of them holds whole also goes to the workspace."""
+
+    paths: list[Path]
+    keep: str = ""
+
+    @classmethod
+    def checked(cls, given: Sequence[Path] | None, model_folder: PathLike | None = None) -> Self:
+        """Call it before the work. `model_folder` is where that work will put a model."""
+        from bertology.workbench.figures.files import FORMATS
+
+        paths = [expand_home(path) for path in given or ()]
+        for path in paths:
+            check_choice("file type", path.suffix.lower(), [*_NUMBERS, *(f".{format}" for format in FORMATS)])
+            check_writable(path)
+            check_spares_models(path, model_folder)
+        return cls(paths)
+
+    @property
+    def figures(self) -> list[Path]:
+        return [path for path in self.paths if path.suffix.lower() not in _NUMBERS]
+
+    def refuse_figures(self, why: str) -> None:
+        if self.figures:
+            raise BertologyError(f"{self.figures[0]} would be a figure, but {why}. Save as {', '.join(_NUMBERS)}.")
+
+    @contextmanager
+    def saving(self, result: "Result", figure: str | None = None) -> Iterator[None]:
+        """Save after the block has printed, whether or not it could. One file that fails does not stop the others."""
+        try:
+            yield
+        finally:
+            errors, is_safe = [], False
+            for path in self.paths:
+                try:
+                    _save(result, path, figure if path in self.figures else None)
+                    is_safe |= path.suffix.lower() in _WHOLE
+                except BertologyError as error:
+                    errors.append(error)
+            if (self.keep or errors) and not is_safe:
+                _keep(result, self.keep or "result")
+            if errors:
+                raise errors[0]
 
 
-def save(result: "Result", outputs: Sequence[Path] | None, keep: str = "", figure: str | None = None) -> None:
-    """Save to each of `outputs`. With `keep`, also to the results folder unless one of them holds the whole result.
+@contextmanager
+def outputs(given: Sequence[Path] | None, model_folder: PathLike | None = None) -> Iterator[Outputs]:
+    """A command that reads data does its work inside this."""
+    checked = Outputs.checked(given, model_folder)
+    with sparing_what_is_read(checked.paths):
+        yield checked
 
-    The name there ends in a hash of the provenance, so that only the same run again replaces a file.
-    """
-    paths = sorted(outputs or (), key=lambda path: path.suffix.lower() not in _WHOLE)
-    if keep and not any(path.suffix.lower() in _WHOLE for path in paths):
-        model = re.sub(r"[^\w.]+", "-", Path(str(result.provenance.get("model", ""))).name)[:80]
-        digest = hashlib.sha256(json.dumps(result.provenance, sort_keys=True, default=str).encode()).hexdigest()
-        paths.insert(0, results_folder() / f"{keep}-{model}-{digest[:8]}.json")
-    for path in paths:
-        kind = None if path.suffix.lower() in (*_WHOLE, ".csv", ".tex") else figure
-        print(f"Saved {result.save(path, kind)}", file=sys.stderr)
+
+def _save(result: "Result", path: Path, figure: str | None = None) -> None:
+    print(f"Saved {result.save(path, figure)}", file=sys.stderr)
+
+
+def _keep(result: "Result", name: str) -> None:
+    """The name ends in a hash of the provenance, so that only the same run again replaces a file."""
+    model = re.sub(r"[^\w.]+", "-", Path(str(result.provenance.get("model", ""))).name)[:80]
+    digest = hashlib.sha256(json.dumps(result.provenance, sort_keys=True, default=str).encode()).hexdigest()
+    try:
+        _save(result, results_folder() / f"{name}-{model}-{digest[:8]}.json")
+    except BertologyError as error:
+        notify(f"No copy of the result is kept in the workspace. {error}")

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from bertology.model.destinations import check_spares
 from bertology.model.errors import BertologyError
 from bertology.workbench.cli import options
 
@@ -56,7 +57,7 @@ def pretrain(
     from bertology.model.training.parallel import is_first_process
     from bertology.model.training.recipe import check_setting
     from bertology.workbench import training
-    from bertology.workbench.cli.output import emit
+    from bertology.workbench.cli.output import outputs, print_frame
     from bertology.workbench.core.options import parse_columns
 
     flags = {
@@ -71,17 +72,20 @@ def pretrain(
         if name in given:
             raise BertologyError(f"The setting {name} is given twice.")
         given[name] = value
-    result = training.pretrain(
-        options.as_paths(corpus), out=out, recipe=recipe, vocab=vocab, text_column=text_column,
-        columns=parse_columns(column or []), save_every=save_every, resume=resume, overwrite=overwrite, device=device,
-        **given,
-    )  # fmt: skip
+    sources = options.as_paths(corpus)
+    with outputs(output, out) as saved:
+        check_spares(saved.paths, corpus)
+        result = training.pretrain(
+            sources, out=out, recipe=recipe, vocab=vocab, text_column=text_column, columns=parse_columns(column or []),
+            save_every=save_every, resume=resume, overwrite=overwrite, device=device, **given,
+        )  # fmt: skip
     if is_first_process():
         shown = [
             f"{value:.4f}" if name.endswith(("loss", "accuracy")) else f"{value:,.0f}"
             for name, value in result.metrics.items()
         ]
-        emit(result, format, output, result.frame.assign(value=shown))
+        with saved.saving(result):
+            print_frame(result.frame, format, result.frame.assign(value=shown))
 
 
 def _parse(assignment: str) -> tuple[str, Any]:

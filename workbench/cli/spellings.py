@@ -15,7 +15,6 @@ from bertology.workbench import training
 from bertology.workbench.analyses import attention, attribution, behaviour, geometry, interventions, probing, tasks
 from bertology.workbench.analyses.attribution.methods import ATTRIBUTION_METHODS
 from bertology.workbench.analyses.interventions.replacement import REFERENCE
-from bertology.workbench.cli import output
 from bertology.workbench.cli.declared import Invocation, command
 from bertology.workbench.cli.options import as_paths
 from bertology.workbench.cli.readable import short_texts
@@ -207,12 +206,12 @@ def _probe(
 ) -> None:
     check_choice("figure", figure or "auto", probing.ProbeReport.kinds)
     report = call.run(probing.probe)
-    call.keep = re.sub(r"\W+", "-", f"{report.task}-{report.probe}") * save
+    call.output.keep = re.sub(r"\W+", "-", f"{report.task}-{report.probe}") * save
     try:
         frame, readable = (None, None) if show == "scores" else _probe_tables(report, show, call.format)
     except BertologyError:  # a table that this task lacks must not lose the work
-        output.save(report, call.output, call.keep, figure)
-        raise
+        with call.output.saving(report, figure):
+            raise
     call.show(report, frame, readable, figure)
 
 
@@ -263,6 +262,11 @@ def _predict(
         raise BertologyError("Give either files, or one input with --text and perhaps --pair.")
     if text is not None and call.flags.keys() & {"task", "text_column", "pair_column"}:
         raise BertologyError("--task, --text-column and --pair-column say how to read a file, and --text has none.")
+    if data and call.output.figures:
+        config = call.wb.config
+        gives_numbers = config.regression or (len(config.labels) == 1 and not config.multi_label)
+        if config.task == "span" or (config.task == "sequence" and gives_numbers):
+            call.output.refuse_figures("numbers and answers for a whole file have none")
     call.show(
         call.run(tasks.predict, data=as_paths(data or ())) if text is None else call.run(tasks.predict_one, text=text)
     )

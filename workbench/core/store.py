@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from bertology.model.destinations import check_spares_models
 from bertology.model.errors import BertologyError
 from bertology.model.storage import atomic, check_format_version, write_text
 from bertology.workbench.codec import decode, encode
@@ -19,6 +20,7 @@ _MOST_METADATA = 60_000_000  # bytes; readers refuse a string of 100 MB, and Arr
 
 
 def write_stored(path: Path, value: object, frame: Callable[[], pd.DataFrame]) -> Path:
+    check_spares_models(path)
     document = json.dumps({"format": FORMAT, "format_version": FORMAT_VERSION, **encode(value)}, allow_nan=False)
     if path.suffix.lower() == ".json":
         return write_text(path, document + "\n")

@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from bertology.model.destinations import check_spares
 from bertology.model.devices import pick_device
 from bertology.model.errors import BertologyError, collect_notices, notify
 from bertology.model.progress import report
@@ -25,6 +26,8 @@ from bertology.workbench.studies.report import ExperimentReport
 from bertology.workbench.studies.spec import read_experiment
 from bertology.workbench.workspace import workspace
 
+_FILES = ("results.parquet", "results.csv", "provenance.json", "table.tex")
+
 
 @checked
 def run_experiment(
@@ -36,6 +39,8 @@ def run_experiment(
     that fails is listed in `failures`, and is tried again next time. `scheduler` is the address of a Dask scheduler.
     """
     experiment, folder = read_experiment(expand_home(path)), output_folder(path, out)
+    tables = _file_names([entry.name for entry in experiment.analyses], ".csv")
+    check_spares([folder / name for name in (*_FILES, *(f"analyses/{table}" for table in tables))], experiment.sources)
     if scheduler is None:
         pick_device(device)
     with connect(scheduler) if scheduler is not None else nullcontext() as client:

@@ -101,6 +101,14 @@ class Experiment:
     analyses: list[AnalysisEntry]
     document: dict[str, Any] = field(repr=False)
 
+    @property
+    def sources(self) -> list[str | Path]:
+        """The names of all its data."""
+        named = [name for task in self.tasks for name in (*_listed(task.train), *_listed(task.test or []))]
+        options = [value for entry in self.analyses for value in entry.options.values()]
+        values = [one for value in options for one in (value if isinstance(value, list) else [value])]
+        return [*named, *(one for one in values if isinstance(one, Path))]
+
 
 def read_experiment(path: Path) -> Experiment:
     document = read_toml(path)
