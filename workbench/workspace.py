@@ -15,6 +15,10 @@ def results_folder() -> Path:
     return workspace() / "results"
 
 
+def corpora_folder() -> Path:
+    return workspace() / ".corpora"
+
+
 def find_model(name: PathLike) -> PathLike:
     """A run's folder if `name` is one in the workspace and not a path of its own; else `name` as it is."""
     inside = workspace() / expand_home(name)

@@ -32,6 +32,7 @@ from bertology.model.training.weights import initial_model, trained_part
 
 _LOG_EVERY = 16  # steps, over which a row's training losses are averaged
 _EVALUATIONS = 20  # evenly spaced, besides those at each save
+_CURVE_SHARE = 16  # every point of the curve, the last too, is on this part of the sample that scores the finished run
 SECONDS_BETWEEN_SAVES = 120
 
 
@@ -115,7 +116,7 @@ class Trainer:
         row |= {name: fmean(values) for name, values in self._recent.items()}
         self._recent.clear()
         if evaluating:
-            tokens = self.recipe.evaluation_tokens // (1 if position.progress == 1 else 16)
+            tokens = self.recipe.evaluation_tokens // _CURVE_SHARE
             row |= evaluate(self.model, self.tokenizer, self.store, self.recipe, tokens=tokens)
             if not all(map(math.isfinite, row.values())):
                 raise self._diverged("held-out loss", position.step)

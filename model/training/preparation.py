@@ -3,16 +3,15 @@
 import hashlib
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-
-import filelock
 
 from bertology.model.errors import BertologyError, notify
 from bertology.model.fingerprints import spelled
 from bertology.model.storage import write_text
 from bertology.model.text.tokenizer import Tokenizer
 from bertology.model.text.vocabulary import read_vocabulary
+from bertology.model.training.corpora import trim_corpora, using
 from bertology.model.training.corpus import Corpus, Documents, train_vocabulary
 from bertology.model.training.recipe import Recipe
 from bertology.model.training.store import FORMAT_VERSION, Store, open_store, write_store
@@ -21,13 +20,18 @@ _NOTABLE_UNKNOWN = 0.005  # share of the tokens
 
 
 def cached_vocabulary(documents: Documents, corpus: Corpus, recipe: Recipe, cache: Path) -> Path:
-    with _entry(cache, "vocabulary", corpus, recipe.vocab_size, recipe.cased, recipe.vocab_sample) as folder:
+    def prepare(folder: Path) -> Path:
         if not (path := folder / "vocab.txt").is_file():
             pieces = train_vocabulary(
                 documents, corpus, size=recipe.vocab_size, cased=recipe.cased, sample=recipe.vocab_sample
             )
             write_text(path, "".join(f"{piece}\n" for piece in pieces))
-    return path
+        return path
+
+    with using(
+        cache / _name("vocabulary", corpus, recipe.vocab_size, recipe.cased, recipe.vocab_sample), prepare
+    ) as path:
+        return path
 
 
 def open_vocabulary(path: Path, *, cased: bool | None = None) -> Tokenizer:
@@ -45,16 +49,22 @@ def open_vocabulary(path: Path, *, cased: bool | None = None) -> Tokenizer:
     return tokenizer
 
 
-def cached_store(documents: Documents, corpus: Corpus, tokenizer: Tokenizer, cache: Path) -> Store:
-    with _entry(cache, "tokens", corpus, tokenizer.fingerprint, FORMAT_VERSION) as folder:
+@contextmanager
+def cached_store(documents: Documents, corpus: Corpus, tokenizer: Tokenizer, cache: Path) -> Iterator[Store]:
+    """The same corpus and tokenizer always give the same store, so a run can go on after its store was evicted."""
+
+    def prepare(folder: Path) -> Store:
         if (path := folder / "store").exists():
-            try:
+            with suppress(BertologyError, KeyError):
                 return open_store(path)
-            except (BertologyError, KeyError):
-                notify(f"The tokenized corpus in {path} is damaged, and is made again.")
-                shutil.rmtree(path)
+            notify(f"The tokenized corpus in {path} is damaged, and is made again.")
+            shutil.rmtree(path)
         write_store(documents, corpus, tokenizer, path)
         return open_store(path)
+
+    with using(cache / _name("tokens", corpus, tokenizer.fingerprint, FORMAT_VERSION), prepare) as store:
+        trim_corpora(cache)
+        yield store
 
 
 def check_store(store: Store, tokenizer: Tokenizer, recipe: Recipe) -> None:
@@ -75,16 +85,6 @@ def check_store(store: Store, tokenizer: Tokenizer, recipe: Recipe) -> None:
         notify(f"{store.empty_lines:,} lines or sentences of the corpus gave no piece and are left out.")
 
 
-@contextmanager
-def _entry(cache: Path, kind: str, corpus: Corpus, *settings: object) -> Iterator[Path]:
-    """The folder for these settings, held against other processes and cleared of a killed one's leavings."""
+def _name(kind: str, corpus: Corpus, *settings: object) -> str:
     key = hashlib.sha256(spelled((corpus.digest, corpus.last_held_out, *settings)).encode()).hexdigest()
-    folder = cache / f"{kind}-{key[:24]}"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with filelock.FileLock(folder / ".lock"):
-            for partial in folder.glob(".partial-*"):
-                shutil.rmtree(partial) if partial.is_dir() else partial.unlink()
-            yield folder
-    except OSError as error:
-        raise BertologyError(f"Cannot use the cache in {folder}: {error.strerror or error}.") from error
+    return f"{kind}-{key[:24]}"

@@ -8,9 +8,12 @@ from typing import Any
 
 import torch
 
+from bertology.model.destinations import why_unwritable
 from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.kernels import has_fast_bfloat16, kernel
+from bertology.model.training.corpora import trim_corpora, usable_folder
 from bertology.model.training.corpus import Documents, survey
+from bertology.model.training.evaluation import evaluate
 from bertology.model.training.log import read_log, summarise_log
 from bertology.model.training.loop import Trainer
 from bertology.model.training.parallel import Processes, join
@@ -49,7 +52,12 @@ class Request:
 
 
 def pretrain(request: Request) -> None:
-    run = Run(request.out)
+    with usable_folder(request.cache) as cache:
+        _pretrain(Run(request.out), replace(request, cache=cache))
+        trim_corpora(cache)
+
+
+def _pretrain(run: Run, request: Request) -> None:
     with join(request.device) as processes, ExitStack() as held:
         processes.in_first(lambda: _open(run, request, processes, held))
         if (record := run.read_record()).metrics:
@@ -57,9 +65,15 @@ def pretrain(request: Request) -> None:
         tokenizer = open_vocabulary(run.vocabulary, cased=record.recipe.cased)
         if vocabulary_hash(tokenizer) != record.vocabulary:
             raise BertologyError(f"{run.vocabulary} is not the vocabulary that the run was started with.")
-        store = cached_store(request.documents, record.corpus, tokenizer, request.cache)
-        Trainer(run, record.recipe, tokenizer, store, processes).train(save_every=request.save_every)
-        processes.in_first(lambda: run.write_record(replace(record, metrics=summarise_log(read_log(run.log)))))
+        store = held.enter_context(cached_store(request.documents, record.corpus, tokenizer, request.cache))
+        trainer = Trainer(run, record.recipe, tokenizer, store, processes)
+        trainer.train(save_every=request.save_every)
+
+        def finish() -> None:
+            scores = evaluate(trainer.model, tokenizer, store, record.recipe, tokens=record.recipe.evaluation_tokens)
+            run.write_record(replace(record, metrics=summarise_log(read_log(run.log)) | scores))
+
+        processes.in_first(finish)
 
 
 def _open(run: Run, request: Request, processes: Processes, held: ExitStack) -> None:
@@ -70,6 +84,8 @@ def _open(run: Run, request: Request, processes: Processes, held: ExitStack) -> 
         return
     recipe = RECIPES[request.recipe or "fast"].changed(request.settings)
     _check_free(run, request)
+    if problem := why_unwritable(run.folder):
+        raise BertologyError(f"Cannot write {run.folder}: {problem}.")
     tokenizer = open_vocabulary(request.vocab, cased=request.settings.get("cased")) if request.vocab else None
     if tokenizer:
         recipe = replace(recipe, vocab_size=tokenizer.vocab_size, cased=not tokenizer.backend.normalizer.lowercase)
@@ -86,7 +102,8 @@ def _open(run: Run, request: Request, processes: Processes, held: ExitStack) -> 
             f"{run.vocabulary} exists, and is not this run's vocabulary. Train with it (--vocab), "
             "replace it (--overwrite), or choose another folder."
         )
-    check_store(cached_store(request.documents, corpus, tokenizer, request.cache), tokenizer, recipe)
+    store = held.enter_context(cached_store(request.documents, corpus, tokenizer, request.cache))
+    check_store(store, tokenizer, recipe)
     recipe = _settled(recipe, request.settings, processes.device)
 
     held.enter_context(run.claim())
@@ -110,7 +127,7 @@ def _reopen(run: Run, request: Request, processes: Processes) -> None:
             )
     if request.vocab and vocabulary_hash(open_vocabulary(request.vocab)) != record.vocabulary:
         raise BertologyError(f"{run.folder} was started with another vocabulary than {request.vocab}.")
-    if survey(request.documents, held_out=record.recipe.held_out) != record.corpus:
+    if survey(request.documents, held_out=record.recipe.held_out, passage=record.corpus.passage) != record.corpus:
         raise BertologyError(f"{run.folder} was started on another corpus, or on these files in another order.")
     if not record.metrics:
         # The gradient does not depend on `accumulate`, and a run that was short of memory needs to raise it.

@@ -1,7 +1,6 @@
 """A corpus tokenized once, as flat files that are memory-mapped."""
 
 import json
-import re
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import accumulate, chain
@@ -15,16 +14,12 @@ from numpy.typing import NDArray
 from bertology.model.errors import BertologyError
 from bertology.model.storage import atomic, check_format_version, read_json
 from bertology.model.text.tokenizer import Tokenizer
-from bertology.model.training.corpus import Corpus, Documents
+from bertology.model.training.corpus import Corpus, Documents, split_sentences
 
 FORMAT_VERSION = 1
 _PARTS = ("training", "held_out")
 _ARRAYS = ("tokens", "documents", "sentences", "joints")
 _CHARACTERS_AT_ONCE = 200_000
-# Rough on purpose: a wrong boundary costs one odd training pair. Initials and "Mr." end no sentence.
-_SENTENCE_END = re.compile(
-    r"""[.!?](?<!\b\w\.)(?<!\b[A-Z][a-z]\.)["'”’)»]*\s+(?=[^a-z\s])|[.!?](?<=\s.)\s+|[。！？।؟]\s*"""
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +38,6 @@ class Store:
     held_out: SplitText
     counts: NDArray[np.int64]  # of each piece in the training text
     empty_lines: int  # that gave no piece
-
-
-def split_sentences(line: str) -> list[str]:
-    ends = [match.end() for match in _SENTENCE_END.finditer(line)]
-    return [line[start:end] for start, end in zip([0, *ends], [*ends, len(line)], strict=True) if start < end]
 
 
 def write_store(documents: Documents, corpus: Corpus, tokenizer: Tokenizer, folder: Path) -> None:

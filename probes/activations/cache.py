@@ -3,7 +3,6 @@
 import hashlib
 import os
 import tempfile
-import time
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -13,7 +12,9 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
+from bertology.model.caches import Cache
 from bertology.model.checkpoints import Checkpoint
+from bertology.model.destinations import why_unwritable
 from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.fingerprints import spelled
 from bertology.model.hooks import Hooks, are_described, describe_hooks
@@ -21,15 +22,12 @@ from bertology.model.storage import atomic, expand_home
 from bertology.probes.activations.entry import FORMAT_VERSION, DamagedEntryError, EntryWriter, read_entry
 from bertology.probes.activations.extract import POOLINGS, Passage, note_long_passages, stream_vectors, vector_sites
 
-_DEFAULT_LIMIT_GB = 20.0
-_ABANDONED_AFTER_SECONDS = 3600
-
 
 class Activations(Mapping[str, NDArray[np.float32]]):
     """`activations[site]` is (spans of all passages, width). Each look-up reads from disk, so memory holds one site.
 
-    Sites that are not in the cache are computed at once, in one pass. With `cache=False`, or a user's own hook
-    function, they go to temporary files instead.
+    Sites that are not in the cache are computed at once, in one pass. With `cache=False`, a user's own hook
+    function or a cache that cannot be written, they go to temporary files instead.
     """
 
     def __init__(
@@ -55,11 +53,8 @@ class Activations(Mapping[str, NDArray[np.float32]]):
         weakref.finalize(self, self._open.close)
 
         note_long_passages(passages, checkpoint.model.config.max_length)
-        for site in self._sites if self._key else ():
-            with suppress(OSError):
-                self._files[site] = self._open.enter_context(self._path(site).open("rb"))
-                os.utime(self._path(site))
-        self._compute([site for site in self._sites if site not in self._files])
+        self._open_entries(self._sites if self._key else [])
+        self._compute([site for site in self._sites if site not in self._files], cache=bool(self._key))
 
     def __len__(self) -> int:
         return len(self._sites)
@@ -75,7 +70,10 @@ class Activations(Mapping[str, NDArray[np.float32]]):
             return read_entry(self._files[site], self.rows)
         except DamagedEntryError:
             notify(f"The cached activations of {site} were damaged, and have been computed again.")
-            self._compute([site])
+            self._files.pop(site).close()
+            with suppress(OSError):
+                self._path(site).unlink()
+            self._compute([site], cache=bool(self._key) and not self._path(site).exists())
             return read_entry(self._files[site], self.rows)
 
     def _make_key(self) -> str:
@@ -92,28 +90,20 @@ class Activations(Mapping[str, NDArray[np.float32]]):
     def _path(self, site: str) -> Path:
         return cache_folder() / f"{self._key}.{site}.vectors"
 
-    def _compute(self, sites: list[str]) -> None:
-        if not sites:
-            return
+    def _open_entries(self, sites: list[str]) -> None:
+        for site in sites:
+            with suppress(OSError):
+                self._files[site] = self._open.enter_context(self._path(site).open("rb"))
+                os.utime(self._path(site))
+
+    def _compute(self, sites: list[str], *, cache: bool) -> None:
         try:
-            cache_folder().mkdir(parents=True, exist_ok=True)
-            with ExitStack() as pending:
-                writers = {}
-                for site in sites:
-                    if self._key:
-                        file = pending.enter_context(atomic(self._path(site))).open("wb+")
-                    else:  # not in /tmp, which is often held in memory
-                        file = tempfile.TemporaryFile(dir=cache_folder())  # noqa: SIM115
-                    self._files[site] = self._open.enter_context(file)
-                    writers[site] = EntryWriter(file, self.rows)
-                batches = stream_vectors(
-                    self._checkpoint, self._passages, sites, pooling=self._pooling, hooks=self._hooks
-                )
-                for rows, vectors in batches:
-                    for site, writer in writers.items():
-                        writer.add(rows.numpy(), vectors[site].numpy())
-                for writer in writers.values():
-                    writer.finish()
+            if cache and sites:
+                self._compute_entries(sites)
+            # Also those whose entry another process has removed already, or kept us from writing.
+            if rest := [site for site in sites if site not in self._files]:
+                self._files |= {site: self._open.enter_context(scratch_file()) for site in rest}
+                self._write({site: self._files[site] for site in rest})
         except (OSError, BertologyError) as error:
             if not isinstance(cause := error.__cause__ or error, OSError):
                 raise
@@ -121,7 +111,33 @@ class Activations(Mapping[str, NDArray[np.float32]]):
                 f"Cannot write activations to {cache_folder()}: {cause.strerror}. "
                 "Free some space (`bertology cache clear`), or set BERTOLOGY_CACHE to another folder."
             ) from error
-        _trim()
+        if sites:
+            activation_cache().trim()
+
+    def _compute_entries(self, sites: list[str]) -> None:
+        if problem := why_unwritable(cache_folder()):
+            notify(
+                f"Activations are not cached, since {cache_folder()} cannot be written: {problem}. "
+                "BERTOLOGY_CACHE names another folder."
+            )
+            return
+        try:
+            with ExitStack() as pending:  # each file is closed before it is renamed
+                partials = {site: pending.enter_context(atomic(self._path(site))) for site in sites}
+                self._write({site: pending.enter_context(path.open("wb")) for site, path in partials.items()})
+        except BertologyError as error:
+            if not isinstance(error.__cause__, PermissionError):  # on Windows, another process has that entry open
+                raise
+        self._open_entries(sites)
+
+    def _write(self, files: Mapping[str, IO[bytes]]) -> None:
+        writers = {site: EntryWriter(file, self.rows) for site, file in files.items()}
+        batches = stream_vectors(self._checkpoint, self._passages, [*files], pooling=self._pooling, hooks=self._hooks)
+        for rows, vectors in batches:
+            for site, writer in writers.items():
+                writer.add(rows.numpy(), vectors[site].numpy())
+        for writer in writers.values():
+            writer.finish()
 
 
 def cache_folder() -> Path:
@@ -130,43 +146,23 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "bertology" / "activations"
 
 
-def cache_limit() -> int:
-    """In bytes. BERTOLOGY_CACHE_GB sets it."""
-    setting = os.environ.get("BERTOLOGY_CACHE_GB") or _DEFAULT_LIMIT_GB
-    try:
-        return int(float(setting) * 1e9)
-    except (ValueError, OverflowError):
-        raise BertologyError(f"BERTOLOGY_CACHE_GB must be a number of gigabytes, not {setting!r}.") from None
+def scratch_file() -> IO[bytes]:
+    """A temporary file, beside the cache if that can be written: /tmp is often held in memory."""
+    with suppress(OSError):
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        return tempfile.TemporaryFile(dir=cache_folder())
+    return tempfile.TemporaryFile()
+
+
+def activation_cache() -> Cache:
+    return Cache(cache_folder(), "*.vectors")
 
 
 def cache_size() -> int:
     """In bytes."""
-    return sum(size for _, size, _ in _entries())
+    return activation_cache().size()
 
 
 def clear_cache() -> int:
     """Remove every entry, and nothing else in the folder. Returns the bytes freed."""
-    before = cache_size()
-    _trim(0)
-    return before - cache_size()
-
-
-def _entries() -> list[tuple[float, int, Path]]:
-    """Time of last use, size and path, oldest first. What another process is still writing is left out."""
-    found = []
-    for path in cache_folder().glob("*.vectors"):
-        with suppress(FileNotFoundError):
-            status = path.stat()
-            if not path.name.startswith(".partial-") or time.time() - status.st_mtime > _ABANDONED_AFTER_SECONDS:
-                found.append((status.st_mtime, status.st_size, path))
-    return sorted(found)
-
-
-def _trim(limit: int | None = None) -> None:
-    entries = _entries()
-    excess = sum(size for _, size, _ in entries) - (cache_limit() if limit is None else limit)
-    for _, size, path in entries:
-        if excess > 0 or path.name.startswith(".partial-"):
-            with suppress(OSError):
-                path.unlink()
-            excess -= size
+    return activation_cache().trim(0)

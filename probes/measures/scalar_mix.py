@@ -4,7 +4,6 @@ Unlike the paper, each layer is standardised before it is mixed, so that a weigh
 scale, and the probe on the mix is linear. For pairs of spans, the pairs' features are what is mixed.
 """
 
-import tempfile
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,7 +14,7 @@ from torch import Tensor
 
 from bertology.model.errors import BertologyError
 from bertology.model.kernels import linear
-from bertology.probes.activations import cache_folder
+from bertology.probes.activations.cache import scratch_file
 from bertology.probes.controls import Estimate
 from bertology.probes.estimators.descent import descend
 from bertology.probes.estimators.design import shuffle_groups, standardise
@@ -31,8 +30,7 @@ class LayerStack:
 
     def __init__(self, read: Callable[[int], Vectors], layers: int, *, like: "LayerStack | None" = None) -> None:
         self.moments: list[tuple[Tensor, Tensor]] = []
-        cache_folder().mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(dir=cache_folder()) as file:
+        with scratch_file() as file:
             for index in range(layers):
                 rows = torch.tensor(read(index), dtype=torch.float32)
                 if like:

@@ -9,15 +9,20 @@ commands = typer.Typer()
 
 @commands.command()
 def cache(
-    action: Annotated[Literal["show", "clear"], typer.Argument(help="clear removes every entry.")] = "show",
+    action: Annotated[Literal["show", "clear"], typer.Argument(help="clear removes all that is not in use.")] = "show",
 ) -> None:
-    """Show the size of the activation cache, or clear it."""
-    from bertology.probes.activations.cache import cache_folder, cache_limit, cache_size, clear_cache
+    """Show the size of the cached activations and of the workspace's prepared corpora, or clear both."""
+    from bertology.model.caches import cache_limit
+    from bertology.model.training.corpora import prepared_corpora
+    from bertology.probes.activations.cache import activation_cache
+    from bertology.workbench.workspace import corpora_folder
 
-    if action == "clear":
-        print(f"Freed {_size(clear_cache())} in {cache_folder()}")
-    else:
-        print(f"{_size(cache_size())} of at most {_size(cache_limit())} in {cache_folder()}")
+    for what, one in (("activations", activation_cache()), ("prepared corpora", prepared_corpora(corpora_folder()))):
+        if action == "clear":
+            freed, left = one.trim(0), one.size()
+            print(f"Freed {_size(freed)} in {one.folder} ({what})" + f"; {_size(left)} is in use" * bool(left))
+        else:
+            print(f"{_size(one.size())} of at most {_size(cache_limit())} in {one.folder} ({what})")
 
 
 def _size(count: int) -> str:

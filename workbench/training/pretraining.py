@@ -7,7 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from bertology.model.errors import BertologyError, check_choice, collect_notices, each_notice_once
+from bertology.model.destinations import check_spares
+from bertology.model.errors import BertologyError, check_choice, collect_notices, each_notice_once, notify
 from bertology.model.storage import PathLike, expand_home
 from bertology.model.training.log import read_log, summarise_log
 from bertology.model.training.recipe import BUDGETS, RECIPES
@@ -16,7 +17,7 @@ from bertology.workbench.core.provenance import provenance
 from bertology.workbench.data import read_corpus, read_toml
 from bertology.workbench.data.data import Columns, Data, DataLike
 from bertology.workbench.training.pretraining_result import PretrainingResult
-from bertology.workbench.workspace import workspace
+from bertology.workbench.workspace import corpora_folder
 
 
 def pretrain(
@@ -48,10 +49,11 @@ def pretrain(
     vocabulary = None if vocab is None else expand_home(vocab)
     if vocabulary:
         written.pop("vocab_size", None)
+    data = Data.of(corpus, columns, "train", text=text_column)
     request = trainer.Request(
-        documents=partial(read_corpus, Data.of(corpus, columns, "train", text=text_column)),
+        documents=partial(read_corpus, data),
         out=expand_home(out),
-        cache=workspace() / ".corpora",
+        cache=corpora_folder(),
         recipe=name,
         settings=written | given,
         vocab=vocabulary / "vocab.txt" if vocabulary and vocabulary.is_dir() else vocabulary,
@@ -61,6 +63,9 @@ def pretrain(
         device=device,
     )
     with collect_notices() as notices, each_notice_once():
+        check_spares(Run(request.out).files, data.sources)
+        if any(request.out.resolve().is_relative_to(expand_home(source).resolve()) for source in data.sources):
+            notify(f"{out} is inside the corpus, so its files will count as text and the run cannot be resumed.")
         trainer.pretrain(request)
     return replace(read_run(request.out), notices=tuple(notices))
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+import numpy as np
 import pandas as pd
 
 from bertology.model.errors import check_choice
@@ -16,7 +17,9 @@ Scale = Literal["linear", "log"]
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class PretrainingResult(Result):
-    """`metrics` are the latest held-out ones. `history` has a row for each line of the log, NaN where not measured.
+    """`history` has a row for each line of the log, NaN where not measured; its held-out values are all on one sample.
+
+    `metrics` are those of the latest such row, or for a finished run on a sample that is sixteen times as large.
 
     Figures take `x` (step, tokens or seconds) and `x_scale` (linear or log).
     """
@@ -49,6 +52,9 @@ class PretrainingResult(Result):
         for column, name in names.items():
             if column in self.history:
                 rows = self.history.dropna(subset=column)
+                if column != "train_mlm_loss" and "frequency_loss" in rows:
+                    # That loss changes only with the sample. Logs of release 0.1.0 end on a larger one.
+                    rows = rows[np.isclose(rows["frequency_loss"], rows["frequency_loss"].iloc[0], rtol=1e-5)]
                 xs, ys = rows[x].to_numpy(), rows[column].to_numpy()
                 series.append(Series(name=name, x=xs, y=ys, baseline=column == "frequency_loss"))
         return Curves(series=tuple(series), x_title=_AXES[x], y_title=y_title, x_scale=x_scale)
