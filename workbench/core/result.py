@@ -16,6 +16,7 @@ from bertology.model.errors import BertologyError, check_choice
 from bertology.model.storage import PathLike, expand_home, write_text
 from bertology.workbench.core.store import read_stored, write_stored
 from bertology.workbench.figures.descriptions import Description
+from bertology.workbench.figures.tables import flat
 
 if TYPE_CHECKING:
     import matplotlib.figure
@@ -100,7 +101,7 @@ class Result(ABC):
             raise BertologyError(f"{path.name} would hold numbers, not a figure, so it takes no figure options.")
         if suffix in (".csv", ".tex"):
             return write_text(path, (figures.to_csv if suffix == ".csv" else figures.to_booktabs)(self.frame))
-        return write_stored(path, self, lambda: self.frame)
+        return write_stored(path, self, lambda: flat(self.frame))
 
     def _summary(self) -> tuple[str, pd.DataFrame]:
         """The heading and the table that stand for the result at a prompt or in a notebook."""
@@ -112,7 +113,7 @@ class Result(ABC):
 
     def _repr_html_(self) -> str:
         heading, table = self._summary()
-        rows = table.to_html(max_rows=30, max_cols=30, index=table.index.name is not None)
+        rows = flat(table).to_html(max_rows=30, max_cols=30, index=False)
         return f"<b>{html.escape(heading)}</b>{rows}" + "".join(
             f"<p>Note: {html.escape(one)}</p>" for one in self.notices
         )

@@ -16,8 +16,24 @@ _FORMULA = re.compile(r"\s*[-=+@]|[\t\r]")
 _HARMLESS = re.compile(r"[-+](\d+\.?\d*|\.\d+)?")
 
 
+def flat(frame: pd.DataFrame) -> pd.DataFrame:
+    """The table with all that it says in plain columns: the index comes first, unless it only numbers the rows."""
+    if isinstance(frame.columns, pd.MultiIndex):
+        frame = frame.set_axis([" ".join(str(part) for part in name if part != "") for name in frame.columns], axis=1)
+    table = frame.reset_index(drop=True)
+    for level in reversed(range(frame.index.nlevels)):
+        labels = frame.index.get_level_values(level)
+        numbering = labels.name is None and frame.index.nlevels == 1 and (labels.inferred_type in ("integer", "empty"))
+        repeated = labels.name in frame.columns and labels.equals(pd.Index(frame[[labels.name]].iloc[:, 0]))
+        if not (numbering or repeated):
+            table.columns = table.columns.astype(object)
+            table.insert(0, "" if labels.name is None else labels.name, labels, allow_duplicates=True)
+    return table
+
+
 def to_csv(frame: pd.DataFrame) -> str:
     """CSV in which text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers are untouched."""
+    frame = flat(frame)
     guarded = frame.copy()
     for index, dtype in enumerate(frame.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
@@ -36,6 +52,7 @@ def _guard(cell: Any) -> Any:
 
 def to_booktabs(frame: pd.DataFrame) -> str:
     """A `tabular` for the booktabs package: text to the left, numbers to the right, empty columns left out."""
+    frame = flat(frame)
     columns = [frame.iloc[:, index] for index in range(frame.shape[1])]
     columns = [column for column in columns if column.notna().any() or frame.empty]
     texts = [str(column.name) for column in columns] + [c for column in columns for c in column if isinstance(c, str)]
