@@ -40,9 +40,9 @@ def common_note(grid: Grid) -> tuple[Grid, str]:
 
 
 def like_maps(grid: Grid) -> list[Heatmap]:
-    """The panels, if all are heatmaps that can share their labels; else nothing."""
+    """The panels, if all are heatmaps that can share their labels and their colour bar; else nothing."""
     maps = [panel for panel in grid.panels if isinstance(panel, Heatmap)]
-    frames = {(tuple(m.rows), tuple(m.columns), m.row_title, m.column_title, m.signed, m.note) for m in maps}
+    frames = {(tuple(m.rows), tuple(m.columns), m.row_title, m.column_title, _family(m), m.note) for m in maps}
     return maps if len(maps) == len(grid.panels) and len(frames) == 1 else []
 
 
@@ -79,14 +79,19 @@ def share(grid: Grid) -> tuple[list[Description], ColourScale | None]:
     return panels, colour_scale(coloured) if len(coloured) > 1 and len(set(map(_family, coloured))) == 1 else None
 
 
+def one_scale(grid: Grid) -> bool:
+    return grid.shared_scale and len(set(map(_family, grid.panels))) == 1
+
+
 def _family(panel: Description) -> object:
+    """Panels share a scale only if they measure the same thing: a loss and an accuracy have no axis in common."""
     match panel:
         case Heatmap() | ColouredText():
-            return "colour", panel.signed
-        case Curves():  # a loss and an accuracy have no axis in common
+            return "colour", panel.value_title, panel.signed
+        case Curves():
             return "curves", panel.y_title, panel.y_scale
-        case Bars():
-            return "bars", panel.value_title
+        case Bars() | Lines() | Arcs():
+            return type(panel), panel.value_title
     return type(panel)
 
 

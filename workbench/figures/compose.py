@@ -23,9 +23,9 @@ def panels(
     shared_scale: bool = True,
     lettered: bool = True,
 ) -> Grid:
-    """Results, or figures from `result.describe(kind)`, as panels (a), (b), ... on one colour scale.
+    """Results, or figures from `result.describe(kind)`, as panels (a), (b), ... in one figure.
 
-    Signed and unsigned values each get their own scale. Curves share their y axis if they share its title.
+    Panels share a scale or an axis if its title is the same. A series has one colour in all the panels.
     """
     parts = [figure.describe() if hasattr(figure, "describe") else figure for figure in figures]
     grid = Grid(panels=tuple(parts), columns=columns, shared_scale=shared_scale, lettered=lettered)

@@ -59,6 +59,7 @@ class Lines(Description):
     right_title: str = ""
     highlight: tuple[int, ...] = ()  # positions on the left
     peak: float | None = None  # the weight of a line at full strength; by default it suits the largest
+    value_title: str = ""  # what the weights measure; panels share a peak only if it is the same
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ class Arcs(Description):
     below_title: str = ""
     directed: bool = True
     peak: float | None = None  # as for Lines
+    value_title: str = ""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -44,7 +44,7 @@ class ColourScale:
 
 
 def colour_scale(panels: Sequence[Heatmap | ColouredText]) -> ColourScale:
-    """One scale for all the panels. A signed one is centred on zero, whatever limits were asked for."""
+    """One scale for panels that measure one thing. A signed one is centred on zero, whatever limits were asked for."""
     spans = [span([panel.values]) for panel in panels]
     wanted = [panel.limits or found for panel, found in zip(panels, spans, strict=True)]
     low, high = min(ends[0] for ends in wanted), max(ends[1] for ends in wanted)
@@ -57,8 +57,7 @@ def colour_scale(panels: Sequence[Heatmap | ColouredText]) -> ColourScale:
         low, high = 0.0 if 0 < low < high / 2 else low, 1.0 if low < 0.5 and 0.9 < high < 1 else high
     slack = (high - low) * 1e-4  # float32 rounding is not worth an arrow on the colour bar
     below, above = any(ends[0] < low - slack for ends in spans), any(ends[1] > high + slack for ends in spans)
-    title = " / ".join(dict.fromkeys(panel.value_title for panel in panels if panel.value_title))
-    return ColourScale(low, high, signed, title, below, above)
+    return ColourScale(low, high, signed, panels[0].value_title, below, above)
 
 
 def full_strength(weights: Iterable[Array]) -> float:

@@ -13,7 +13,7 @@ from bertology.model.records import Sentence
 from bertology.probes.attention.axes import Axis, common_units, find_units, labels_of, merging_matrix
 from bertology.workbench.analyses.attention.arcs import attention_arcs
 from bertology.workbench.core.result import Result
-from bertology.workbench.figures.descriptions import Description, Grid, Heatmap, Lines
+from bertology.workbench.figures.descriptions import Arcs, Description, Grid, Heatmap, Lines
 from bertology.workbench.figures.scales import span
 
 VIEWS = {"raw": "Attention", "norm": "Weighted norm", "rollout": "Rollout"}
@@ -142,13 +142,15 @@ class AttentionMap(Result):
         axes = self.query_units, self.key_units
         return self._each(head, lambda index: attention_arcs(self._unsigned[index], *axes, gold, top, min_weight))
 
-    def _each(self, head: str | None, draw: Callable[[int], Description]) -> Description:
+    def _each(self, head: str | None, draw: Callable[[int], Heatmap | Lines | Arcs]) -> Description:
         if head is not None:
             check_choice("head of this map", str(head), self.heads)
         indices = range(len(self.heads)) if head is None else [self.heads.index(str(head))]
         if len(indices) > _MOST_PANELS:
             raise BertologyError(f"This kind shows up to {_MOST_PANELS} heads, not {len(indices)}. Name some, or grid.")
-        panels = tuple(replace(draw(index), title=self._title(index)) for index in indices)
+        panels = tuple(
+            replace(draw(index), title=self._title(index), value_title=self._value_title) for index in indices
+        )
         note = " ".join(filter(None, (panels[0].note, self._note)))
         if len(panels) == 1:
             return replace(panels[0], note=note)
@@ -157,7 +159,6 @@ class AttentionMap(Result):
     def _heatmap(self, index: int, annotate: bool) -> Heatmap:
         segments = [unit.segment for unit in self.key_units]
         divided = self.query_units == self.key_units and 0 in segments and 1 in segments
-        name = f"{VIEWS[self.view]} share" if self.renormalised and self.view == "norm" else VIEWS[self.view]
         return Heatmap(
             title=self._title(index),
             values=self.weights[index],
@@ -165,13 +166,18 @@ class AttentionMap(Result):
             columns=self.keys,
             row_title="Query",
             column_title=self._key_title,
-            value_title=f"{name} difference" if self.subtracted else name,
+            value_title=self._value_title,
             signed=bool(self.subtracted),
             # From zero, or the noise in a nearly uniform map would look like structure.
             limits=None if self.subtracted else span([self.weights[index], np.zeros(1)]),
             annotate=annotate,
             dividers=(segments.index(1),) if divided else (),
         )
+
+    @property
+    def _value_title(self) -> str:
+        name = f"{VIEWS[self.view]} share" if self.renormalised and self.view == "norm" else VIEWS[self.view]
+        return f"{name} difference" if self.subtracted else name
 
     def _title(self, index: int) -> str:
         name = self.heads[index]

@@ -1,6 +1,5 @@
 """Figures with numeric axes: curves, bars and scatter plots."""
 
-import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -88,38 +87,36 @@ def _plot_height(sheet: Sheet, box: Drawn, ratio: float) -> float:
 
 
 def _with_legend(sheet: Sheet, figure: Description, plot: Drawn, box: Drawn, key: bool) -> Drawn:
-    return Drawn(plot.left, plot.right, keys.legend(sheet, legend_entries(figure), plot, box)) if key else plot
+    return Drawn(plot.left, plot.right, keys.legend(sheet, legend_entries(sheet, figure), plot, box)) if key else plot
 
 
-def legend_entries(figure: Description) -> list[tuple[Artist, str]]:
+def legend_entries(sheet: Sheet, figure: Description) -> list[tuple[Artist, str]]:
     entries: list[tuple[Artist, str]] = []
     if isinstance(figure, Curves):
-        entries += [(Line2D([], [], **look), s.name) for s, look in zip(figure.series, _looks(figure), strict=True)]
+        entries += [
+            (Line2D([], [], **look), s.name) for s, look in zip(figure.series, _looks(sheet, figure), strict=True)
+        ]
         if len(entries) == 1 and figure.series[0].name.lower() == figure.y_title.lower():
             return []
     elif isinstance(figure, Bars):
-        entries += [(Patch(**look), name) for name, look in zip(figure.groups, _bar_looks(figure), strict=True)]
+        entries += [(Patch(**look), name) for name, look in zip(figure.groups, _bar_looks(sheet, figure), strict=True)]
     elif isinstance(figure, Scatter):
-        entries += [(Line2D([], [], **{**look, "markersize": 4}), name) for name, look in _dot_looks(figure).items()]
+        entries += [
+            (Line2D([], [], **{**look, "markersize": 4}), name) for name, look in _dot_looks(sheet, figure).items()
+        ]
     return [(handle, str(name)) for handle, name in entries if name != ""]
 
 
-def _looks(figure: Curves) -> list[dict[str, Any]]:
-    main = zip(
-        LIGHT.distinct(sum(not series.baseline for series in figure.series)),
-        itertools.cycle(_MARKERS),
-        itertools.cycle(_DASHES),
-    )
-    quiet = zip(itertools.cycle(_QUIET_DASHES), itertools.cycle("x+12"))
+def _looks(sheet: Sheet, figure: Curves) -> list[dict[str, Any]]:
     looks = []
-    for series in figure.series:
+    for series, pen in zip(figure.series, sheet.pens.of(figure), strict=True):
         if series.baseline:
-            dashes, marker = next(quiet)
-            look = {"color": LIGHT.quiet, "linestyle": dashes, "linewidth": 0.7, "markeredgewidth": 0.7, "zorder": 1.8}
+            dashes, marker = pen.pick(_QUIET_DASHES), pen.pick("x+12")
+            look = {"color": pen.colour, "linestyle": dashes, "linewidth": 0.7, "markeredgewidth": 0.7, "zorder": 1.8}
             looks.append({**look, "marker": marker if len(series.x) == 1 else "", "markersize": 3.5})
         else:
-            colour, marker, line = next(main)
-            look = {"color": colour, "linestyle": line, "linewidth": 1.0, "markeredgewidth": 0}
+            marker, line = pen.pick(_MARKERS), pen.pick(_DASHES)
+            look = {"color": pen.colour, "linestyle": line, "linewidth": 1.0, "markeredgewidth": 0}
             looks.append({**look, "marker": marker if len(series.x) <= _MOST_MARKERS else "", "markersize": 3.2})
     return looks
 
@@ -149,7 +146,7 @@ def draw_curves(sheet: Sheet, figure: Curves, box: Drawn, key: bool) -> Drawn:
     elif log_x:
         axes.set_xscale("log")
     axes.set_yscale(figure.y_scale)
-    for series, look in zip(figure.series, _looks(figure), strict=True):
+    for series, look in zip(figure.series, _looks(sheet, figure), strict=True):
         if series.low is not None and series.high is not None:
             if len(series.x) == 1:
                 axes.vlines(series.x, series.low, series.high, color=look["color"], linewidth=0.7)
@@ -161,11 +158,10 @@ def draw_curves(sheet: Sheet, figure: Curves, box: Drawn, key: bool) -> Drawn:
     return _with_legend(sheet, figure, plot, box, key)
 
 
-def _bar_looks(figure: Bars) -> list[dict[str, Any]]:
-    colours = LIGHT.distinct(len(figure.groups))
+def _bar_looks(sheet: Sheet, figure: Bars) -> list[dict[str, Any]]:
     return [
-        {"facecolor": colour, "edgecolor": LIGHT.paper, "linewidth": 0, "hatch": hatch}
-        for colour, hatch in zip(colours, itertools.cycle(_HATCHES))
+        {"facecolor": pen.colour, "edgecolor": LIGHT.paper, "linewidth": 0, "hatch": pen.pick(_HATCHES)}
+        for pen in sheet.pens.of(figure)
     ]
 
 
@@ -188,7 +184,7 @@ def draw_bars(sheet: Sheet, figure: Bars, box: Drawn, key: bool) -> Drawn:
         x = _numeric(sheet, figure.value_title, ends, width - sheet.widest(labels, sheet.small) - 25, True)
     axes, plot = _frame(sheet, box, height, x, y)
     bars, whiskers = (axes.bar, axes.vlines) if standing else (axes.barh, axes.hlines)
-    for group, look in enumerate(_bar_looks(figure)):
+    for group, look in enumerate(_bar_looks(sheet, figure)):
         places = np.arange(count) + (group - (groups - 1) / 2) * 0.76 / groups
         bars(places, np.where(np.isfinite(figure.values[group]), figure.values[group], np.nan), 0.76 / groups, **look)
         if figure.low is not None and figure.high is not None:
@@ -201,7 +197,7 @@ def draw_bars(sheet: Sheet, figure: Bars, box: Drawn, key: bool) -> Drawn:
     return _with_legend(sheet, figure, plot, box, key)
 
 
-def _dot_looks(figure: Scatter) -> dict[str, dict[str, Any]]:
+def _dot_looks(sheet: Sheet, figure: Scatter) -> dict[str, dict[str, Any]]:
     names = group_names(figure) or [""]
     common = {
         "linestyle": "",
@@ -210,8 +206,8 @@ def _dot_looks(figure: Scatter) -> dict[str, dict[str, Any]]:
         "markersize": 3.6 if len(figure.points) < 400 else 2,
     }
     return {
-        name: {**common, "color": colour, "marker": marker}
-        for name, colour, marker in zip(names, LIGHT.distinct(len(names)), itertools.cycle(_MARKERS))
+        name: {**common, "color": pen.colour, "marker": pen.pick(_MARKERS)}
+        for name, pen in zip(names, sheet.pens.of(figure), strict=True)
     }
 
 
@@ -223,7 +219,7 @@ def draw_scatter(sheet: Sheet, figure: Scatter, box: Drawn, key: bool) -> Drawn:
     y = _numeric(sheet, figure.y_title, padded(span([points[:, 1]]), 0.05), height, False)
     axes, plot = _frame(sheet, inner, height, x, y)
     groups = np.array(figure.groups or [""] * len(points), dtype=object)
-    for name, look in _dot_looks(figure).items():
+    for name, look in _dot_looks(sheet, figure).items():
         axes.plot(*points[groups == name].T, label=visible(name), **look)
     _mark(axes, x, y)
     return _with_legend(sheet, figure, plot, box, key)

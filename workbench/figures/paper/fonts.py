@@ -3,7 +3,6 @@
 import dataclasses
 import hashlib
 import tempfile
-import unicodedata
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -16,7 +15,7 @@ from fontTools.ttLib import TTFont, TTLibError
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 
-from bertology.workbench.figures.text import visible
+from bertology.workbench.figures.text import clusters, is_unseen, visible
 
 # Bundled with matplotlib, so that a figure in Latin, Greek or Cyrillic script is the same on every machine.
 _BUNDLED = {
@@ -31,8 +30,8 @@ class Fonts:
     missing: frozenset[str]
 
 
-def characters_of(value: object) -> set[str]:
-    """Every character that a description may print."""
+def clusters_of(value: object) -> set[str]:
+    """Every character that a description may print, each with its marks."""
     found: set[str] = set()
     seen: set[int] = set()  # the panels of a grid share one tuple of labels
     pending = [value]
@@ -41,7 +40,7 @@ def characters_of(value: object) -> set[str]:
             continue
         seen.add(id(item))
         if isinstance(item, str):
-            found.update(visible(item))
+            found.update(clusters(visible(item)))
         elif isinstance(item, tuple | list):
             pending += item
         elif dataclasses.is_dataclass(item):
@@ -49,20 +48,18 @@ def characters_of(value: object) -> set[str]:
     return found
 
 
-def choose_fonts(characters: set[str], face: str) -> Fonts:
-    """Call with the matplotlib lock held: this adds to matplotlib's list of fonts."""
-    wanted = set(characters)
+def choose_fonts(printed: set[str], face: str) -> Fonts:
+    """Fonts for these clusters. Call with the matplotlib lock held: this adds to matplotlib's list of fonts."""
+    wanted = {"".join(character for character in cluster if not is_unseen(character)) for cluster in printed} - {""}
     files: dict[str, Path] = {}
     for path in _candidates(face):
         covered = _covered(path, wanted)
-        if (covered or not files) and (embeddable := _embeddable(path, frozenset(covered))):
+        if (covered or not files) and (embeddable := _embeddable(path, frozenset("".join(covered)))):
             files[_register(embeddable)] = embeddable
             wanted -= covered
         if not wanted:
             break
-    # Joiners and variation selectors have nothing to show.
-    unseen = {c for c in wanted if unicodedata.category(c) == "Cf" or "\ufe00" <= c <= "\ufe0f"}
-    return Fonts(files, frozenset(wanted - unseen))
+    return Fonts(files, frozenset(wanted))
 
 
 def _candidates(face: str) -> Iterator[Path]:
@@ -81,12 +78,12 @@ def _installed(face: str) -> list[Path]:
     return sorted(paths, key=preference)
 
 
-def _covered(path: Path, characters: set[str]) -> set[str]:
+def _covered(path: Path, wanted: set[str]) -> set[str]:
     try:
         font = FT2Font(str(path))
     except (RuntimeError, OSError):
         return set()
-    return {character for character in characters if font.scalable and font.get_char_index(ord(character))}
+    return {cluster for cluster in wanted if font.scalable and all(font.get_char_index(ord(c)) for c in cluster)}
 
 
 @cache

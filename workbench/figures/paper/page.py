@@ -21,10 +21,11 @@ from bertology.workbench.figures.descriptions import (
     Scatter,
 )
 from bertology.workbench.figures.paper import charts, heatmaps, keys, words
-from bertology.workbench.figures.paper.fonts import characters_of, choose_fonts
+from bertology.workbench.figures.paper.fonts import choose_fonts, clusters_of
 from bertology.workbench.figures.paper.mosaic import draw_mosaic
 from bertology.workbench.figures.paper.settings import LOCK, PaperFigure, settings
 from bertology.workbench.figures.paper.sheet import LEADING, MARGIN, TALLEST_PLOT, Drawn, Sheet, TooNarrow
+from bertology.workbench.figures.series import Pens
 from bertology.workbench.figures.style import Style, points
 from bertology.workbench.figures.text import name_characters
 
@@ -38,7 +39,7 @@ def to_matplotlib(description: Description, style: Style | None = None) -> Paper
     check(description)
     description = style.applied_to(description)
     with LOCK:
-        fonts = choose_fonts(characters_of(description) | set("−×…"), style.font)
+        fonts = choose_fonts(clusters_of(description) | set("−×…"), style.font)
         with settings(fonts, style.font_size):
             try:
                 sheet, height = _fit(description, style, style.width or "acl-column", can_widen=style.width is None)
@@ -49,7 +50,8 @@ def to_matplotlib(description: Description, style: Style | None = None) -> Paper
     if fonts.missing:
         notify(
             f"No installed font has outlines for {name_characters(fonts.missing)}, so the figure shows boxes there. "
-            "Install a font that has them, such as one of the Noto family."
+            "Install a font that has them, such as one of the Noto family, or save an .html file, which is set in the "
+            "fonts of whoever opens it."
         )
     if height > _PAGE_HEIGHT and not style.height:
         notify(f"The figure is {height / points('1in') * 2.54:.0f} cm tall, more than a page holds. Show less in it.")
@@ -60,13 +62,10 @@ def to_matplotlib(description: Description, style: Style | None = None) -> Paper
 
 def _fit(description: Description, style: Style, width: str, *, can_widen: bool) -> tuple[Sheet, float]:
     def attempt(stretch: float) -> tuple[Sheet, float]:
-        sheet = Sheet(points(width), style.font_size, stretch=stretch, can_widen=can_widen)
+        sheet = Sheet(points(width), style.font_size, Pens(description, LIGHT), stretch=stretch, can_widen=can_widen)
         page = Drawn(MARGIN, sheet.width - MARGIN, MARGIN)
         plot = _titled(sheet, dataclasses.replace(description, note=""), description.title, page, key=True)
-        notes = [note for note in dict.fromkeys([description.note, *sheet.notes]) if note]
-        return sheet, _note(
-            sheet, " ".join(map(_sentence, notes)) if len(notes) > 1 else "".join(notes), plot, page
-        ) + MARGIN
+        return sheet, _note(sheet, [description.note, *sheet.notes], plot, page) + MARGIN
 
     sheet, height = attempt(1.0)
     if style.height is None:
@@ -90,23 +89,31 @@ def _fit(description: Description, style: Style, width: str, *, can_widen: bool)
     return best[0], target
 
 
-def _sentence(note: str) -> str:
-    return note if note.endswith(".") else f"{note}."
-
-
-def _note(sheet: Sheet, note: str, plot: Drawn, box: Drawn) -> float:
-    lines = sheet.wrap(note, box.right - box.left, sheet.small)
+def _note(sheet: Sheet, notes: list[str], plot: Drawn, box: Drawn) -> float:
+    notes = [note for note in dict.fromkeys(notes) if note]
+    text = " ".join(note if note.endswith(".") or len(notes) == 1 else f"{note}." for note in notes)
+    lines = sheet.wrap(text, box.right - box.left, sheet.small)
     return sheet.lines(lines, plot, plot.bottom + 2 * bool(lines), box, sheet.small, color=LIGHT.quiet)
 
 
-def _titled(sheet: Sheet, figure: Description, title: str, box: Drawn, *, key: bool, title_lines: int = 0) -> Drawn:
-    """Draw under `box.bottom`. `title_lines` reserves room, so that the plots of a row start at one height."""
+def _titled(
+    sheet: Sheet, figure: Description, title: str, box: Drawn, *, key: bool, title_lines: int = 0, apart: bool = False
+) -> Drawn:
+    """Draw under `box.bottom`. `title_lines` reserves room, so that the plots of a row start at one height.
+
+    With `apart`, what the painter notes goes under this plot and not under the whole figure.
+    """
+    earlier = len(sheet.notes)
     lines = sheet.wrap(title, box.right - box.left, sheet.size)
     reserved = max(title_lines, len(lines))
     top = box.bottom + reserved * LEADING * sheet.size
     plot = _PAINTERS[type(figure)](sheet, figure, Drawn(box.left, box.right, top + bool(reserved)), key)
     sheet.lines(lines, plot, top - len(lines) * LEADING * sheet.size, box, sheet.size)
-    return Drawn(plot.left, plot.right, _note(sheet, figure.note, plot, box))
+    notes = [figure.note]
+    if apart:
+        notes += sheet.notes[earlier:]
+        del sheet.notes[earlier:]
+    return Drawn(plot.left, plot.right, _note(sheet, notes, plot, box))
 
 
 def _draw_grid(sheet: Sheet, grid: Grid, box: Drawn, key: bool) -> Drawn:
@@ -134,6 +141,7 @@ def _draw_grid(sheet: Sheet, grid: Grid, box: Drawn, key: bool) -> Drawn:
     if panel_width < 45:
         raise BertologyError(f"{across} panels do not fit side by side at this width. Use fewer columns.")
     one_legend = arrangement.one_legend(panels)
+    apart = not arrangement.one_scale(grid)  # a line's full strength then differs from panel to panel
     bottom = box.bottom - 0.7 * _GUTTER
     for first in range(0, len(panels), across):
         top, row = bottom + 0.7 * _GUTTER, range(first, min(first + across, len(panels)))
@@ -142,13 +150,13 @@ def _draw_grid(sheet: Sheet, grid: Grid, box: Drawn, key: bool) -> Drawn:
             left = box.left + (index - first) * (panel_width + _GUTTER)
             own_key = not (one_legend or (scale and isinstance(panels[index], Heatmap | ColouredText)))
             cell = Drawn(left, left + panel_width, top)
-            plot = _titled(sheet, panels[index], titles[index], cell, key=own_key, title_lines=title_lines)
+            plot = _titled(sheet, panels[index], titles[index], cell, key=own_key, title_lines=title_lines, apart=apart)
             bottom = max(bottom, plot.bottom)
     whole = Drawn(box.left, box.right, bottom)
     if scale:
         bottom = keys.bottom_bar(sheet, scale, whole, box)
     elif one_legend:
-        bottom = keys.legend(sheet, charts.legend_entries(panels[0]), whole, box)
+        bottom = keys.legend(sheet, charts.legend_entries(sheet, panels[0]), whole, box)
     return Drawn(box.left, box.right, bottom)
 
 

@@ -5,15 +5,17 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 import matplotlib
 import matplotlib.style
 from matplotlib.backend_bases import RendererBase
+from matplotlib.backends.backend_pdf import FigureCanvasPdf
 from matplotlib.figure import Figure
 
 from bertology.workbench.figures.colours import LIGHT
 from bertology.workbench.figures.paper.fonts import Fonts
+from bertology.workbench.figures.paper.pdf import ShapingRenderer
 
 LOCK = threading.RLock()
 
@@ -50,6 +52,8 @@ class PaperFigure(Figure):
             super().savefig(fname, **options)
 
     def draw(self, renderer: RendererBase) -> None:
+        if isinstance(self.canvas, FigureCanvasPdf):
+            renderer = cast(RendererBase, ShapingRenderer(renderer))
         with settings(self.fonts, self.font_size):
             super().draw(renderer)
 

@@ -4,6 +4,7 @@ Figures are laid out by measuring their text, not by matplotlib's layout engines
 and cells square at once nor tell when labels do not fit.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +19,8 @@ from matplotlib.transforms import Affine2D, BboxTransformTo, ScaledTranslation
 
 from bertology.workbench.figures.colours import LIGHT
 from bertology.workbench.figures.paper.settings import PaperFigure
-from bertology.workbench.figures.text import visible
+from bertology.workbench.figures.series import Pens
+from bertology.workbench.figures.text import clusters, visible
 
 MARGIN = 1.5
 LEADING = 1.22
@@ -39,8 +41,9 @@ class Drawn:
 
 
 class Sheet:
-    def __init__(self, width: float, size: float, *, stretch: float = 1.0, can_widen: bool = False) -> None:
+    def __init__(self, width: float, size: float, pens: Pens, *, stretch: float = 1.0, can_widen: bool = False) -> None:
         self.width, self.size, self.small = width, size, size - 1
+        self.pens = pens
         self.stretch = stretch  # scales the height of plots, to meet a height that was asked for
         self.figure = PaperFigure(figsize=(width / 72, 1), dpi=144)
         FigureCanvasAgg(self.figure)
@@ -88,7 +91,12 @@ class Sheet:
     def _fitting(self, text: str, width: float, size: float) -> int:
         if self.measure(text, size) <= width:
             return len(text)
-        return max(1, next(n for n in range(len(text)) if self.measure(text[: n + 1], size) > width))
+        ends = list(itertools.accumulate(map(len, clusters(text))))
+        return next(
+            end
+            for end, longer in itertools.pairwise([*ends, 0])
+            if not longer or self.measure(text[:longer], size) > width
+        )
 
     def lines(self, lines: Sequence[str], over: Drawn, top: float, within: Drawn, size: float, **look: Any) -> float:
         """Centre lines on a plot, as nearly as the sides of `within` allow. Returns their bottom."""

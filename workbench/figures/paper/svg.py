@@ -4,6 +4,7 @@ import base64
 import html
 import io
 import re
+import unicodedata
 
 from fontTools import subset
 
@@ -17,7 +18,9 @@ def to_svg(figure: PaperFigure, face: str) -> bytes:
     figure.savefig(buffer := io.StringIO(), format="svg", metadata={"Date": None, "Creator": "bertology"})
     source = buffer.getvalue()
     text = html.unescape("".join(re.findall(r"<text [^>]*>([^<]*)</text>", source)))
-    rules = ["text { white-space: pre; }"]
+    # A browser parts and joins characters as it shapes them, as with Tamil's vowels on both sides of a letter.
+    text += unicodedata.normalize("NFKD", text) + unicodedata.normalize("NFC", text)
+    rules = ["text { white-space: pre; unicode-bidi: plaintext; }"]
     for family, path in figure.fonts.files.items():
         options = subset.Options(flavor="woff", font_number=0, hinting=False)
         options.drop_tables += ["FFTM", "meta"]

@@ -9,11 +9,11 @@ from matplotlib.colors import to_hex
 from matplotlib.font_manager import FontProperties
 from matplotlib.path import Path
 from matplotlib.text import Text
-from matplotlib.textpath import TextPath
 from matplotlib.transforms import Affine2D, Transform
 
 from bertology.model.errors import BertologyError, notify
 from bertology.workbench.figures import latex
+from bertology.workbench.figures.paper.pdf import outlines
 from bertology.workbench.figures.paper.settings import PaperFigure
 from bertology.workbench.figures.text import name_characters
 
@@ -112,8 +112,7 @@ class _Renderer(RendererBase):
         colour, size = self._colour(gc.get_rgb()), prop.get_size_in_points()
         if beyond := latex.unsupported(s):
             self.outlined |= beyond
-            glyphs = TextPath((0, 0), s.replace("$", r"\$"), prop=prop)  # TextPath always looks for mathematics
-            outline = _outline(glyphs, Affine2D().rotate_deg(angle).translate(x, y))
+            outline = _outline(outlines(s, prop), Affine2D().rotate_deg(angle).translate(x, y))
             self.commands.append(rf"\path[fill={colour}] {outline}; % {s.replace('^^', '^ ^')}")
             return
         anchor, share = _ANCHORS[mtext.get_horizontalalignment() if mtext else "left"]

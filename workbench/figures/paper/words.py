@@ -6,7 +6,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon, Rectangle
 
-from bertology.workbench.figures import links
+from bertology.workbench.figures import direction, links
 from bertology.workbench.figures.colours import LIGHT, blend, ink_on
 from bertology.workbench.figures.descriptions import Arcs, Array, ColouredText, Lines
 from bertology.workbench.figures.paper import keys
@@ -58,6 +58,7 @@ def draw_lines(sheet: Sheet, figure: Lines, box: Drawn, key: bool) -> Drawn:
 
 
 def draw_arcs(sheet: Sheet, figure: Arcs, box: Drawn, key: bool) -> Drawn:
+    figure = direction.as_read(figure)
     centres, size, upright, labelled = _place_words(sheet, figure, box)
     words = sheet.shorten(figure.words, 14 * size if upright else box.right - box.left, size)
     every = sheet.thin(len(words), float(np.diff(centres).min()), "words") if upright and len(words) > 1 else 1
@@ -128,16 +129,18 @@ def _draw_route(sheet: Sheet, route: links.Route, base: float, sign: int, direct
 
 def draw_text(sheet: Sheet, figure: ColouredText, box: Drawn, key: bool) -> Drawn:
     scale, size, pad = colour_scale([figure]), sheet.size, 0.2 * sheet.size
-    height = 1.4 * size
-    x, y, right = box.left, box.bottom + 1, box.left
-    for word, value in zip(figure.words, figure.values, strict=True):
-        colour = scale.colour(float(value), LIGHT)
-        for part in sheet.wrap(word, box.right - box.left - 2 * pad, size) or [""]:
-            width = sheet.measure(part, size) + 2 * pad
-            if x + width > box.right and x > box.left:
-                x, y = box.left, y + height + 0.25 * size * sheet.stretch
-            sheet.add(Rectangle((x, y), width, height, facecolor=colour, linewidth=0))
-            sheet.text(x + width / 2, y + height / 2, part, size, color=ink_on(colour))
-            right, x = max(right, x + width), x + width + 0.12 * size
-    plot = Drawn(box.left, right, y + height + 1)
-    return Drawn(box.left, box.left, keys.bottom_bar(sheet, scale, plot, box) if key else plot.bottom)
+    height, room, read = 1.4 * size, box.right - box.left, direction.reading(figure.words)
+    parts = [
+        (at, part) for at, word in enumerate(read.labels) for part in sheet.wrap(word, room - 2 * pad, size) or [""]
+    ]
+    widths = [sheet.measure(part, size) + 2 * pad for _, part in parts]
+    corners = direction.flow(widths, [read.places[at] for at, _ in parts], read.from_right, room, 0.12 * size)
+    edges: list[float] = []
+    for (at, part), width, (left, line) in zip(parts, widths, corners, strict=True):
+        x, y = box.left + left, box.bottom + 1 + line * (height + 0.25 * size * sheet.stretch)
+        colour = scale.colour(float(figure.values[at]), LIGHT)
+        sheet.add(Rectangle((x, y), width, height, facecolor=colour, linewidth=0))
+        sheet.text(x + width / 2, y + height / 2, part, size, color=ink_on(colour))
+        edges += [x, x + width]
+    plot, start = Drawn(min(edges), max(edges), y + height + 1), box.right if read.from_right else box.left
+    return Drawn(start, start, keys.bottom_bar(sheet, scale, plot, box) if key else plot.bottom)

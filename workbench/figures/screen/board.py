@@ -9,18 +9,22 @@ from typing import Any
 
 from bertology.workbench.figures.colours import Palette
 from bertology.workbench.figures.scales import ColourScale
-from bertology.workbench.figures.text import visible
+from bertology.workbench.figures.series import Pens
+from bertology.workbench.figures.text import first_direction, visible
 
 WIDTH = 860  # what layouts are planned for: the main area of the app in a window of 1280 pixels
 EM = 13.0
 LINE = 18.0
 BAR_HEIGHT = 58.0
-FONT = "'Source Sans', 'Source Sans Pro', system-ui, 'Helvetica Neue', Arial, sans-serif"
+# Tamil is named, or Chromium takes a Grantha font for words that begin with the few letters that it has.
+FONT = "'Source Sans', 'Source Sans Pro', system-ui, 'Helvetica Neue', Arial, 'Noto Sans Tamil', sans-serif"
 
 
 def literal(text: str) -> str:
     """Plotly reads tags in any text, $ as mathematics and %{ as a template, but it does decode entities."""
-    return html.escape(visible(text), quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
+    escaped = html.escape(shown := visible(text), quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
+    # Isolated, or the page's own direction would put "##" and punctuation on the wrong side, and reorder a hover text.
+    return f"\u2067{escaped}\u2069" if first_direction(shown) == "R" else escaped
 
 
 def wrapped(text: str, width: float) -> list[str]:
@@ -46,7 +50,9 @@ def text_width(*texts: str) -> float:
     """A guess at the widest text's pixels, since the browser's font is not known here."""
 
     def ems(character: str) -> float:
-        if unicodedata.east_asian_width(character) in "WF":
+        if unicodedata.category(character) in ("Mn", "Cf"):
+            return 0.0
+        if unicodedata.east_asian_width(character) in "WF" or "\u0b80" <= character <= "\u0dff":  # or South Indian
             return 1.05
         return 0.36 if character in "iljtfr.,:;'|![]() " else 0.85 if character in "mwMW" else 0.62
 
@@ -76,6 +82,7 @@ class Plot:
 @dataclass(frozen=True)
 class Look:
     palette: Palette
+    pens: Pens
     width: float = WIDTH
     tallest: float = 620.0
     clickable: bool = False

@@ -1,6 +1,5 @@
 """Figures with numeric axes: curves, bars and scatter plots."""
 
-import itertools
 import math
 from typing import Any
 
@@ -42,10 +41,9 @@ def plot_curves(figure: Curves, look: Look) -> Plot:
     zero = _x_axis(figure, xs, plot.x, look)
     ends = padded(value_span(figure), 0.06, log=figure.y_scale == "log")
     plot.y |= {"type": "log", "range": np.log10(ends).tolist()} if figure.y_scale == "log" else {"range": list(ends)}
-    main = zip(look.palette.distinct(sum(not s.baseline for s in figure.series)), itertools.cycle(_SYMBOLS))
-    quiet = itertools.cycle(_QUIET_DASHES)
-    for series in figure.series:
-        colour, symbol = (look.palette.quiet, "x") if series.baseline else next(main)
+    for series, pen in zip(figure.series, look.pens.of(figure), strict=True):
+        colour, symbol = pen.colour, "x" if series.baseline else pen.pick(_SYMBOLS)
+        stroke = {"width": 1.5, "dash": pen.pick(_QUIET_DASHES)} if series.baseline else {"width": 2.2}
         true_x = np.asarray(series.x, dtype=float)
         x, name = np.where(true_x == 0, zero, true_x), literal(series.name)
         marked = len(x) == 1 or (len(x) <= _MOST_MARKERS and not series.baseline)
@@ -56,7 +54,7 @@ def plot_curves(figure: Curves, look: Look) -> Plot:
         trace: dict[str, Any] = {
             "type": "scatter", "mode": "lines+markers" if marked else "lines", "x": x, "y": np.asarray(series.y),
             "name": name, "legendgroup": name, "showlegend": bool(name), "text": where,
-            "line": {"color": colour, **({"width": 1.5, "dash": next(quiet)} if series.baseline else {"width": 2.2})},
+            "line": {"color": colour, **stroke},
             "marker": {"symbol": symbol, "size": 7},
             "hovertemplate": f"{name}<br>{literal(figure.x_title or 'x')} %{{text}}: <b>%{{y:.4~g}}</b><extra></extra>",
         }  # fmt: skip
@@ -104,11 +102,11 @@ def plot_bars(figure: Bars, look: Look) -> Plot:
         plot.height = len(labels) * max(24, 11 * groups + 8) + 10
         plot.left = min(text_width(*figure.labels), look.width / 2) + 12 + 26 * bool(figure.label_title)
         plot.y["autorange"] = "reversed"
-    for index, (name, colour) in enumerate(zip(figure.groups, look.palette.distinct(groups), strict=True)):
+    for index, (name, pen) in enumerate(zip(figure.groups, look.pens.of(figure), strict=True)):
         values = np.asarray(figure.values[index], dtype=float)
         trace: dict[str, Any] = {
             "type": "bar", "orientation": "v" if standing else "h", along: labels, value: values, "name": literal(name),
-            "legendgroup": literal(name), "showlegend": bool(name), "marker": {"color": colour, "line_width": 0},
+            "legendgroup": literal(name), "showlegend": bool(name), "marker": {"color": pen.colour, "line_width": 0},
             "hovertemplate": f"%{{{along}}}: <b>%{{{value}:.4~g}}</b><br>{literal(name)}<extra></extra>",
         }  # fmt: skip
         if figure.low is not None and figure.high is not None:
@@ -124,10 +122,11 @@ def plot_scatter(figure: Scatter, look: Look) -> Plot:
     plot.x["showgrid"] = True
     names = group_names(figure) or [""]
     groups = np.array(figure.groups or [""] * len(points), dtype=object)
-    for name, colour, symbol in zip(names, look.palette.distinct(len(names)), itertools.cycle(_SYMBOLS)):
+    for name, pen in zip(names, look.pens.of(figure), strict=True):
         members = np.flatnonzero(groups == name).tolist()
         texts = ["<br>".join(wrapped(figure.texts[index] if figure.texts else name, 420)) for index in members]
-        marker = {"color": colour, "symbol": symbol, "size": 9 if len(points) < 400 else 5, "opacity": 0.85}
+        size = 9 if len(points) < 400 else 5
+        marker = {"color": pen.colour, "symbol": pen.pick(_SYMBOLS), "size": size, "opacity": 0.85}
         plot.traces.append(
             {
                 "type": "scatter", "mode": "markers", "x": points[members, 0], "y": points[members, 1],

@@ -37,6 +37,7 @@ from bertology.workbench.figures.screen.board import (
     text_width,
     wrapped,
 )
+from bertology.workbench.figures.series import Pens
 
 _PAINTERS: dict[type, Callable[[Any, Look], Plot]] = {
     Heatmap: heatmaps.plot_heatmap,
@@ -68,7 +69,7 @@ def to_plotly(
     if width < 200:
         raise BertologyError(f"A figure needs a width of 200 pixels or more, not {width}.")
     page = _Page(DARK if dark else LIGHT, width)
-    look = Look(page.palette, width, clickable=clickable)
+    look = Look(page.palette, Pens(description, page.palette), width, clickable=clickable)
     return page.finish(page.draw(description, description.title, 0.0, 6.0, look, key=True) + 6)
 
 
@@ -128,7 +129,7 @@ class _Page:
         titles, one_legend, first_plot = arrangement.titles(grid), arrangement.one_legend(panels), len(self._plots)
         wide = any(isinstance(p, Arcs | ColouredText | Grid) or len(getattr(p, "columns", ())) > 28 for p in panels)
         across = arrangement.column_count(grid, 1 if wide else 3 if len(panels) != 4 else 2)
-        inner = Look(look.palette, look.width / across, look.tallest * (0.75 if len(panels) > across else 1))
+        inner = Look(look.palette, look.pens, look.width / across, look.tallest * (0.75 if len(panels) > across else 1))
         bottom, carrier = top - 12, first_plot
         for index, panel in enumerate(panels):
             top = top if index % across else bottom + 12

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bertology.workbench.figures import links
+from bertology.workbench.figures import direction, links
 from bertology.workbench.figures.colours import ink_on
 from bertology.workbench.figures.descriptions import Arcs, ColouredText, Lines
 from bertology.workbench.figures.scales import colour_scale
@@ -57,7 +57,7 @@ def plot_lines(figure: Lines, look: Look) -> Plot:
 
 
 def plot_arcs(figure: Arcs, look: Look) -> Plot:
-    room = look.width - 16
+    figure, room = direction.as_read(figure), look.width - 16
     for upright, labelled in ((False, True), (True, True), (True, False)):
         widths = [EM if upright else text_width(word) + 6 for word in figure.words]
         centres = links.word_centres(figure, widths, (lambda label: 0.85 * text_width(label)) if labelled else None, EM)
@@ -106,13 +106,14 @@ def _arc_traces(figure: Arcs, routes: list[links.Route], sign: int, band: float)
         traces.append({**_QUIET, "mode": "markers", "marker": marker, **tips})
     joiner = " → " if figure.directed else " – "
     hover = [
-        literal(f"{figure.words[arc.start]}{joiner}{figure.words[arc.end]}: {arc.label or format(arc.weight, '.3g')}")
+        joiner.join(literal(figure.words[end]) for end in (arc.start, arc.end))
+        + f": {literal(arc.label or format(arc.weight, '.3g'))}"
         for arc in (route.arc for route in routes)
     ]
     labels = {
         "mode": "text", "hoverinfo": "text", "hovertext": hover, "text": [literal(route.arc.label) for route in routes],
         "x": [route.label_at[0] for route in routes], "y": [sign * (band + route.label_at[1] + 8) for route in routes],
-        "textfont": {"size": 11, "color": [route.colour for route in routes]},
+        "textfont": {"size": 11, "color": [route.colour for route in routes]}, "cliponaxis": False,
     }  # fmt: skip
     return [*traces, {**_QUIET, **labels}]
 
@@ -121,18 +122,19 @@ def plot_text(figure: ColouredText, look: Look) -> Plot:
     scale, room = colour_scale([figure]), look.width - 16
     values = np.asarray(figure.values, dtype=float).tolist()
     plot = Plot(height=0, x=hidden_axis(0, room), scale=scale)
-    left, line, x, y, inks = 0.0, 0, [], [], []
-    for word, value in zip(figure.words, values, strict=True):
-        width, colour = text_width(word) + 10, scale.colour(value, look.palette)
-        if left and left + width > room:
-            left, line = 0.0, line + 1
+    read = direction.reading(figure.words)
+    widths = [text_width(word) + 10 for word in read.labels]
+    x, y, inks = [], [], []
+    for (left, line), width, value in zip(
+        direction.flow(widths, read.places, read.from_right, room, 3), widths, values, strict=True
+    ):
+        colour = scale.colour(value, look.palette)
         corners = {"x0": left, "x1": left + width, "y0": line - 0.42, "y1": line + 0.42}
         plot.shapes.append({"type": "rect", "layer": "below", "fillcolor": colour, "line": {"width": 0}, **corners})
         x.append(left + width / 2)
         y.append(line)
         inks.append(ink_on(colour))
-        left += width + 3
-    words = [literal(word) for word in figure.words]
+    words = [literal(word) for word in read.labels]
     hover = {"text": [f"{word}: <b>{value:.4g}</b>" for word, value in zip(words, values, strict=True)]}
     marks = targets(x, y, list(range(len(words))), 24, hovertemplate="%{text}<extra></extra>", **hover)
     # The unseen markers also carry the colour bar.
