@@ -1,7 +1,9 @@
 """Hooks are an argument of a call, never state on the model."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
 from torch import Tensor
@@ -76,8 +78,8 @@ def are_described(hooks: Hooks) -> bool:
 class Tap:
     """The hooks of one call on one layer. `tap(part, value)` runs those of a site and returns what goes on."""
 
-    def __init__(self, batch: Batch) -> None:
-        self._batch = batch
+    def __init__(self, batch: Batch, layer: int | None = None, is_last: bool = False) -> None:
+        self._batch, self._layer, self._is_last = batch, layer, is_last
         self.hooks: dict[str, list[tuple[Site, Hook]]] = {}
 
     def watches(self, *parts: str) -> bool:
@@ -90,12 +92,16 @@ class Tap:
                 value = _apply(hook, value, context)
             else:  # put back even if unchanged, so that gradients flow through what the hook saw
                 value = value.select_scatter(_apply(hook, value[:, site.head - 1], context), 1, site.head - 1)
+        # What is not finite spreads to every later layer, so it is enough to look where a pass may end: at the last
+        # layer, and at one that is watched. The trainers' batches have no texts, and their loops watch the loss.
+        if part == "out" and (self._is_last or self.hooks) and self._batch.alignments and not is_finite(value):
+            raise _not_finite(Site(self._layer, part).name)
         return value
 
 
 def bind(hooks: Hooks, batch: Batch, config: BertConfig) -> dict[int | None, Tap]:
     """A tap for each layer, with 0 for the embeddings and None for the pooler."""
-    taps = {layer: Tap(batch) for layer in (*range(config.layers + 1), None)}
+    taps = {layer: Tap(batch, layer, layer == config.layers) for layer in (*range(config.layers + 1), None)}
     for pattern, hook in flatten_hooks(hooks):
         for site in expand(pattern, config):
             taps[site.layer].hooks.setdefault(site.part, []).append((site, hook))
@@ -103,14 +109,44 @@ def bind(hooks: Hooks, batch: Batch, config: BertConfig) -> dict[int | None, Tap
 
 
 def _apply(hook: Hook, value: Tensor, context: HookContext) -> Tensor:
-    if not isinstance(hook, Recorder):
-        value = value.clone()  # a hook that edits in place must not reach weights or what was recorded before
-    result = hook(value, context)
-    if result is None:
-        return value
+    given, only_looks = value, isinstance(hook, Recorder)
+    if not only_looks:
+        given = value.clone()  # a hook that edits in place must not reach weights or what was recorded before
+        if given.requires_grad:
+            given.register_hook(partial(_check_gradient, context.site))
+    if (result := hook(given, context)) is None:
+        if only_looks:
+            return value
+        result = given
     if not isinstance(result, Tensor) or result.shape != value.shape:
         got = f"shape {tuple(result.shape)}" if isinstance(result, Tensor) else f"a {type(result).__name__}"
         raise BertologyError(
             f"The hook at {context.site} returned {got}; it must return None or a tensor of shape {tuple(value.shape)}."
         )
-    return result.to(value)
+    result, masks = result.to(value), context.site.endswith(".scores")
+    if not is_finite(result, masks=masks):
+        if not is_finite(value, masks=masks):
+            raise _not_finite(context.site)
+        raise BertologyError(
+            f"The hook at {context.site} returned values that are not finite (NaN or infinity). "
+            "Only attention scores may hold -inf, to hide a key."
+        )
+    return result
+
+
+def is_finite(values: Tensor, *, masks: bool = False) -> bool:
+    """With `masks`, -inf is let through. Either extreme is NaN if any value is, and unlike a sum cannot overflow."""
+    least, most = values.detach().aminmax()
+    return bool(most < math.inf if masks else most.isfinite() & least.isfinite())
+
+
+def _check_gradient(site: str, gradient: Tensor | None) -> None:
+    if gradient is not None and not is_finite(gradient):
+        raise BertologyError(f"The gradient at the hook at {site} is not finite (NaN or infinity). Check the hooks.")
+
+
+def _not_finite(site: str) -> BertologyError:
+    return BertologyError(
+        f"The model's values at {site} are not finite (NaN or infinity). Check its weights, and whether a hook makes "
+        "values too large or hides every key."
+    )

@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from bertology.model.checkpoints.checkpoint import Checkpoint
-from bertology.model.errors import BertologyError
 from bertology.model.hooks import HookContext, Hooks, Recorder
 from bertology.model.text.batch import Batch
 
@@ -20,8 +19,6 @@ class _Watcher(Recorder):
 
     def __call__(self, value: Tensor, context: HookContext) -> None:
         assert context.layer is not None
-        if value.sum().isnan():
-            raise BertologyError(f"The attention of layer {context.layer} holds NaN. Check the weights and the hooks.")
         self._look(context.layer - 1, value.float())
 
 

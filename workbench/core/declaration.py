@@ -18,6 +18,7 @@ from bertology.model.errors import BertologyError, collect_notices, each_notice_
 from bertology.model.hooks import describe_hooks
 from bertology.workbench.codec import encode
 from bertology.workbench.core.forward import ForwardPass
+from bertology.workbench.core.guards import guarded, note_precision
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.means import names_of
 from bertology.workbench.core.options import DataOption
@@ -128,11 +129,14 @@ def _decorated(function: F, declared: Declaration, *, records: bool) -> F:
             raise TypeError(f"{declared.name}() {error}") from None
         with collect_notices() as notices, each_notice_once():
             subject, values = declared.subject.checked(given[declared.subject.name]), declared.checked(given)
-            found = function(subject, **values)
+            with guarded(subject, *values.values()):
+                found = function(subject, **values)
             if not records:
                 return found
             results: list[Result] = found if isinstance(found, list) else [found]
             origin = _origin(subject) | declared.recorded(values, results[0].provenance)
+            if declared.name in ANALYSES or isinstance(subject, ForwardPass):  # a trainer's precision is a mixed one
+                note_precision({**origin, **results[0].provenance}.get("precision"))
         said = [*(subject.notices if isinstance(subject, ForwardPass) else ()), *notices]
         results = [
             replace(

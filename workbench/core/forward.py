@@ -14,6 +14,7 @@ from bertology.model.hooks import Hooks, Recorder, flatten_hooks
 from bertology.model.layers import Attention
 from bertology.model.sites import Site, all_sites, expand, hidden_site
 from bertology.model.text.alignment import Alignment
+from bertology.model.text.unknown import watching_unknown
 from bertology.workbench.core.loaded import LoadedModel, note_unknown
 
 
@@ -128,7 +129,7 @@ def forward_pass(
 ) -> ForwardPass:
     """See `Workbench.run`."""
     model, config = wb.model, wb.config
-    with collect_notices() as notices:
+    with collect_notices() as notices, watching_unknown():
         alignment = wb.encode(text, pair)
         note_unknown(wb, [alignment])
 

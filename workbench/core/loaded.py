@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from bertology.model.checkpoints.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from bertology.model.errors import BertologyError, notify
-from bertology.model.hooks import Hooks, describe_hooks
+from bertology.model.hooks import Hooks, describe_hooks, is_finite
 from bertology.model.sites import Head, Heads, parse_heads
 from bertology.model.snapshots import list_snapshots
 from bertology.model.storage import PathLike, expand_home, write_bytes
@@ -32,6 +32,7 @@ class LoadedModel:
         self.config = checkpoint.model.config
         self.name = checkpoint.name
         self.step = checkpoint.step
+        self._sound_weights: object = None  # their state when they were last found finite
 
     @classmethod
     def load(cls, model: PathLike, *, device: str | None = None, precision: str = "float32") -> Self:
@@ -52,6 +53,15 @@ class LoadedModel:
     def parse_heads(self, heads: Heads) -> list[Head]:
         """`8-11`, `8-11,7-6`, `8-*` or `all`, checked against this model."""
         return parse_heads(heads, self.config.layers, self.config.heads)
+
+    def check_weights(self) -> None:
+        """Refuse weights that were edited to hold NaN or infinity. They are read again only after a change."""
+        weights = dict(self.model.named_parameters())
+        state = [(weight.data_ptr(), weight.is_inference() or weight._version) for weight in weights.values()]
+        if state != self._sound_weights:
+            if broken := [name for name, weight in weights.items() if not is_finite(weight)]:
+                raise BertologyError(f"In {self.name}, the weights {broken[0]} are not finite (NaN or infinity).")
+            self._sound_weights = state
 
     def provenance(self, *, hooks: Hooks = None, **settings: Any) -> dict[str, Any]:
         """What a result of this model records: its identity, the interventions and these settings."""

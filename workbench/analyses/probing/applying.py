@@ -19,6 +19,7 @@ from bertology.probes.structural.trees import not_punctuation
 from bertology.probes.tasks import text_items, tree_depths
 from bertology.workbench.analyses.probing.drawing import site_title
 from bertology.workbench.analyses.probing.scores import Fit, ProbeScores
+from bertology.workbench.core.guards import guarded
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.result import Result
 from bertology.workbench.figures.descriptions import Arc, Arcs, ColouredText, Description
@@ -88,7 +89,7 @@ def apply(
     where: dict[str, Any],
 ) -> ProbeReading:
     fit, weights = _fit_for(report, wb, hooks, where)
-    with collect_notices() as notices:
+    with collect_notices() as notices, guarded(wb):
         if not are_described(hooks):
             notify("Whether your hook functions are those that the probe was fitted with cannot be checked.")
         sentence, passage = _read(report, wb, given, pair)

@@ -73,7 +73,7 @@ def test_long_and_empty_texts_are_reported(tiny):
 
 
 def test_nan_is_refused(tiny):
-    with pytest.raises(BertologyError, match="layer 2 holds NaN"):
+    with pytest.raises(BertologyError, match=r"hook at layer\.1\.out returned .*NaN"):
         head_statistics(tiny(), TEXTS, hooks={"layer.1.out": lambda value, _: value * torch.nan})
 
 
