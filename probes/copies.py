@@ -12,6 +12,7 @@ from bertology.model.text.fitting import truncate
 from bertology.model.text.tokenizer import Tokenizer
 from bertology.model.text.unknown import watching_unknown
 from bertology.probes.splits import first_copies, inputs_of
+from bertology.probes.tasks.items import Items
 
 
 def pieces_of(texts: Iterable[Alignment]) -> Hashable:
@@ -31,6 +32,18 @@ def as_read(records: Iterable[object], tokenizer: Tokenizer, max_length: int | N
 
     with watching_unknown(None):
         return list(map(key, records))
+
+
+def keys_of(items: Items) -> list[Hashable]:
+    """`as_read` of a probing task's records, from the passages that were made of them."""
+    each = len(items.passages) // len(items.texts)
+    texts = [passage.alignment for passage in items.passages]
+    return [pieces_of(texts[start : start + each]) for start in range(0, len(texts), each)]
+
+
+def copy_groups(items: Items) -> NDArray[np.int64]:
+    """Each item's record, with copies as one: what a resample or a split takes whole."""
+    return first_copies(keys_of(items))[items.groups]
 
 
 def note_copies(keys: Iterable[Hashable], noun: str) -> NDArray[np.int64]:

@@ -9,8 +9,10 @@ from bertology.model.errors import BertologyError, notify, unknown
 from bertology.model.finetuning.tasks import GLUE_TASKS
 from bertology.model.records import NO_LABEL, bio_spans, column_names
 from bertology.model.sites import Site, hidden_site, parse_layers
+from bertology.model.text.unknown import watching_unknown
 from bertology.probes import tasks
 from bertology.probes.activations.extract import vector_sites
+from bertology.probes.copies import keys_of, note_copies, note_leakage
 from bertology.probes.engine.settings import ProbeSettings
 from bertology.probes.tasks.items import Items, cosine
 
@@ -30,13 +32,17 @@ class Dataset:
     labelled_only: bool = False
 
     def items(self, checkpoint: Checkpoint, settings: ProbeSettings) -> tuple[Items, Items]:
-        train, test = (self._items(checkpoint, records, settings) for records in (self.train, self.test))
+        with watching_unknown("the training data"):
+            train = self._items(checkpoint, self.train, settings)
+        with watching_unknown("the test data"):
+            test = self._items(checkpoint, self.test, settings)
         for side, items in (("training", train), ("test", test)):
             if not len(items):
                 raise BertologyError(f"The {side} data has nothing to label for the task {self.task}.")
         if len(train.passages[0].alignment.texts) != len(test.passages[0].alignment.texts):
             raise BertologyError(f"{self.train[0].source} and {self.test[0].source}: one has pairs, the other not.")
-        _note_overlap(train, test)
+        note_leakage(keys_of(train), keys := keys_of(test), names=test.texts)
+        note_copies(keys, "test texts")
         return train, test
 
     def _items(self, checkpoint: Checkpoint, records: Sequence[Any], settings: ProbeSettings) -> Items:
@@ -70,15 +76,6 @@ def check_task(task: str, settings: ProbeSettings, labelled_only: bool) -> None:
         raise BertologyError(f"The task {task} takes the pooling {' or '.join(poolings)}, not {settings.pooling}.")
     if labelled_only and (is_text or task in SPAN_TASKS + TREE_TASKS):
         raise BertologyError(f"labelled_only is for a column or feature of words, not for {task}.")
-
-
-def _note_overlap(train: Items, test: Items) -> None:
-    fitted = set(train.texts)
-    if shared := [text for text in test.texts if text in fitted]:
-        notify(
-            f"{len(shared)} of the {len(test.texts)} test texts also occur in the training data, such as "
-            f"{shared[0][:60]!r}. A probe can score on these by memory."
-        )
 
 
 def check_labels(task: str, records: Sequence[Any], side: str, labelled_only: bool) -> None:

@@ -11,6 +11,7 @@ from sklearn.base import clone, is_classifier, is_regressor
 from bertology.model.errors import BertologyError, notify
 from bertology.model.progress import track
 from bertology.probes.controls import Estimate, control_labels, predict_constant
+from bertology.probes.copies import copy_groups
 from bertology.probes.engine.probing import Finding, Findings, Probing
 from bertology.probes.engine.scoring import Estimates, Scorer
 from bertology.probes.engine.settings import unseeded
@@ -58,17 +59,18 @@ class Fitter:
 
     def __init__(self, probing: Probing) -> None:
         self.train, self.test, self.settings = probing.train, probing.test, probing.settings
+        self.groups = copy_groups(self.train)
         self.scorer = Scorer(probing.dataset.task, probing.train, probing.test, self.settings.seed)
         self._check()
         self._baselines = self.scorer.baselines()
 
     def plain(self, train: Vectors, test: Vectors, seed: int) -> Estimate:
         """The headline score alone."""
-        probe = _Training(train, self.train.text_groups, seed).fit(self._estimator(seed), self.train.labels)
+        probe = _Training(train, self.groups, seed).fit(self._estimator(seed), self.train.labels)
         return self.scorer.headline(probe.predict(test))
 
     def full(self, train: Vectors, test: Vectors, seed: int) -> Finding:
-        training = _Training(train, self.train.text_groups, seed)
+        training = _Training(train, self.groups, seed)
         probe, predicted, scores = self._score(training, test)
         scores |= self._baselines
         if "control-task" in self.settings.controls:
@@ -87,7 +89,7 @@ class Fitter:
 
     def untrained(self, train: Vectors, test: Vectors, seed: int) -> Estimates:
         """The same procedure on a model with random weights, its penalty chosen afresh."""
-        probe, _, scores = self._score(_Training(train, self.train.text_groups, seed), test)
+        probe, _, scores = self._score(_Training(train, self.groups, seed), test)
         if self.settings.description_length:
             scores |= self._code_length(probe, train, seed)
         return {f"random_{metric}": score for metric, score in scores.items()}
@@ -121,7 +123,7 @@ class Fitter:
 
     def _code_length(self, probe: Any, vectors: Vectors, seed: int) -> Estimates:
         labels = self.train.labels
-        bits = online_code_length(_as_tuned(probe), vectors, labels, groups=self.train.text_groups, seed=seed)
+        bits = online_code_length(_as_tuned(probe), vectors, labels, groups=self.groups, seed=seed)
         uniform = len(labels) * math.log2(len(np.unique(labels)))
         return {"description_length": Estimate.exact(bits), "compression": Estimate.exact(uniform / bits)}
 

@@ -1,5 +1,7 @@
 """The scalar mix of the layers, and the cumulative probes that the expected layer needs."""
 
+from dataclasses import replace
+
 from bertology.model.errors import BertologyError, notify
 from bertology.model.progress import track
 from bertology.probes.controls import Estimate
@@ -15,8 +17,8 @@ def probe_mix(probing: Probing) -> Findings:
         raise BertologyError("A scalar mix takes the same site in two layers or more, such as the hidden states.")
     if layers != list(range(len(layers))):
         notify("The mix has not every layer from 0 up, so its centre of gravity and expected layer are not the usual.")
-    fitter, labels, groups = Fitter(probing), probing.train.labels, probing.train.text_groups
-    metric = fitter.scorer.metric
+    fitter, labels = Fitter(probing), probing.train.labels
+    metric, groups = fitter.scorer.metric, fitter.groups
     findings: Findings = {}
 
     train, test = _stacks(probing, untrained=False)
@@ -33,7 +35,7 @@ def probe_mix(probing: Probing) -> Findings:
         whole.scores["centre_of_gravity"] = Estimate.exact(centre_of_gravity(layers, weights))
         constant = whole.scores["mean_r2" if probing.train.is_number else "majority_accuracy"]
         if expected := expected_layer(layers, cumulative, constant):
-            whole.scores["expected_layer"] = expected
+            whole.scores["expected_layer"] = replace(expected, units=constant.units)
         else:
             notify(f"With seed {seed} there is no expected layer: the later layers add nothing that is clear of noise.")
         findings[MIX, seed] = Finding(whole.scores, whole.predicted)

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from bertology.model.errors import BertologyError, notify
 from bertology.model.records import bio_spans
 from bertology.probes.controls import Bootstrap, Estimate, predict_by_type, predict_constant
+from bertology.probes.controls.intervals import SHARE
+from bertology.probes.copies import copy_groups
 from bertology.probes.tasks import Items
 from bertology.probes.tasks.spans import NO, YES
 
@@ -19,7 +21,7 @@ class Scorer:
     def __init__(self, task: str, train: Items, test: Items, seed: int) -> None:
         self.train, self.test = train, test
         self.metric = "r2" if train.is_number else "accuracy"
-        self.bootstrap = Bootstrap(test.groups, seed=seed)
+        self.bootstrap = Bootstrap(copy_groups(test), seed=seed)
         self._has_entities = task == "bio"
         self._unseen = np.zeros(len(test), bool)
         if train.types is not None and test.types is not None:
@@ -38,7 +40,7 @@ class Scorer:
         if self.test.is_number:
             scores["pearson"] = bootstrap.pearson(predicted, gold)
             scores["spearman"] = bootstrap.spearman(predicted, gold)
-            scores["rmse"] = Estimate(np.sqrt(bootstrap.mean((predicted - gold) ** 2).samples))
+            scores["rmse"] = bootstrap.rmse(predicted, gold)
             return scores
         scores["macro_f1"] = bootstrap.macro_f1(predicted, gold)
         if self._unseen.any():
@@ -47,7 +49,7 @@ class Scorer:
             scores["entity_f1"] = self._entity_f1(predicted)
         if self.test.nearer is not None:
             said, true = predicted == YES, gold == YES
-            scores["f1"] = bootstrap.ratio(2 * (said & true), said.astype(int) + true)
+            scores["f1"] = bootstrap.ratio(2 * (said & true), said.astype(int) + true, SHARE)
             scores["choice_accuracy"] = self._choice_accuracy(said if preference is None else preference)
         return scores
 
@@ -74,14 +76,14 @@ class Scorer:
         for start, end in zip(starts, [*starts[1:], len(predicted)], strict=True):
             said, true = (set(bio_spans(tags[start:end].tolist())) for tags in (predicted, self.test.labels))
             right[start], both[start] = 2 * len(said & true), len(said) + len(true)
-        return self.bootstrap.ratio(right, both)
+        return self.bootstrap.ratio(right, both, SHARE)
 
     def _choice_accuracy(self, preference: NDArray[Any]) -> Estimate:
         """Where exactly one of the two names is meant, how often it is the one preferred. A tie counts half."""
         true = (self.test.labels == YES).reshape(-1, 2).astype(int)
         first, second = preference.astype(float).reshape(-1, 2).T
         right = (1 + np.sign(first - second) * (true[:, 0] - true[:, 1])) / 2
-        return self.bootstrap.mean(right.repeat(2), (true.sum(1) == 1).repeat(2))
+        return self.bootstrap.mean(right.repeat(2), (true.sum(1) == 1).repeat(2), SHARE)
 
 
 def _check_classes(train: Items, test: Items) -> None:

@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from bertology.model.errors import BertologyError, notify
 from bertology.model.progress import track
 from bertology.probes.controls import Bootstrap, Estimate
+from bertology.probes.controls.intervals import SHARE, SIGNED
+from bertology.probes.copies import keys_of
 from bertology.probes.engine.probing import Finding, Findings, Probing
+from bertology.probes.splits import first_copies
 from bertology.probes.structural import Trees, fit_structural, score_neighbours, score_structural
 
 
@@ -17,10 +19,13 @@ def probe_trees(probing: Probing) -> Findings:
     settings, dataset, kind = probing.settings, probing.dataset, probing.dataset.task
     if settings.description_length:
         raise BertologyError("Description length needs class probabilities, and the structural probe has none.")
-    bootstrap = Bootstrap(np.arange(len(dataset.test)), seed=settings.seed)
+    bootstrap = Bootstrap(first_copies(keys_of(probing.test)), seed=settings.seed)
 
     def estimates(found: Mapping[str, tuple[NDArray[Any], NDArray[Any]]], prefix: str = "") -> dict[str, Estimate]:
-        return {prefix + metric: bootstrap.ratio(*parts) for metric, parts in found.items()}
+        return {
+            prefix + metric: bootstrap.ratio(*parts, SIGNED if metric == "spearman" else SHARE)
+            for metric, parts in found.items()
+        }
 
     fitted, scored = Trees(dataset.train), Trees(dataset.test)
     baselines = estimates(score_neighbours(scored, kind), "neighbour_")

@@ -10,6 +10,8 @@ from bertology.model.errors import notify
 from bertology.model.text.alignment import Alignment
 from bertology.model.text.fitting import truncate
 from bertology.probes.activations import Passage
+from bertology.probes.controls import Bootstrap
+from bertology.probes.controls.intervals import UNBOUNDED, Bounds
 from bertology.probes.erasure.eraser import Array
 from bertology.probes.erasure.masking import MaskedText, mask_words
 from bertology.probes.erasure.properties import Erasers
@@ -65,9 +67,9 @@ def what_is_left(
         yield layer, condition, "rank", eraser.rank if eraser else 0, np.nan, np.nan
 
 
-def mean_over_sentences(values: Array, sentences: Array, seed: int) -> tuple[float, float, float]:
+def mean_over_sentences(
+    values: Array, sentences: Array, seed: int, bounds: Bounds = UNBOUNDED
+) -> tuple[float, float, float]:
     """With a 95% interval from resampling whole sentences."""
-    from bertology.probes.controls import Bootstrap
-
-    estimate = Bootstrap(sentences, seed=seed).mean(values.astype(float))
+    estimate = Bootstrap(sentences, seed=seed).mean(values, bounds=bounds)
     return estimate.value, *estimate.interval

@@ -45,6 +45,20 @@ def is_same(old, new, tolerance):
         return False
 
 
+# These tables were scored on a dozen sentences or fewer, and 0.1.0 gave them plain percentile intervals: too narrow
+# (see tests/probes/controls/test_intervals.py), and of no width where all items agree. A bound there may move outwards.
+TOO_NARROW = {
+    "v0.1.0": {
+        *("probe", "probe-defaults", "probe-heads", "probe-snapshots", "probe-depth", "probe-texts"),
+        *("amnesic", "run"),
+    }
+}
+
+
+def is_wider(column, old, new):
+    return column in ("low", "high") and old and new and (float(new) < float(old)) == (column == "low")
+
+
 @pytest.mark.parametrize(("release", "name", "then"), recorded("commands"))
 def test_a_command_prints_and_records_what_it_did(release, name, then, inputs, cli, tmp_path):
     saving = ["-o", tmp_path / "result.json"] if "provenance" in then else []
@@ -64,6 +78,7 @@ def test_a_command_prints_and_records_what_it_did(release, name, then, inputs, c
         for column in old_columns
         if not (column == "value" and old.get("metric") in then.get("varying", ()))
         and not is_same(old[column], row[column], then["tolerance"])
+        and not (name in TOO_NARROW.get(release.name, ()) and is_wider(column, old[column], row[column]))
     ] == []
     if saving:
         assert set(then["provenance"]) - set(load_result(saving[1]).provenance) == set()

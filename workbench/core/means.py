@@ -10,12 +10,14 @@ import pandas as pd
 
 from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.records import Extra, Sentence, column_names
+from bertology.probes.controls.intervals import effective_units, unanimous, wilson
 from bertology.workbench.core.result import Result
 from bertology.workbench.data.labels import check_spelling
 from bertology.workbench.data.tables import key
 from bertology.workbench.figures.descriptions import Array, Bars
 
 _MARK = " (data)"  # on a user's column whose name the result has a use for
+_SHARES = ("f1",)  # measures that lie between 0 and 1 without being right or wrong
 _RESERVED = ("item", "model", "method", "count", "pairs", "ties", "accuracy", "low", "high", "pair", "position", "head")
 
 
@@ -35,6 +37,7 @@ class MeanOverItems(Result):
 
     others: pd.DataFrame | None = None  # the user's other columns, a row an item, unless `_measured` has them
     grouped_by: tuple[str, ...] = ()  # with any, `frame` is `table` of these
+    originals: np.ndarray | None = None  # for each item, the first that the model reads alike: see `note_copies`
 
     @property
     def grouping(self) -> tuple[str, ...]:
@@ -72,12 +75,12 @@ class MeanOverItems(Result):
     def table(self, by: str | Sequence[str] | None = None) -> pd.DataFrame:
         """The number of items and their mean with its 95% interval, by any columns of `items`."""
         items = self.items
-        return means(items, [*columns_named(items, by), *self.grouping], self.measure)
+        return means(items, [*columns_named(items, by), *self.grouping], self.measure, self.originals)
 
     def _draw_means(self, *, by: str | Sequence[str] | None = None) -> Bars:
         items = self.items
         keys = [*columns_named(items, by or self.grouped_by), *self.grouping]
-        table = means(items, keys, self.measure)
+        table = means(items, keys, self.measure, self.originals)
         name = table.columns[-3]
         values, low, high = table[[name, "low", "high"]].to_numpy(float).T[:, None]
         cells = table[keys].astype(object).fillna("(none)").to_numpy()
@@ -153,36 +156,28 @@ def columns_named(items: pd.DataFrame, by: str | Sequence[str] | None) -> list[s
     return [name + _MARK if name + _MARK in items else name for name in names]
 
 
-def means(items: pd.DataFrame, keys: Sequence[str], measure: str) -> pd.DataFrame:
+def means(items: pd.DataFrame, keys: Sequence[str], measure: str, originals: Array | None = None) -> pd.DataFrame:
     """Groups in the order of the data. The mean of a column of right and wrong is called `accuracy`.
 
     The interval is Wilson's for right and wrong, and otherwise Student's. Where an item has several rows, as a sentence
-    has words, the error is that of drawing whole items.
+    has words, the error is that of drawing whole items, each with all its copies.
     """
-    from scipy.special import stdtrit
-
-    keys, is_share = list(dict.fromkeys(keys)), items[measure].dtype == bool
+    keys, is_right = list(dict.fromkeys(keys)), items[measure].dtype == bool
     rows = items.dropna(subset=measure)
     group = rows.groupby(keys, sort=False, dropna=False).ngroup() if keys else pd.Series(0, rows.index)
-    each = rows[measure].astype(float).groupby([group, rows["item"]]).agg(["sum", "size"])
-    whole, count = each.groupby(level=0).sum(), each.groupby(level=0).size()
-    mean = whole["sum"] / whole["size"]
-    squares = ((each["sum"] - each["size"].mul(mean, level=0)) ** 2).groupby(level=0).sum()
-    reach = stdtrit(count - 1, 0.975) * np.sqrt(squares * count / (count - 1)) / whole["size"]
-    low, high = mean - reach, mean + reach
-    if is_share:
-        for at in mean.index[(whole["size"] == count) | mean.isin([0, 1])]:
-            low[at], high[at] = _wilson(round(mean[at] * count[at]), int(count[at]))
-        low, high = low.clip(0, mean), high.clip(mean, 1)
-    numbers = pd.DataFrame({"count": count, "accuracy" if is_share else measure: mean, "low": low, "high": high})
+    values, item = rows[measure].astype(float).to_numpy(), rows["item"].to_numpy()
+    unit, found = item if originals is None else originals[item], []
+    for at in group.groupby(group).indices.values():
+        sums, sizes = _by_unit(values[at], unit[at])
+        mean, low, high = map(float, _student(sums, sizes))
+        count, units = len(np.unique(item[at])), effective_units(sizes)
+        if is_right and count == len(at):
+            low, high = wilson(mean, units)
+        elif is_right or measure in _SHARES:
+            low, high = unanimous(mean, units) if np.allclose(sums / sizes, mean) else (max(low, 0), min(high, 1))
+        found.append((count, mean, low, high))
+    numbers = pd.DataFrame(found, columns=["count", "accuracy" if is_right else measure, "low", "high"])
     return pd.concat([rows.loc[~group.duplicated(), keys].reset_index(drop=True), numbers], axis=1)
-
-
-def _wilson(right: int, count: int) -> tuple[float, float]:
-    from scipy.stats import binomtest
-
-    interval = binomtest(right, count).proportion_ci(method="wilson")
-    return interval.low, interval.high
 
 
 def by_item(values: Array, measure: str, **grouping: Any) -> pd.DataFrame:
@@ -198,14 +193,26 @@ def stored_items(values: Array | None) -> Array:
     return values
 
 
-def mean_interval(values: Array) -> tuple[Array, Array, Array]:
-    """The mean over the first axis and its 95% t interval. NaNs are left out; one value has no interval."""
+def mean_interval(values: Array, originals: Array | None = None) -> tuple[Array, Array, Array]:
+    """The mean over the first axis and its 95% t interval. NaNs are left out; one value, or its copies, has none."""
+    return _student(*_by_unit(values, np.arange(len(values)) if originals is None else originals))
+
+
+def _by_unit(values: Array, units: Array) -> tuple[Array, Array]:
+    """The sum and the number of each unit's values: (units, ...) from (rows, ...)."""
+    values, (names, unit) = np.asarray(values, dtype=np.float64), np.unique(units, return_inverse=True)
+    sums, sizes = np.zeros((2, len(names), *values.shape[1:]))
+    np.add.at(sums, unit, np.where(np.isnan(values), 0, values))
+    np.add.at(sizes, unit, 1.0 - np.isnan(values))
+    return sums, sizes
+
+
+def _student(sums: Array, sizes: Array) -> tuple[Array, Array, Array]:
     from scipy.special import stdtrit
 
-    values = np.asarray(values, dtype=np.float64)
-    count = np.isfinite(values).sum(0)
+    count, whole = (sizes > 0).sum(0), sizes.sum(0)
     with np.errstate(invalid="ignore", divide="ignore"):
-        mean = np.nansum(values, 0) / count
-        error = np.sqrt(np.nansum((values - mean) ** 2, 0) / (count - 1) / count)
+        mean = sums.sum(0) / whole
+        error = np.sqrt(((sums - sizes * mean) ** 2).sum(0) * count / (count - 1)) / whole
     reach = stdtrit(count - 1, 0.975) * error
     return mean, mean - reach, mean + reach

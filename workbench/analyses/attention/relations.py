@@ -10,8 +10,10 @@ import numpy as np
 from bertology.model.checkpoints.checkpoint import Checkpoint
 from bertology.model.errors import BertologyError, notify
 from bertology.model.hooks import Hooks
+from bertology.model.text.unknown import watching_unknown
 from bertology.probes.attention.links import Tally
 from bertology.probes.attention.relations import Linked, coreference_links, dependency_links
+from bertology.probes.copies import note_leakage
 from bertology.workbench.analyses.attention.accuracies import HeadRelations
 from bertology.workbench.analyses.attention.streaming import Stream, StreamLimit
 from bertology.workbench.core.declaration import analysis
@@ -80,7 +82,12 @@ def _choose_and_score(
     streams = [
         Stream(part, lambda data: data.read(kind, once=True), limit) for part in (data, test) if part is not None
     ]
-    tallies = [_tally(wb, stream, encode, hooks) for stream in streams]
+    tallies, keys = [], []
+    for stream, what in zip(streams, ("the input", "the test data"), strict=False):
+        with watching_unknown(what):
+            tally, read = _tally(wb, stream, encode, hooks)
+        tallies.append(tally)
+        keys.append(read)
     choosing, scoring = tallies[0], tallies[-1]
     relations = sorted(choosing.counts.keys() & scoring.counts, key=lambda name: (-scoring.counts[name], name))
     if not relations:
@@ -90,6 +97,8 @@ def _choose_and_score(
     repeated = test is not None and streams[0].identity["hash"] == streams[1].identity["hash"]
     if repeated:
         notify("The test data is the data that chose the heads, so the scores are not held out.")
+    elif test is not None:
+        note_leakage(keys[0], keys[1])
     scoring_data = streams[-1].identity
     rules = {name: _best_rule(choosing.rules[name]) for name in relations}
     counts = np.array([scoring.counts[name] for name in relations])
@@ -111,17 +120,19 @@ def _choose_and_score(
     )
 
 
-def _tally(wb: LoadedModel, stream: Stream[Any], encode: _Encoder, hooks: Hooks) -> Tally:
-    tally, left_out = Tally(wb.checkpoint), Counter[str]()
+def _tally(wb: LoadedModel, stream: Stream[Any], encode: _Encoder, hooks: Hooks) -> tuple[Tally, list[int]]:
+    """With a hash of each text's pieces, which is all that is kept of it."""
+    tally, left_out, keys = Tally(wb.checkpoint), Counter[str](), []
     for batch, links in stream.batches(wb, partial(encode, wb.checkpoint, left_out)):
         tally.add(batch, links, hooks)
+        keys += [hash(text.ids) for text in batch.alignments]
     where = stream.name or "the data"
     reasons = [f"{count} {reason}" for reason, count in left_out.items()]
     if not tally.counts:
         raise BertologyError(f"Nothing in {where} can be scored{': ' * bool(reasons)}{'; '.join(reasons)}.")
     if reasons:
         notify(f"Left out of {where}: {'; '.join(reasons)}.")
-    return tally
+    return tally, keys
 
 
 def _best_rule(hits: Counter[str]) -> str:

@@ -11,9 +11,11 @@ import torch
 from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.hooks import Hooks
 from bertology.model.progress import report, show_progress
+from bertology.probes.copies import note_copies
 from bertology.workbench.analyses.attribution.methods import ATTRIBUTION_METHODS, MethodSettings
 from bertology.workbench.analyses.attribution.paths import Baseline, EmbeddingPath, Steps, sum_ends
 from bertology.workbench.analyses.attribution.tokens import BASELINE_NAMES, word_numbers
+from bertology.workbench.core.copies import question_of
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.means import MeanOverItems, by_item, carried, mean_interval
@@ -66,7 +68,7 @@ class Faithfulness(Explanation, MeanOverItems):
             values = self._metric(metric)
             gains = values - values[:, -1:] if better == "higher" else values[:, -1:] - values
             names = ("value", "low", "high", "gain", "gain_low", "gain_high")
-            columns = dict(zip(names, (*mean_interval(values), *mean_interval(gains)), strict=True))
+            columns = dict(zip(names, (*self._interval(values), *self._interval(gains)), strict=True))
             tables.append(pd.DataFrame({"method": self.methods, "metric": metric, **columns, "count": len(values)}))
         return pd.concat(tables, ignore_index=True)
 
@@ -76,7 +78,7 @@ class Faithfulness(Explanation, MeanOverItems):
         tables = []
         for curve, values in (("deletion", self.deleted), ("insertion", self.kept)):
             for number, method in enumerate(self.methods):
-                columns = dict(zip(("value", "low", "high"), mean_interval(values[:, number]), strict=True))
+                columns = dict(zip(("value", "low", "high"), self._interval(values[:, number]), strict=True))
                 tables.append(pd.DataFrame({"method": method, "curve": curve, "share": self.shares, **columns}))
         return pd.concat(tables, ignore_index=True)
 
@@ -86,6 +88,9 @@ class Faithfulness(Explanation, MeanOverItems):
             f"Deleted words become {BASELINE_NAMES[self.baseline]}. Higher is better for comprehensiveness and lower "
             "for the others; a positive gain beats the random ranking."
         )
+
+    def _interval(self, values: Array) -> tuple[Array, Array, Array]:
+        return mean_interval(values, self.originals)
 
     def _metric(self, metric: str) -> Array:
         """(texts, methods)."""
@@ -102,13 +107,13 @@ class Faithfulness(Explanation, MeanOverItems):
     def _curves(self, values: Array, x_title: str, better: str, intervals: bool) -> Curves:
         series = []
         for number, method in enumerate(self.methods):
-            mean, low, high = mean_interval(values[:, number])
+            mean, low, high = self._interval(values[:, number])
             band = {"low": low, "high": high} if intervals and len(values) > 1 else {}
             series.append(Series(name=method, x=self.shares, y=mean, baseline=method == "random", **band))
         return Curves(series=tuple(series), x_title=x_title, y_title=self.explained, note=self._note(better, intervals))
 
     def _bars(self, metric: str) -> Bars:
-        mean, low, high = (part[None] for part in mean_interval(self._metric(metric)))
+        mean, low, high = (part[None] for part in self._interval(self._metric(metric)))
         many = len(self.deleted) > 1
         return Bars(
             labels=self.methods,
@@ -173,6 +178,7 @@ def faithfulness(
         wb, text, data, limit, seed, hooks, pair=pair, target=target, foil=foil, position=position, output=output
     )
     named |= {**carried(targets, by), "provenance": {**named.get("provenance", {}), "methods": names}}
+    named["originals"] = note_copies(map(question_of, targets), "inputs")
     curves, complaints = [], []
     for done, chosen in enumerate(targets):
         report("Comparing methods", done, len(targets))

@@ -17,9 +17,11 @@ from bertology.model.hooks import Hooks, flatten_hooks
 from bertology.model.text.alignment import Alignment
 from bertology.model.text.batch import in_batches
 from bertology.model.text.fitting import around
+from bertology.probes.copies import note_copies
+from bertology.probes.splits import first_copies
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
-from bertology.workbench.core.means import MeanOverItems, carried
+from bertology.workbench.core.means import MeanOverItems, carried, stored_items
 from bertology.workbench.core.options import By, ColumnRoles, DataOption, Option
 from bertology.workbench.data.data import DataLike
 from bertology.workbench.data.texts import TEXTS, text_records
@@ -104,7 +106,9 @@ def score(
     """
     records = text_records(sentences, TEXTS)[:limit]
     grouping = carried(records, by, "tokens")
-    return replace(score_sentences(wb, tuple(record.text for record in records), method, hooks), **grouping)
+    scored = score_sentences(wb, tuple(record.text for record in records), method, hooks)
+    note_copies(stored_items(scored.originals).tolist(), "sentences")
+    return replace(scored, **grouping)
 
 
 def score_sentences(wb: LoadedModel, sentences: tuple[str, ...], method: str, hooks: Hooks) -> SentenceScores:
@@ -117,6 +121,7 @@ def score_sentences(wb: LoadedModel, sentences: tuple[str, ...], method: str, ho
         sentences=sentences,
         tokens=tuple(text.tokens[1:-1] for text in texts),
         log_probabilities=_token_scores(wb, texts, method, hooks),
+        originals=first_copies(text.ids for text in texts),
         provenance={"data": hashlib.sha256(spelled(sentences).encode()).hexdigest()},
     )
 
@@ -168,10 +173,7 @@ def _token_scores(wb: LoadedModel, texts: Sequence[Alignment], method: str, hook
         for (_, sentence, token), value in zip(answers, found.tolist(), strict=True):
             scores[sentence][token - 1] = value
     by_key = dict(zip(distinct, scores, strict=True))
-    joined = np.concatenate([by_key[key] for key in keys])
-    if np.isnan(joined).any():
-        raise BertologyError("The model gave NaN for some tokens. Check its weights and the hooks.")
-    return joined
+    return np.concatenate([by_key[key] for key in keys])
 
 
 def _questions(wb: LoadedModel, texts: list[Alignment], method: str, *, share: bool) -> Iterator[_Question]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from bertology.model.errors import check_choice, notify
 from bertology.model.hooks import Hooks
+from bertology.probes.copies import note_copies
 from bertology.probes.records import MinimalPair
 from bertology.workbench.analyses.behaviour.likelihood import ScoringMethod, score_sentences
 from bertology.workbench.core.declaration import analysis
@@ -21,12 +22,13 @@ from bertology.workbench.core.means import (
     names_of,
     note_hidden,
     other_columns,
+    stored_items,
 )
 from bertology.workbench.core.options import ColumnRoles, DataOption, Option
 from bertology.workbench.data import read_minimal_pairs
 from bertology.workbench.data.data import DataLike
 from bertology.workbench.data.minimal_pairs import MINIMAL_PAIRS
-from bertology.workbench.figures.descriptions import Bars, Scatter
+from bertology.workbench.figures.descriptions import Array, Bars, Scatter
 
 ALL = "(all)"
 
@@ -68,8 +70,8 @@ class MinimalPairScores(MeanOverItems):
             if {*groups} <= {"phenomenon", "paradigm"}:  # the user's own groups keep the order of the data
                 items = items.sort_values(groups)
             table = pd.concat(
-                [_accuracies(items, groups)] * bool(groups)
-                + [_accuracies(items.assign(**dict.fromkeys(groups, ALL)), groups)],
+                [_accuracies(items, groups, self.originals)] * bool(groups)
+                + [_accuracies(items.assign(**dict.fromkeys(groups, ALL)), groups, self.originals)],
                 ignore_index=True,
             )
         return table.assign(model=self.model, method=self.method)[["model", "method", *table.columns]]
@@ -98,8 +100,8 @@ class MinimalPairScores(MeanOverItems):
         )
 
 
-def _accuracies(items: pd.DataFrame, groups: list[str]) -> pd.DataFrame:
-    table = means(items, groups, "correct").rename(columns={"count": "pairs"})
+def _accuracies(items: pd.DataFrame, groups: list[str], originals: Array | None) -> pd.DataFrame:
+    table = means(items, groups, "correct", originals).rename(columns={"count": "pairs"})
     tied = items["good_score"] == items["bad_score"]
     ties = tied.groupby([items[name] for name in groups], sort=False, dropna=False).sum() if groups else [tied.sum()]
     table.insert(len(groups) + 1, "ties", list(ties))
@@ -144,6 +146,7 @@ def score_pairs(
         method=method,
         pairs=beside(table, others),
         by=names[0] if len(names) == 1 else names,
+        originals=note_copies(map(tuple, stored_items(scored.originals).reshape(-1, 2).tolist()), "pairs"),
         provenance=scored.provenance,
     )
 

@@ -11,7 +11,10 @@ from bertology.model.hooks import Hook, Hooks
 from bertology.model.progress import report
 from bertology.model.records import Sentence
 from bertology.model.sites import hidden_site, parse_layers
+from bertology.model.text.unknown import watching_unknown
 from bertology.probes.activations import Activations
+from bertology.probes.controls.intervals import SHARE, UNBOUNDED
+from bertology.probes.copies import as_read, keys_of, note_copies, note_leakage
 from bertology.probes.erasure import measure_damage
 from bertology.probes.erasure.amnesia import CONDITIONS, Measured, mean_over_sentences, texts_to_predict, what_is_left
 from bertology.probes.erasure.properties import fit_erasers, labelled_words
@@ -34,6 +37,8 @@ _TITLES = {
     "probe_r2": "R² of a fresh probe",
     "removed_variance": "Share of variance removed",
 }
+
+_BOUNDS = {"mlm_accuracy": SHARE, "agreement": SHARE, "mlm_loss": (0.0, np.inf), "kl": (0.0, np.inf)}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -117,11 +122,13 @@ def amnesic(
     chosen, output = parse_layers(layers, wb.config.layers), _output(wb)
     if max_predictions < 1:
         raise BertologyError(f"max_predictions must be at least 1, not {max_predictions}.")
-    fitting, testing = _split(train, test, seed)
-    items = labelled_words(wb.checkpoint, testing, task)
-    labels, groups = items.labels, items.groups
+    fitting, testing = _split(wb, train, test, seed)
+    with watching_unknown("the test data"):
+        items = labelled_words(wb.checkpoint, testing, task)
+    originals = note_copies(keys_of(items), "test sentences")
+    labels, groups = items.labels, originals[items.groups]
     vectors = Activations(wb.checkpoint, items.passages, [hidden_site(layer) for layer in chosen], hooks=hooks)
-    first_half = np.isin(items.text_groups, hold_out(np.unique(items.text_groups).tolist(), share=0.5, seed=seed)[0])
+    first_half = np.isin(groups, hold_out(np.unique(groups).tolist(), share=0.5, seed=seed)[0])
     erasures: dict[tuple[int, str], tuple[int, Hook]] = {}
     checks: list[Measured] = []
     fitted = fit_erasers(wb.checkpoint, task, fitting, chosen, masked_words, seed, hooks)
@@ -137,15 +144,16 @@ def amnesic(
     )
     measured = measure_damage(wb.checkpoint, texts, output, erasures, hooks)
 
-    sentences = np.array([text.sentence for text in texts for _ in text.passage.spans])
+    sentences = originals[[text.sentence for text in texts for _ in text.passage.spans]]
     rows: list[Measured] = []
     for layer in chosen:
         for condition in CONDITIONS:
             metrics = measured[None if condition == "intact" else (layer, condition)]
             if output == "masked_word":  # paired, so its interval is far tighter than those of the two losses
                 metrics["mlm_loss_rise"] = metrics["mlm_loss"] - measured[None]["mlm_loss"]
+            bounds = {**_BOUNDS, "agreement": (1.0, 1.0)} if condition == "intact" else _BOUNDS  # it agrees with itself
             rows += [
-                (layer, condition, name, *mean_over_sentences(values, sentences, seed))
+                (layer, condition, name, *mean_over_sentences(values, sentences, seed, bounds.get(name, UNBOUNDED)))
                 for name, values in metrics.items()
             ]
     table = pd.DataFrame(rows + checks, columns=["layer", "condition", "metric", "value", "low", "high"])
@@ -186,14 +194,13 @@ def _output(wb: LoadedModel) -> str:
     return output
 
 
-def _split(train: DataLike, test: DataLike | None, seed: int) -> tuple[list[Sentence], list[Sentence]]:
+def _split(wb: LoadedModel, train: DataLike, test: DataLike | None, seed: int) -> tuple[list[Sentence], list[Sentence]]:
     fitting = read_tagged(train)
+    keys = as_read(fitting, wb.tokenizer)
     if test is None:
-        fitting, testing = hold_out(fitting, share=0.2, seed=seed)
+        fitting, testing = hold_out(fitting, share=0.2, seed=seed, keys=keys)
         notify(f"No test data was given, so {len(testing):,} of the sentences were held out.")
     else:
         testing = read_tagged(test)
-    known = {sentence.words for sentence in fitting}
-    if shared := sum(sentence.words in known for sentence in testing):
-        notify(f"{shared:,} of the {len(testing):,} test sentences also occur in the training data.")
+        note_leakage(keys, as_read(testing, wb.tokenizer), "test sentences", [one.text for one in testing])
     return fitting, testing

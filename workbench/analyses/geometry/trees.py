@@ -1,13 +1,17 @@
 """From a treebank to decoded trees in one call."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Annotated, Any
 
 from bertology.model.errors import collect_notices, notify
 from bertology.model.hooks import Hooks
 from bertology.model.records import Sentence
+from bertology.model.text.alignment import words_of
+from bertology.model.text.unknown import watching_unknown
+from bertology.probes.copies import as_read
 from bertology.workbench.analyses.geometry.erasing import TestWords, TrainingWords
-from bertology.workbench.analyses.geometry.sentences import TEXT_DATA, read_sentences
+from bertology.workbench.analyses.geometry.sentences import TEXT_DATA, AnyText, read_sentences
 from bertology.workbench.analyses.probing import ProbeReading, probe
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
@@ -38,14 +42,15 @@ def decode_trees(
     with collect_notices() as notices:
         sentences = read_sentences(texts)
         report = probe(wb, "distance", probe="structural", train=train, test=test, hooks=hooks, **options)
-        known = {_letters(sentence.text) for sentence in read_tagged(train)}
-        if seen := sum(_letters(sentence.text) in known for sentence in sentences):
+        known = set(_keys(wb, read_tagged(train)))
+        if seen := sum(key in known for key in _keys(wb, sentences)):
             notify(f"{seen} of the {len(sentences)} sentences are in the training data, which flatters their trees.")
     readings = (report.apply(wb, one if isinstance(one, Sentence) else one.text, hooks=hooks) for one in sentences)
     scored = {"uuas": report.choose()["score"]}
     return [replace(one, notices=(*notices, *one.notices), provenance={**one.provenance, **scored}) for one in readings]
 
 
-def _letters(text: str) -> str:
-    """The same for a typed sentence as for a treebank's words."""
-    return "".join(text.split())
+def _keys(wb: LoadedModel, texts: Sequence[AnyText]) -> list[Hashable]:
+    """The same for a typed sentence as for a treebank's words, which have a space before each punctuation mark."""
+    with watching_unknown(None):
+        return as_read([" ".join(words_of(wb.tokenizer.encode(one.text))) for one in texts], wb.tokenizer)

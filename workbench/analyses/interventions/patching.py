@@ -14,8 +14,10 @@ from bertology.model.hooks import Hooks
 from bertology.model.progress import report
 from bertology.model.sites import Site
 from bertology.model.text.batch import TOKEN_BUDGET, in_batches
+from bertology.probes.copies import note_copies
 from bertology.workbench.analyses.interventions.contrasts import ROLES, Contrast, contrast, read_contrasts
 from bertology.workbench.analyses.interventions.variants import EditablePass, each, head_outputs
+from bertology.workbench.core.copies import question_of
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.means import (
@@ -192,6 +194,7 @@ def patch_activations(
     note_hidden(others, *units)
     named["provenance"] |= {"site": site, "by": [by, *groups] if groups else by}
     warn_of_limits(wb, [side for found in contrasts for side in (found.clean, found.corrupted)])
+    originals = note_copies([(question_of(one.clean), question_of(one.corrupted)) for one in contrasts], "inputs")
     numbers, effects = _patch(wb, contrasts, by, sites, method == "gradient", hooks)
     at_clean, at_corrupted = numbers.mean(0).tolist()
     if abs(at_clean - at_corrupted) < _SMALLEST_GAP:
@@ -199,7 +202,7 @@ def patch_activations(
 
     counts = np.isfinite(effects[:, 0]).sum(0)
     shown = [label for label, count in zip(_labels(wb, contrasts[0], by), counts, strict=True) if count]
-    mean, low, high = mean_interval(effects[..., counts > 0])
+    mean, low, high = mean_interval(effects[..., counts > 0], originals)
     return Patching(
         **named,
         by=by,
@@ -216,6 +219,7 @@ def patch_activations(
         examples=beside(_examples(contrasts, numbers), others),
         item_effects=effects[..., counts > 0].astype(np.float32),
         others=others,
+        originals=originals,
         grouped_by=tuple(groups),
     )
 

@@ -1,6 +1,6 @@
 """Which heads a task can do without (Michel et al. 2019)."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated
 
@@ -14,6 +14,8 @@ from bertology.model.hooks import HookContext, Hooks
 from bertology.model.progress import track
 from bertology.model.sites import Heads
 from bertology.model.text.batch import in_batches
+from bertology.model.text.unknown import watching_unknown
+from bertology.probes.copies import note_copies, note_leakage, pieces_of
 from bertology.workbench.analyses.attention.per_head import head_columns, head_heatmap, ranked_names
 from bertology.workbench.analyses.interventions.cases import Case, Cases, read_cases
 from bertology.workbench.core.declaration import analysis
@@ -129,9 +131,9 @@ def head_importance(
     The data and its labels are read as by `evaluate`. A pretrained model takes minimal pairs, or text to mask.
     """
     cases = read_cases(wb, data, limit, seed, label_map)
-    grouping = carried(cases.cases, by)
+    grouping = {**carried(cases.cases, by), "originals": note_copies(_keys(cases), "examples")}
     found = _gate_gradients(wb, cases, hooks)
-    mean, low, high = mean_interval(found)
+    mean, low, high = mean_interval(found, grouping["originals"])
     return HeadImportance(importance=mean, low=low, high=high, count=len(found), item_importance=found, **grouping)
 
 
@@ -174,7 +176,12 @@ def prune_heads(
 
     scored = cases = read_cases(wb, data, limit, seed, label_map)
     if ranking is None:
-        cases, scored = _halves(cases, seed) if test is None else (cases, read_cases(wb, test, limit, seed, label_map))
+        if test is None:
+            cases, scored = _halves(cases, seed)
+        else:
+            with watching_unknown("the test data"):
+                scored = read_cases(wb, test, limit, seed, label_map)
+            note_leakage(_keys(cases), _keys(scored), "test examples")
         ranking = ranked_names(_normalise(_gate_gradients(wb, cases, hooks).mean(0)))
     heads = wb.parse_heads(ranking)
     if len(heads) != total:
@@ -203,13 +210,31 @@ def prune_heads(
     )
 
 
+def _keys(cases: Cases) -> list[Hashable]:
+    """Equal for copies. Masked words are filled in, since the copies of a text are each masked at random."""
+
+    def key(case: Case) -> Hashable:
+        if cases.metric == "mlm_accuracy":
+            return (
+                case.rows[0]
+                .with_ids({at: int(piece) for (_, at), piece in zip(case.places, case.gold, strict=True)})
+                .ids
+            )
+        return pieces_of(case.rows), case.margin and case.margin.weights
+
+    return list(map(key, cases.cases))
+
+
 def _halves(cases: Cases, seed: int) -> tuple[Cases, Cases]:
     """Examples with the same input stay on one side."""
-    inputs = list(dict.fromkeys(case.rows[0].ids for case in cases.cases))
+    keys = _keys(cases) if cases.metric == "mlm_accuracy" else [pieces_of(case.rows) for case in cases.cases]
+    inputs = list(dict.fromkeys(keys))
     if len(inputs) < 2:
         raise BertologyError("Two different examples or more are needed, to rank heads on some and score on others.")
     held = set(sample(inputs, len(inputs) // 2, seed))
-    ranked, scored = ([case for case in cases.cases if (case.rows[0].ids in held) == side] for side in (False, True))
+    ranked, scored = (
+        [case for case, key in zip(cases.cases, keys, strict=True) if (key in held) == side] for side in (False, True)
+    )
     notify(f"There is no test file, so heads were ranked on {len(ranked)} examples and scored on {len(scored)} others.")
     return replace(cases, cases=ranked), replace(cases, cases=scored)
 

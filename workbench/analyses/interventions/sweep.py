@@ -10,9 +10,11 @@ import torch
 from bertology.model.hooks import Hooks
 from bertology.model.progress import report
 from bertology.model.text.batch import in_batches
+from bertology.probes.copies import note_copies
 from bertology.workbench.analyses.attention.per_head import head_columns, head_heatmap, ranked_names
 from bertology.workbench.analyses.interventions.replacement import REFERENCE, reference_name, site_means
 from bertology.workbench.analyses.interventions.variants import EditablePass, each, head_outputs
+from bertology.workbench.core.copies import question_of
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.means import MeanOverItems, by_item, carried, mean_interval, stored_items
@@ -112,8 +114,9 @@ def ablate_heads(
         wb, text, data, limit, seed, hooks, pair=pair, target=target, foil=foil, position=position, output=output
     )
     named |= carried(targets, by)
+    named["originals"] = note_copies(map(question_of, targets), "inputs")
     intact, effects = _sweep(wb, targets, reference, hooks)
-    mean, low, high = mean_interval(effects)
+    mean, low, high = mean_interval(effects, named["originals"])
     ablation = "zero" if reference is None else f"its mean over {reference_name(reference)}"
     named["provenance"] = {**named.get("provenance", {}), "ablation": ablation}
     if reference is not None:

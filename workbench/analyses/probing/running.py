@@ -13,8 +13,10 @@ from bertology.model.hooks import Hooks
 from bertology.model.progress import track
 from bertology.model.records import NO_LABEL
 from bertology.model.storage import PathLike
+from bertology.probes.copies import keys_of
 from bertology.probes.engine.datasets import ALIASES, check_task, choose_sites
 from bertology.probes.engine.settings import PROBE_POOLINGS, PROBES, ProbeSettings, parse_controls
+from bertology.probes.splits import first_copies
 from bertology.workbench.analyses.probing.applying import labels_words
 from bertology.workbench.analyses.probing.datasets import PROBE_ROLES, read_dataset
 from bertology.workbench.analyses.probing.report import ProbeReport
@@ -125,6 +127,7 @@ def probe(
     for name, wb in _models(model, snapshots, device, precision):
         chosen = choose_sites(wb.checkpoint, task, layers, sites)
         fitted, scored = dataset.items(wb.checkpoint, settings)
+        grouping["originals"] = first_copies(keys_of(scored))
         probing = Probing(
             checkpoint=wb.checkpoint,
             dataset=dataset,

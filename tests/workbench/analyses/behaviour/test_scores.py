@@ -94,11 +94,12 @@ def test_accuracy_by_group_counts_a_tie_as_wrong(tiny):
     ]
     with pytest.warns(BertologyWarning):
         found = score_pairs(tiny(), pairs)
-    assert [part in note for part, note in zip(("vocabulary", "tie"), found.notices, strict=True)] == [True, True]
+    assert all(any(part in note for note in found.notices) for part in ("vocabulary", "tie", "1 of the 4 pairs repeat"))
     rows = found.frame.set_index("phenomenon")
     assert rows[["pairs", "ties"]].T.to_dict("list") == {"Greek": [1, 1], "nouns": [3, 0], "(all)": [4, 1]}
     assert rows["accuracy"].tolist() == pytest.approx([0, 2 / 3, 0.5])
-    assert rows.loc["nouns", ["low", "high"]].tolist() == pytest.approx(binomtest(2, 3).proportion_ci(method="wilson"))
+    one = found.table("paradigm").set_index("paradigm").loc["one", ["low", "high"]]  # a pair and its copy
+    assert one.tolist() == pytest.approx(binomtest(1, 1).proportion_ci(method="wilson"))
     assert found.table("paradigm")["accuracy"].tolist() == [0, 1, 0, 0.5]
     assert score_pairs(tiny(), pairs[:3], limit=1).pairs["paradigm"].tolist() == ["one", "two"]
     assert score_pairs(tiny(), [(better, worse)]).accuracy == 1
