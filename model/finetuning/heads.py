@@ -11,10 +11,17 @@ from bertology.model.bert import Bert
 from bertology.model.checkpoints import Checkpoint
 from bertology.model.config import POOLED_OUTPUTS
 from bertology.model.errors import BertologyError, notify
+from bertology.model.finetuning.tasks import gives_numbers
 
 
 def with_head(
-    source: Checkpoint, head: str, labels: Sequence[str] = (), *, dropout: float | None = None, seed: int = 0
+    source: Checkpoint,
+    head: str,
+    labels: Sequence[str] = (),
+    *,
+    multi_label: bool = False,
+    dropout: float | None = None,
+    seed: int = 0,
 ) -> Checkpoint:
     """The encoder's weights in float32, with a pooler only where `head` reads one, so that all there is gets a loss.
 
@@ -22,13 +29,15 @@ def with_head(
     be another.
     """
     old = source.model.config
-    same = old.task == head and set(old.labels) == set(labels) and len(labels) != 1 and not old.multi_label
+    alike = old.task == head and old.multi_label == multi_label and sorted(old.labels) == sorted(labels)
+    same = alike and not gives_numbers(old)
     config = replace(
         old,
         outputs=(head,),
         labels=old.labels if same else tuple(labels),
         pooler=head in POOLED_OUTPUTS,
-        multi_label=False,
+        multi_label=multi_label,
+        regression=False,
         tied=True,
         dropout=old.dropout if dropout is None else dropout,
         attention_dropout=old.attention_dropout if dropout is None else dropout,

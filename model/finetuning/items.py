@@ -17,6 +17,7 @@ from bertology.model.checkpoints import Checkpoint
 from bertology.model.errors import BertologyError, located, notify
 from bertology.model.finetuning.answers import null_position
 from bertology.model.finetuning.encoding import Encoder
+from bertology.model.finetuning.tasks import gives_numbers
 from bertology.model.progress import track
 from bertology.model.records import NO_LABEL, Example, MultipleChoice, Question, Sentence
 from bertology.model.text.alignment import Alignment
@@ -32,7 +33,7 @@ class Item:
     """An example, a window or a multiple-choice question. An `Alignment` of each would take gigabytes for MNLI."""
 
     rows: tuple[NDArray[np.int32], ...]  # each (tokens, 2): ids and segments. Only a choice item has several.
-    target: Any  # a class or a number; (start, end); or an array with a class for each token
+    target: Any  # a class or a number; (start, end); or an array: a class for each token, or which labels apply
     weight: int = 1  # how many predictions it adds to the loss
 
     @property
@@ -53,12 +54,15 @@ def _row(alignment: Alignment) -> NDArray[np.int32]:
 
 
 def example_items(encoder: Encoder, examples: Sequence[Example], labels: Sequence[str]) -> list[Item]:
-    """With one label, the targets are numbers."""
+    """A tuple of classes becomes a 0 or 1 for each label. Otherwise, with one label, the targets are numbers."""
     classes: dict[object, int] = {label: number for number, label in enumerate(labels)}
-    return [
-        Item((_row(encoder.example(example)),), example.label if len(labels) == 1 else classes[example.label])
-        for example in track(examples, _TASK)
-    ]
+
+    def target(given: object) -> Any:
+        if isinstance(given, tuple):
+            return np.array([label in given for label in labels])
+        return given if len(labels) == 1 else classes[given]
+
+    return [Item((_row(encoder.example(example)),), target(example.label)) for example in track(examples, _TASK)]
 
 
 def choice_items(encoder: Encoder, questions: Sequence[MultipleChoice]) -> list[Item]:
@@ -106,7 +110,10 @@ def question_items(encoder: Encoder, questions: Sequence[Question], causal: bool
 
 
 class Objective:
-    """The summed loss of some items: cross-entropy, or for a number the squared error in units of `spread`."""
+    """The summed loss of some items: cross-entropy, or for a number the squared error in units of `spread`.
+
+    A multi-label item adds the mean of its labels' binary cross-entropies, as in transformers.
+    """
 
     def __init__(self, checkpoint: Checkpoint, spread: float = 1.0) -> None:
         self.model: Bert = checkpoint.model
@@ -118,13 +125,16 @@ class Objective:
         config, device = self.model.config, self.model.device
         assert config.task is not None
         batch = self._batch([row for item in items for row in item.rows]).to(device)
-        if config.task == "sequence" and len(config.labels) == 1:
+        if gives_numbers(config):
             numbers = torch.tensor([item.target for item in items], device=device)
             return ((self._numbers(batch) - numbers) / self.spread).square().sum()
         logits = self.model.predict(batch, config.task).float()
         if config.task == "token":
             tags = pad_sequence([torch.from_numpy(item.target) for item in items], True, _IGNORED).to(device)
             return F.cross_entropy(logits.flatten(0, 1), tags.flatten(), ignore_index=_IGNORED, reduction="sum")
+        if config.task == "sequence" and config.multi_label:
+            applies = torch.from_numpy(np.stack([item.target for item in items])).to(logits)
+            return F.binary_cross_entropy_with_logits(logits, applies, reduction="sum") / len(config.labels)
         targets = torch.tensor([item.target for item in items], device=device)
         if config.task == "span":  # (batch, tokens, 2) against (batch, 2): the mean of the start's and the end's loss
             logits = logits.masked_fill(~batch.mask[..., None], -torch.inf)

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from bertology.model.errors import BertologyError, notify, unknown
 from bertology.model.finetuning.tasks import Task, is_labelled
-from bertology.model.records import NO_LABEL, Sentence, column_names
+from bertology.model.records import NO_LABEL, Example, Sentence, column_names
 
 # What GLUE's 0 and 1 mean, as published models spell it
 _MEANINGS = {
@@ -23,7 +24,7 @@ OUTSIDE = "O"
 
 def split_tag(tag: str) -> tuple[str, str]:
     """`B-PER` is ("B-", "PER") and a bare `B` is ("B", ""). A label without such a prefix is ("", label)."""
-    match = re.fullmatch(r"([BIESLU](?:-|$))(.*)", tag)
+    match = re.fullmatch(r"([BIMESLU](?:-|$))(.*)", tag)
     return (match[1], match[2]) if match else ("", tag)
 
 
@@ -31,13 +32,39 @@ def labels_in(records: Sequence[Any], column: str | None) -> dict[str, str]:
     """Each class or tag of the data, with where it first stands. For entity tags: each type."""
     found: dict[str, str] = {}
     for record in records:
-        for label in record.labels(column) if column else [record.label]:
+        for label in record.labels(column) if column else _classes_of(record):
             if column == "bio":
                 if label != OUTSIDE:
                     found.setdefault(split_tag(label)[1], record.source)
             elif column is None or is_labelled(label, column):
                 found.setdefault(label, record.source)
     return found
+
+
+def labels_for(
+    task: Task, examples: Sequence[Example], labels: Sequence[str] = (), label_map: Mapping[str, str] | None = None
+) -> list[Example]:
+    """Each example with a tuple of classes for a multi-label task, and with one class for any other.
+
+    `labels` are the model's. Where it has only one, a column of two classes says whether that one applies.
+    """
+    listed = [example for example in examples if isinstance(example.label, tuple | list)]
+    if not task.multi_label:
+        if odd := next((example for example in listed if len(_classes_of(example)) != 1), None):
+            raise BertologyError(
+                f"{odd.source or repr(odd.text[:60])} has {len(_classes_of(odd))} labels, and this model or task takes "
+                "one class a text. `finetune --task classes` trains a model for such data."
+            )
+        return [replace(example, label=_classes_of(example)[0]) for example in examples] if listed else list(examples)
+    if len(labels) == 1 and not listed and len(found := labels_in(examples, None)) <= 2:
+        (name,) = _renamed(labels, list(found), label_map, {})
+        if (is_binary := found.keys() <= {"0", "1"}) or name in found:
+            present = "1" if is_binary and name != "0" else name
+            notify(f"The data's label {present!r} was read as {labels[0]}, and any other as its absence.")
+            return [replace(example, label=(name,) * (example.label == present)) for example in examples]
+    if not listed:
+        notify("The data has one label a text, which was read as the only class that applies to it.")
+    return [replace(example, label=_classes_of(example)) for example in examples]
 
 
 def head_labels(task: Task, train: Sequence[Any], dev: Sequence[Any], column: str | None) -> tuple[str, ...]:
@@ -49,7 +76,10 @@ def head_labels(task: Task, train: Sequence[Any], dev: Sequence[Any], column: st
     if task.head not in ("sequence", "token"):
         return ()
     seen = labels_in(train, column)
-    if len(seen) < (1 if column == "bio" else 2):
+    if task.multi_label:
+        if len({frozenset(record.label) for record in train}) < 2:
+            raise BertologyError(f"{train[0].source}: every text has the same labels, so there is nothing to learn.")
+    elif len(seen) < (1 if column == "bio" else 2):
         only = next(iter(seen), OUTSIDE)
         raise BertologyError(f"{train[0].source}: every label is {only!r}, so there is nothing to learn.")
     known = task.labels or seen
@@ -159,6 +189,10 @@ def match_tags(
     if missing:
         notify(f"The model has no label for {_listed(missing)} (first at {found[missing[0]]}); each counts as missed.")
     return names
+
+
+def _classes_of(example: Example) -> tuple[str, ...]:
+    return tuple(map(str, example.label)) if isinstance(example.label, tuple | list) else (str(example.label),)
 
 
 def _is_bare(tag: str, name: str) -> bool:

@@ -5,7 +5,7 @@ import re
 import string
 from collections import Counter
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -54,6 +54,19 @@ def label_counts(gold: Sequence[str], predicted: Sequence[str]) -> Counts:
     right = Counter(one for one, other in zip(gold, predicted, strict=True) if one == other)
     guessed, there = Counter(predicted), Counter(gold)
     return {label: (right[label], guessed[label], there[label]) for label in sorted(guessed | there)}
+
+
+def set_metrics(gold: Sequence[Sequence[str]], predicted: Sequence[Sequence[str]]) -> tuple[Metrics, Counts]:
+    """For texts with any number of classes. `macro_f1` averages over the classes that occur or are predicted."""
+    true, found = list(map(frozenset, gold)), list(map(frozenset, predicted))
+    right, guessed, there = (Counter(chain(*sets)) for sets in (map(frozenset.intersection, true, found), found, true))
+    counts = {label: (right[label], guessed[label], there[label]) for label in sorted(guessed | there)}
+    return {
+        "micro_f1": precision_recall(right.total(), guessed.total(), there.total())["f1"],
+        "macro_f1": _mean([precision_recall(*three)["f1"] for three in counts.values()]) if counts else math.nan,
+        "exact_match": _mean([one == other for one, other in zip(true, found, strict=True)]),
+        "majority_baseline": max(Counter(true).values()) / len(true),
+    }, counts
 
 
 def entity_counts(gold: Sequence[Sequence[str]], predicted: Sequence[Sequence[str]]) -> Counts:
@@ -119,6 +132,8 @@ def task_metrics(task: Task, table: Any, *, entities: bool = False) -> tuple[Met
         return {"accuracy": float(table["correct"].mean()), "chance_baseline": float((1 / choices).mean())}, {}
     if task.is_number:
         return number_metrics(gold, predicted, task.metrics), {}
+    if task.multi_label:
+        return set_metrics(gold, predicted)
     if not entities:
         return class_metrics(gold, predicted, task.metrics or ("accuracy", "macro_f1")), label_counts(gold, predicted)
     ends = list(accumulate(table.groupby("sentence", sort=False).size()))

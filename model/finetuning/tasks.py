@@ -17,14 +17,15 @@ class Task:
     name: str
     head: str
     is_number: bool = False
-    metrics: tuple[str, ...] = ()  # of a sequence head; the others' follow from the data
+    metrics: tuple[str, ...] = ()  # of a class or a number; the others' follow from the data
     labels: tuple[str, ...] = ()  # where the task fixes them
     column: str | None = None  # of a token task, where the task fixes it
+    multi_label: bool = False  # a text has any number of classes
 
     @property
     def gives(self) -> str:
         names = {"sequence": "classes", "token": "tags", "span": "answers", "choice": "a choice"}
-        return "a number" if self.is_number else names[self.head]
+        return "a number" if self.is_number else "several classes a text" if self.multi_label else names[self.head]
 
 
 def _glue(name: str, *metrics: str, labels: tuple[str, ...] = ("0", "1")) -> Task:
@@ -36,6 +37,7 @@ TASKS = {
     task.name: task
     for task in (
         Task("classes", "sequence", metrics=("accuracy", "macro_f1", "matthews")),
+        Task("multilabel", "sequence", multi_label=True),
         Task("number", "sequence", is_number=True, metrics=("pearson", "spearman", "rmse")),
         Task("tags", "token"),
         Task("ner", "token", column="bio"),
@@ -71,8 +73,8 @@ def task_of_head(config: BertConfig, model: str) -> Task:
     """The most general task that this model can answer."""
     if config.task is None:
         raise BertologyError(f"{model} has no fine-tuned head. Train one with `bertology finetune`.")
-    is_number = config.task == "sequence" and len(config.labels) == 1
-    return next(task for task in TASKS.values() if (task.head, task.is_number) == (config.task, is_number))
+    own = (config.task, gives_numbers(config), config.task == "sequence" and config.multi_label)
+    return next(task for task in TASKS.values() if (task.head, task.is_number, task.multi_label) == own)
 
 
 def tag_column(task: Task, sentences: Sequence[Sentence], chosen: str | None) -> str:

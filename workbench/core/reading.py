@@ -75,6 +75,8 @@ def reading_for(wb: LoadedModel, task: str | None = None, columns: Mapping[str, 
     columns = columns or {}
     usual = own if columns.keys() & _FIRST_ROLES else stored.kind
     asked = usual if task is None else find_task(task)
+    if asked.name == "classes" and own.multi_label:  # the general task covers both, as it does in training
+        asked = own
     if asked.gives != own.gives:
         raise BertologyError(f"The task {asked.name} needs {asked.gives}, and {wb.name} gives {own.gives}.")
     if asked.name == stored.task:

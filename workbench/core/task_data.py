@@ -8,8 +8,8 @@ from typing import Annotated, Any, NamedTuple
 
 from bertology.model.errors import BertologyError, notify
 from bertology.model.finetuning.encoding import Encoder
-from bertology.model.finetuning.labels import column_with_labels, match_labels
-from bertology.model.finetuning.tasks import GLUE_TASKS, Task, tag_column, task_of_head
+from bertology.model.finetuning.labels import column_with_labels, labels_for, match_labels
+from bertology.model.finetuning.tasks import GLUE_TASKS, Task, gives_numbers, tag_column, task_of_head
 from bertology.model.records import MultipleChoice, Question, Sentence
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.options import Option
@@ -28,8 +28,8 @@ from bertology.workbench.data.texts import TEXTS, TEXTS_OR_WORDS, has_words, tex
 TASK_ROLES = (*EXAMPLE_ROLES, *SENTENCES.roles, *QUESTIONS.roles, *CHOICES.roles)
 _BY_NAME = "The columns were found by their names, since"
 TASK_NAMES = (
-    "classes or number (a table of texts or pairs); tags, ner or upos (words with labels); squad; swag; "
-    f"or GLUE's {', '.join(GLUE_TASKS)}."
+    "classes or number (a table of texts or pairs; lists of classes make it multilabel); "
+    f"tags, ner or upos (words with labels); squad; swag; or GLUE's {', '.join(GLUE_TASKS)}."
 )
 
 
@@ -69,13 +69,18 @@ def read_labelled(
     lenient: bool = False,
 ) -> Labelled:
     """What a model is scored on, whether by `evaluate` or while its heads are pruned."""
-    if wb.config.multi_label:
-        raise BertologyError(f"{wb.name} gives several classes a text, and scoring needs one label a text.")
+    if gives_numbers(wb.config) and len(wb.config.labels) > 1:
+        raise BertologyError(
+            f"{wb.name} predicts several numbers ({', '.join(wb.config.labels)}), and scoring takes one number a text. "
+            "`predict` gives them all."
+        )
     reading, records = read_for(wb, data, task, labelled=True, lenient=lenient)
     kind, labels, column = reading.kind, wb.config.labels, None
     if kind.head == "token":
         chosen = reading.columns.get("label") or (None if label_map else column_with_labels(records, labels))
         column = tag_column(kind, records, chosen)
+    elif kind.head == "sequence":
+        records = labels_for(kind, records, labels, label_map)
     wording = {"refusal": "Unknown label"} if lenient else {}
     return Labelled(reading, records, column, match_labels(kind, labels, records, column, label_map, **wording))
 
@@ -140,7 +145,7 @@ def _is_plain_text(data: Data, head: str) -> bool:
 def _is_running_text(path: Path) -> bool:
     """As against columns of words, with or without their tags."""
     lines = first_lines(path)
-    columns = sum(bool(re.fullmatch(r".*\t.*|\S+|.* (O|[BIESLU]-\S+)", line.strip())) for line in lines)
+    columns = sum(bool(re.fullmatch(r".*\t.*|\S+|.* (O|[BIMESLU]-\S+)", line.strip())) for line in lines)
     return suffix(path) == ".txt" and 2 * columns < len(lines)
 
 
@@ -189,6 +194,6 @@ def _check_label(task: Task, record: Any) -> None:
     elif isinstance(record, MultipleChoice):
         if record.label not in range(len(record.choices)):
             raise BertologyError(f"{where}: the label is {record.label}, among {len(record.choices)} choices.")
-    elif isinstance(record.label, str) == task.is_number:
+    elif isinstance(record.label, str | tuple | list) == task.is_number:
         needed = "a number" if task.is_number else "the name of a class, as a string"
         raise BertologyError(f"{where}: the label must be {needed}, not {record.label!r}.")

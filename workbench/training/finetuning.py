@@ -16,6 +16,7 @@ from bertology.model.finetuning import items, trainer
 from bertology.model.finetuning.heads import freeze_layers, with_head
 from bertology.model.finetuning.tasks import find_task
 from bertology.model.storage import PathLike, expand_home
+from bertology.model.text.unknown import watching_unknown
 from bertology.model.training.log import read_log
 from bertology.model.training.run import Run, describe_machine
 from bertology.workbench.analyses.tasks.evaluation import note_undefined
@@ -111,13 +112,16 @@ def finetune(
             precision=precision,
             seed=seed,
         )
-        reading, training, held, column, labels = read_parts(reading, train, dev, seed)
-        checkpoint = with_head(source, kind.head, labels, dropout=dropout, seed=seed)
+        reading, training, held, column, labels = read_parts(reading, train, dev, source, seed)
+        checkpoint = with_head(
+            source, kind.head, labels, multi_label=reading.kind.multi_label, dropout=dropout, seed=seed
+        )
         if device is not None:
             checkpoint.model.to(pick_device(device))
         if freeze is not None:
             freeze_layers(checkpoint.model, freeze)
-        encoded, others = training_items(checkpoint, reading, training, column), other_columns(held)
+        with watching_unknown("the training data"):
+            encoded, others = training_items(checkpoint, reading, training, column), other_columns(held)
         origin = provenance(
             base_model=source.name,
             base_step=source.step,
@@ -131,7 +135,8 @@ def finetune(
 
         def evaluate() -> dict[str, float]:
             nonlocal scores
-            scores = score_task(checkpoint, reading.suited_to(held), held, column=column, others=others)
+            with watching_unknown("the dev data"):
+                scores = score_task(checkpoint, reading.suited_to(held), held, column=column, others=others)
             return {f"dev_{name}": value for name, value in _defined(scores.metrics).items()}
 
         checkpoint.model.eval()

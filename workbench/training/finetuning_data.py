@@ -1,16 +1,16 @@
 """The data of a fine-tuning run: read, checked, split, and turned into training items."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from bertology.model.checkpoints import Checkpoint
 from bertology.model.errors import BertologyError, notify
 from bertology.model.finetuning import items
-from bertology.model.finetuning.encoding import Encoder
-from bertology.model.finetuning.labels import head_labels
+from bertology.model.finetuning.encoding import Encoder, input_length
+from bertology.model.finetuning.labels import head_labels, labels_for
 from bertology.model.finetuning.tasks import tag_column
-from bertology.model.records import Example, Question, Sentence
+from bertology.probes.copies import as_read, note_leakage
 from bertology.workbench.core.reading import Reading
 from bertology.workbench.core.task_data import read_records
 from bertology.workbench.data import hold_out
@@ -18,25 +18,29 @@ from bertology.workbench.data.data import Data
 
 
 def read_parts(
-    reading: Reading, train: Data, dev: Data | None, seed: int
+    reading: Reading, train: Data, dev: Data | None, source: Checkpoint, seed: int
 ) -> tuple[Reading, list[Any], list[Any], str | None, tuple[str, ...]]:
     """The reading completed by what the data shows, both parts of the data, a token task's column, and the labels."""
+    training = read_records(reading.kind, train, labelled=True)
+    held = [] if dev is None else read_records(reading.kind, dev, labelled=True)
+    if reading.task == "classes" and any(isinstance(example.label, tuple | list) for example in training):
+        notify("The labels are lists, so the task is multilabel: each class gets a probability of its own.")
+        reading = replace(reading, task="multilabel")
     task = reading.kind
-    training = read_records(task, train, labelled=True)
-    held = [] if dev is None else read_records(task, dev, labelled=True)
+    if task.head == "sequence":
+        training, held = labels_for(task, training), held and labels_for(task, held)
     column = tag_column(task, training, reading.columns.get("label")) if task.head == "token" else None
     if column and held:
         tag_column(task, held, column)
     labels = head_labels(task, training, held, column)
+    length = input_length(source, task.head, reading.max_length)
+    keys = as_read(training, source.tokenizer, length)
     if dev is None:
-        training, held = hold_out(training, seed=seed)
+        training, held = hold_out(training, seed=seed, keys=keys)
         notify(f"No dev data was given, so {len(held):,} of {len(training) + len(held):,} examples were held out.")
         head_labels(task, training, [], column)  # what is left must still be worth learning
     else:
-        seen = set(map(_input, training))
-        if repeated := [record for record in held if _input(record) in seen]:
-            where = f", the first at {repeated[0].source}" if repeated[0].source else ""
-            notify(f"{len(repeated):,} of the {len(held):,} dev examples are in the training data too{where}.")
+        note_leakage(keys, as_read(held, source.tokenizer, length), "dev examples", [one.source for one in held])
     if task.name == "tags":
         reading = replace(reading, columns={**reading.columns, "label": column or ""})
     elif task.head == "span":
@@ -46,17 +50,6 @@ def read_parts(
         if reading.pairs != (held[0].pair is not None):
             raise BertologyError(f"{training[0].source} and {held[0].source}: one has pairs, the other single texts.")
     return reading, training, held, column, labels
-
-
-def _input(record: Any) -> Hashable:
-    match record:
-        case Example():
-            return record.text, record.pair
-        case Sentence():
-            return tuple(record.words)
-        case Question():
-            return record.question, record.context
-    return record.context, frozenset(record.choices)
 
 
 def training_items(

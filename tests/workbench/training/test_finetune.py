@@ -136,7 +136,7 @@ def test_evaluation_reads_as_training_did(tiny, tmp_path):
     path.write_text("body,mood\n" + "".join(f"{'the cat sat ' * 4}{n},{'ab'[n % 2]}\n" for n in range(6)))
     run = briefly(tiny(), tmp_path / "out", train=path, dev=path, text_column="body", label_column="mood", max_length=8)
     assert f"Inputs cut to 8 tokens: 6, the first at {path}:2." in run.notices
-    assert any("6 of the 6 dev examples are in the training data" in notice for notice in run.notices)
+    assert any("6 of the 6 dev examples also occur in the training data" in notice for notice in run.notices)
     wb = Workbench.load(run.folder)
     assert evaluate(wb, path).predictions.equals(run.evaluation.predictions)
     assert "fine-tuned on single texts" in predict_one(wb, "a", "b").notices[0]

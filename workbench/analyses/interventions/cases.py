@@ -34,7 +34,7 @@ _MASKED_SHARE = 0.15
 @dataclass(frozen=True)
 class Case:
     rows: tuple[Alignment, ...]  # one, or one for each choice or window
-    gold: tuple[float, ...] = ()  # a class for each decision (-1 if the model lacks it), or the number
+    gold: tuple[float, ...] = ()  # each decision's class (-1 if the model lacks it), a number, or each label's 0 or 1
     places: tuple[tuple[int, int], ...] = ()  # the row and token of each decision, for words and tags
     classes: tuple[int, ...] = ()  # what each logit stands for, where several may stand for the same
     margin: Term | None = None  # for a minimal pair: positive if the good word wins
@@ -70,6 +70,12 @@ class Cases:
             if self.metric == "mse":
                 scores.append((logits[0] - gold) ** 2)
                 losses.append(scores[-1][0])
+                continue
+            if self.metric == "exact_match":  # of labels that share a name, any one is enough
+                alike = torch.tensor(case.classes, device=device)
+                merged = logits[0].masked_fill(alike[:, None] != alike, -torch.inf).amax(1)
+                losses.append(F.binary_cross_entropy_with_logits(merged, gold))
+                scores.append(((merged > 0) == gold).all()[None].float())
                 continue
             if self.output == "span":
                 logits = torch.cat([found[: len(row)] for found, row in zip(logits, case.rows, strict=True)]).T
@@ -113,6 +119,18 @@ def read_cases(
             return Cases(
                 task, "mse", [Case((encoder.example(one),), (float(one.label),), extra=one.extra) for one in records]
             )
+        if reading.kind.multi_label:
+            cases = [
+                Case(
+                    (encoder.example(one),),
+                    tuple(float(name in one.label) for name in names),
+                    (),
+                    classes,
+                    extra=one.extra,
+                )
+                for one in records
+            ]
+            return Cases(task, "exact_match", cases)
         if task == "span":
             return Cases(task, "boundary_accuracy", [_question(wb, one, encoder) for one in records])
         if column is not None:

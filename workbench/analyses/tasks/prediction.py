@@ -11,7 +11,7 @@ from bertology.model.hooks import Hooks
 from bertology.model.records import Example, MultipleChoice, Question, Sentence
 from bertology.workbench.analyses.tasks.evaluation import KnownTask, MaxAnswerLength, NoAnswer
 from bertology.workbench.analyses.tasks.results import TaskPredictions
-from bertology.workbench.analyses.tasks.tables import PROBABILITY_OF, beside_predictions, prediction_table
+from bertology.workbench.analyses.tasks.tables import PROBABILITY_OF, VALUE_OF, beside_predictions, prediction_table
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel, encode_whole
 from bertology.workbench.core.means import other_columns
@@ -69,7 +69,7 @@ def predict_one(
     no_answer: NoAnswer = None,
     hooks: Hooks = None,
 ) -> TaskPredictions:
-    """Predict one input in full: every class or choice, the number, each word's tag, or the best answers.
+    """Predict one input in full: every class, choice or number, each word's tag, or the best answers.
 
     A question's passage, or the list of choices, is the `pair`. A tagger also takes a list of words.
     """
@@ -85,6 +85,8 @@ def predict_one(
         options = record.choices if isinstance(record, MultipleChoice) else names
         table = pd.DataFrame({"prediction": options, "probability": table[shares].to_numpy()[0]})
         table = table.sort_values("probability", ascending=False, kind="stable", ignore_index=True)
+    elif values := [name for name in table if str(name).startswith(VALUE_OF)]:
+        table = pd.DataFrame({"output": wb.config.labels, "prediction": table[values].to_numpy()[0]})
     table = table.drop(columns=["id", "text", "pair", "question", "sentence"], errors="ignore")
     return TaskPredictions(task=reading.task, table=table, provenance=asdict(reading))
 

@@ -74,6 +74,8 @@ class Evaluation(MeanOverItems):
 
     def _draw_confusion(self) -> Heatmap:
         self._require_labels("confusion")
+        if TASKS[self.task].multi_label:
+            raise BertologyError("The confusion figure needs one class a text. The labels figure shows each class.")
         gold, predicted = self.predictions["label"], self.predictions["prediction"]
         labels = sorted({*gold, *predicted})
         counts = pd.crosstab(gold, predicted).reindex(index=labels, columns=labels, fill_value=0)
@@ -103,7 +105,7 @@ class Evaluation(MeanOverItems):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class TaskPredictions(Result):
-    """A fine-tuned model's outputs. `prediction` holds a class, a number, a tag, an answer or a choice."""
+    """A model's outputs. `prediction` holds a class or a tuple of them, a number, a tag, an answer or a choice."""
 
     kinds: ClassVar[tuple[str, ...]] = ("bars",)
 
@@ -120,12 +122,13 @@ class TaskPredictions(Result):
         if "id" in table or "sentence" in table:
             if "probability" not in table or "start" in table:
                 raise BertologyError("Numbers and answers for a whole file have no figure. Save them as a table.")
-            counts = table["prediction"].astype(str).value_counts()
+            counts = table["prediction"].explode().fillna("(none)").astype(str).value_counts()
             note = f"the {_MOST_BARS} most frequent" if len(counts) > _MOST_BARS else ""
             counts = counts.head(_MOST_BARS)
             return Bars(labels=tuple(counts.index), values=counts.to_numpy(float)[None], value_title="Count", note=note)
         if "probability" not in table:
-            return Bars(labels=(self.task,), values=table["prediction"].to_numpy(float)[None], value_title="Prediction")
+            outputs = tuple(table["output"]) if "output" in table else (self.task,)
+            return Bars(labels=outputs, values=table["prediction"].to_numpy(float)[None], value_title="Prediction")
         labels = table["word"] + ": " + table["prediction"] if "word" in table else table["prediction"]
         return Bars(
             labels=tuple(label or "(no answer)" for label in labels),

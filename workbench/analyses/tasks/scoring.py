@@ -31,9 +31,17 @@ def score_task(
     `others` and `words` are the user's other columns, of the records and of their words.
     """
     task, table = reading.kind, prediction_table(checkpoint, reading, records, hooks)
-    if names is not None:
-        table["prediction"] = table["prediction"].map(dict(zip(checkpoint.model.config.labels, names, strict=True)))
-    if task.head == "span":
+    labels = checkpoint.model.config.labels
+    renamed = dict(zip(labels, names or labels, strict=True))
+    if names is not None and not task.multi_label:
+        table["prediction"] = table["prediction"].map(renamed)
+    if task.multi_label:  # both in the order of the model's labels, so that equal sets are equal
+        order = list(renamed.values()).index
+        table["prediction"] = [
+            tuple(sorted({*map(renamed.__getitem__, one)}, key=order)) for one in table["prediction"]
+        ]
+        table["label"] = [tuple(sorted({*record.label}, key=order)) for record in records]
+    elif task.head == "span":
         gold = [[answer.text for answer in question.answers or ()] for question in records]
         exact, f1 = zip(*map(answer_scores, table["prediction"].tolist(), gold), strict=True)
         table = table.assign(label=[" | ".join(dict.fromkeys(texts)) for texts in gold], exact_match=exact, f1=f1)

@@ -1,6 +1,7 @@
 """A model's predictions for some records, as a table with a row for each record, or for each word."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,17 @@ import torch
 from numpy.typing import NDArray
 
 from bertology.model.checkpoints import Checkpoint
-from bertology.model.errors import notify
+from bertology.model.errors import BertologyError, notify
 from bertology.model.finetuning import inference
 from bertology.model.finetuning.encoding import Encoder
+from bertology.model.finetuning.tasks import gives_numbers
 from bertology.model.hooks import Hooks
 from bertology.model.records import Example, MultipleChoice, Question, Sentence
 from bertology.workbench.core.means import beside
 from bertology.workbench.core.reading import Reading
 
 PROBABILITY_OF = "probability_"  # before the name of a class or the number of a choice
+VALUE_OF = "prediction_"  # before the name of each output, where a head predicts several numbers
 
 
 def prediction_table(
@@ -69,14 +72,23 @@ def _examples(checkpoint: Checkpoint, examples: Sequence[Example], logits: NDArr
     table: dict[str, Any] = {"id": _ids(examples), "text": [example.text for example in examples]}
     if any(example.pair is not None for example in examples):
         table["pair"] = [example.pair or "" for example in examples]
-    if len(config.labels) == 1:
+    if gives_numbers(config):
         if checkpoint.model.dtype != torch.float32:
             notify("In bfloat16 a predicted number has only two or three good digits. Use float32 for more.")
-        return pd.DataFrame(table | {"prediction": logits[:, 0].astype(float)})
+        if len(set(config.labels)) < len(config.labels):
+            raise BertologyError(
+                f"The outputs of {checkpoint.name} need names that differ: {', '.join(config.labels)}."
+            )
+        names = [VALUE_OF + label for label in config.labels] if len(config.labels) > 1 else ["prediction"]
+        return pd.DataFrame(table | dict(zip(names, logits.T.astype(float), strict=True)))
     shares = torch.from_numpy(logits).double().sigmoid().numpy() if config.multi_label else _softmax(logits)
-    table |= {"prediction": [config.labels[best] for best in logits.argmax(1)], "probability": shares.max(1)}
+    if config.multi_label:
+        table["prediction"] = [tuple(dict.fromkeys(compress(config.labels, row > 0))) for row in logits]
+    else:
+        table["prediction"] = [config.labels[best] for best in logits.argmax(1)]
+    table["probability"], join = shares.max(1), np.maximum if config.multi_label else np.add
     for label, column in zip(config.labels, shares.T, strict=True):  # two outputs may share a name
-        table[PROBABILITY_OF + label] = table.get(PROBABILITY_OF + label, 0) + column
+        table[PROBABILITY_OF + label] = join(table.get(PROBABILITY_OF + label, 0), column)
     return pd.DataFrame(table)
 
 

@@ -88,12 +88,14 @@ def note_cuts(wb: LoadedModel, output: str, inputs: Sequence[Sequence[Alignment]
 
 def describe_prompts(prompts: Sequence[Prompt], targets: Sequence[Target]) -> str:
     """What to call the rows' number. Rows for which it is something else are counted in a notice."""
-    if targets[0].is_number:
+    if targets[0].is_number and len({target.description for target in targets}) == 1:
         return targets[0].description
     for name, instead in (("target", "the model's own prediction stands in"), ("foil", "nothing is subtracted")):
         lacking = [prompt.source for prompt in prompts if not getattr(prompt, name)]
         if 0 < len(lacking) < len(prompts):
             notify(f"{len(lacking)} of {len(prompts)} rows have no {name}, so {instead} there. First: {lacking[0]}.")
+    if targets[0].is_number:
+        return "predicted target" + " - predicted foil" * any(prompt.foil for prompt in prompts)
     first = "logit(target)" if any(prompt.target for prompt in prompts) else "logit(own prediction)"
     return first + " - logit(foil)" * any(prompt.foil for prompt in prompts)
 

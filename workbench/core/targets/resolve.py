@@ -7,6 +7,7 @@ from typing import TypeAlias
 import torch
 
 from bertology.model.errors import BertologyError, notify
+from bertology.model.finetuning.tasks import gives_numbers
 from bertology.model.hooks import Hooks
 from bertology.model.records import Question
 from bertology.model.text.alignment import Alignment
@@ -37,9 +38,14 @@ def resolve_target(
     rows, windows = encode_rows(wb, output, text, pair, quiet=quiet)
     if position is not None and output not in ("masked_word", "token", "span"):
         raise BertologyError(f"The {output} head reads the whole text, so it takes no position or word.")
-    is_number = output == "sequence" and len(wb.config.labels) == 1 and not wb.config.multi_label
-    if is_number and (foil is not None or target not in (None, *wb.config.labels)):
+    is_number, labels = output == "sequence" and gives_numbers(wb.config), wb.config.labels
+    if is_number and len(labels) == 1 and (foil is not None or target not in (None, *labels)):
         raise BertologyError("This model predicts one number, so it takes no target or foil.")
+    if is_number and len(labels) > 1 and target is None:  # the largest of them is no answer of the model's
+        raise BertologyError(
+            f"This model predicts several numbers: {', '.join(labels)}. Name one with --target, "
+            "or in data with a column `target`."
+        )
 
     outcomes = OUTCOMES[output](Asked(wb, output, rows, target, position, hooks, windows))
     outcome = outcomes.top() if target is None else outcomes.named(target)

@@ -65,9 +65,8 @@ class Target:
 
     @property
     def description(self) -> str:
-        if self.is_number:
-            return f"predicted {self.outcome.name}"
-        names = [f"logit({side.name})" for side in (self.outcome, self.foil) if side]
+        form = "predicted {}" if self.is_number else "logit({})"
+        names = [form.format(side.name) for side in (self.outcome, self.foil) if side]
         return " - ".join(names) + (f" at {self.place}" if self.place else "")
 
     @cached_property

@@ -181,7 +181,7 @@ def test_a_question_for_another_head_is_refused(tiny, relabelled):
         evaluate(tiny(), examples)
     with pytest.raises(BertologyError, match=r"stsb needs a number, and .* gives classes"):
         evaluate(tiny("bert", "sequence"), examples, task="STS-B")
-    with pytest.raises(BertologyError, match="several classes"):
-        evaluate(relabelled("sequence", ["yes", "no"], multi_label=True), examples)
+    with pytest.raises(BertologyError, match=r"sst2 needs classes, and .* gives several classes"):
+        evaluate(relabelled("sequence", ["yes", "no"], multi_label=True), examples, task="sst2")
     with pytest.raises(BertologyError, match="as a string"):
         evaluate(tiny("bert", "sequence"), [replace(examples[0], label=1)])
