@@ -9,7 +9,7 @@ _PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16}
 
 def pick_device(name: str | torch.device | None = None) -> torch.device:
     """The device asked for, or else CUDA or MPS where present."""
-    present = ["cpu"] + ["mps"] * torch.backends.mps.is_available()
+    present = ["cpu"] + ["mps:0", "mps"] * torch.backends.mps.is_available()
     if torch.cuda.is_available():
         present += [*(f"cuda:{index}" for index in range(torch.cuda.device_count())), "cuda"]
     if name is None or name == "auto":

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import signal
 import subprocess
 import sys
 import threading
@@ -20,6 +19,7 @@ from bertology.model.storage import read_json, write_text
 from bertology.workbench.workspace import workspace
 
 MOST_RUNNING = 2
+_NO_CONSOLE = getattr(subprocess, "CREATE_NO_WINDOW", 0)  # what a new session is on Windows
 _starting = threading.Lock()
 
 
@@ -57,10 +57,10 @@ class Job:
 
     def cancel(self) -> None:
         """First as Ctrl-C, so that a trainer saves; asked again, by force."""
-        marker = self.folder / "cancelled"
+        marker = self.folder / "cancelled"  # the runner watches for it, since Windows cannot send it Ctrl-C
         with suppress(psutil.NoSuchProcess):
-            if process := self._process():
-                process.send_signal(signal.SIGTERM if marker.exists() else signal.SIGINT)
+            if marker.exists() and (process := self._process()):
+                process.terminate()
         marker.touch()
 
     def dismiss(self) -> None:
@@ -74,7 +74,9 @@ class Job:
         return None
 
     def _read(self, name: str) -> dict[str, Any]:
-        return read_json(path) if (path := self.folder / name).exists() else {}
+        with suppress(BertologyError):  # not written yet, or on Windows, being replaced
+            return read_json(self.folder / name)
+        return {}
 
 
 def list_jobs() -> list[Job]:
@@ -94,7 +96,12 @@ def start_job(title: str, arguments: Sequence[str], opens: dict[str, str], *, vi
         command = [sys.executable, "-P", "-m", "bertology.app.jobs.runner", str(folder), *arguments]
         with write_text(folder / "log.txt", "").open("ab") as log:
             process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+                creationflags=_NO_CONSOLE,
             )
         started = psutil.Process(process.pid).create_time()
         threading.Thread(target=process.wait, daemon=True).start()

@@ -1,8 +1,10 @@
 """The process of a job: `python -m bertology.app.jobs.runner FOLDER COMMAND...`."""
 
+import _thread
 import json
 import signal
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -21,7 +23,13 @@ def run(folder: Path, arguments: list[str]) -> None:
                 folder / "progress.json", json.dumps({"share": min(done / total, 1), "text": f"{task} {detail}"})
             )
 
+    def watch() -> None:
+        while not (folder / "cancelled").exists():
+            time.sleep(0.1)
+        _thread.interrupt_main()
+
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a server started in the background ignores it
+    threading.Thread(target=watch, daemon=True).start()
     try:
         main(arguments, progress=update)
     except SystemExit as stop:

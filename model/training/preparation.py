@@ -10,6 +10,7 @@ from bertology.model.errors import BertologyError, notify
 from bertology.model.fingerprints import spelled
 from bertology.model.storage import write_text
 from bertology.model.text.tokenizer import Tokenizer
+from bertology.model.text.unknown import note_unknown_share
 from bertology.model.text.vocabulary import read_vocabulary
 from bertology.model.training.corpora import trim_corpora, using
 from bertology.model.training.corpus import Corpus, Documents, train_vocabulary
@@ -76,11 +77,13 @@ def check_store(store: Store, tokenizer: Tokenizer, recipe: Recipe) -> None:
                 f"No {name} document has two sentences, so there is no next sentence to predict. "
                 "Put blank lines only between documents, or train with --no-next-sentence."
             )
-    unknown = store.counts[tokenizer.unk_id] / (len(store.training.tokens) - len(store.training.documents))
-    if unknown > 0.5:
-        raise BertologyError(f"The vocabulary does not suit the corpus: {unknown:.0%} of the tokens are [UNK].")
-    if unknown > _NOTABLE_UNKNOWN:
-        notify(f"{unknown:.1%} of the training tokens are [UNK], which is never picked for masking.")
+    unknown, pieces = int(store.counts[tokenizer.unk_id]), len(store.training.tokens) - len(store.training.documents)
+    if unknown > 0.5 * pieces:
+        raise BertologyError(
+            f"The vocabulary does not suit the corpus: {unknown / pieces:.0%} of the pieces are unknown to it, and "
+            "read as [UNK]. Without --vocab, one is trained on the corpus; raise --vocab-size for a large alphabet."
+        )
+    note_unknown_share(unknown, pieces, "the training text", above=_NOTABLE_UNKNOWN)
     if store.empty_lines:
         notify(f"{store.empty_lines:,} lines or sentences of the corpus gave no piece and are left out.")
 

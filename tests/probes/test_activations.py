@@ -10,6 +10,7 @@ import pytest
 from bertology.model import BertologyError, BertologyWarning
 from bertology.model.hooks import DescribedHook
 from bertology.probes.activations import Activations, Passage, cache, cache_folder, cache_size, clear_cache
+from bertology.probes.measures.scalar_mix import LayerStack
 from bertology.workbench import Workbench
 from support.faults import full_disk
 
@@ -107,6 +108,17 @@ def test_a_full_disk_gets_one_message_and_leaves_no_entry(tiny):
     with pytest.raises(BertologyError, match=r"Cannot write activations .* BERTOLOGY_CACHE"), full_disk(500):
         read(tiny())
     assert not list(cache_folder().iterdir())
+
+
+def test_a_home_that_cannot_be_written_means_no_cache(tiny, tmp_path, monkeypatch):
+    right = read(tiny())[SITE]
+    (tmp_path / "home").touch()
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("BERTOLOGY_CACHE")
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    with pytest.warns(BertologyWarning, match="Activations are not cached"):
+        assert np.array_equal(read(tiny())[SITE], right)
+    assert np.allclose(LayerStack(lambda _: right, 2).mix(np.ones(2)).mean(0), 0, atol=1e-2) and cache_size() == 0
 
 
 @pytest.mark.slow

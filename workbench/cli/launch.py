@@ -4,6 +4,7 @@ import importlib.util
 import ipaddress
 import os
 import socket
+import subprocess
 import sys
 from pathlib import Path
 from typing import NoReturn
@@ -50,7 +51,10 @@ def launch_app(*, port: int | None = None, host: str = "127.0.0.1", browser: boo
     # -P: the user's own model.py or streamlit.py in this folder must not be imported.
     command = [sys.executable, "-P", "-m", "streamlit", "run", str(Path(spec.origin).with_name("main.py"))]
     sys.stdout.flush()
-    os.execv(sys.executable, command + [f"--{name}={value}" for name, value in settings.items()])
+    command += [f"--{name}={value}" for name, value in settings.items()]
+    if sys.platform == "win32":  # there, execv returns to the prompt at once and splits arguments at spaces
+        sys.exit(subprocess.call(command))
+    os.execv(sys.executable, command)
 
 
 def _has_display() -> bool:
@@ -62,7 +66,7 @@ def _free_port(host: str, asked: int | None) -> int:
         try:
             socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
         except OSError as error:
-            problem = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+            problem = str(error.strerror).partition(" (while")[0]
         else:
             return port
     raise BertologyError(f"Cannot listen on {host}, port {asked or DEFAULT_PORT}: {problem}. Try --host or --port.")

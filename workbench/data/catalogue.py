@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,10 +11,11 @@ from pathlib import Path, PurePosixPath
 
 from bertology.model.errors import BertologyError, check_choice, notify, unknown
 from bertology.model.progress import track
-from bertology.model.storage import expand_home, file_hash
+from bertology.model.storage import atomic, expand_home, file_hash
 from bertology.workbench.workspace import workspace
 
 _HOST = "https://raw.githubusercontent.com"
+_WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!|\?xml|(html|head|body|meta|script|title|h1|div|p)\b)", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,23 +63,26 @@ def data_sets() -> Mapping[str, DataSet]:
 def _download(data: DataSet, file: str) -> Path:
     import pooch
 
-    folder = _downloads() / data.name
-    pooch.get_logger().setLevel("ERROR")
-    try:
-        # pooch writes beside the target, checks the hash, and only then renames.
-        pooch.retrieve(data.url(file), f"sha256:{data.sha256[file]}", fname=file, path=folder)
-    except ValueError as error:
-        raise BertologyError(
-            f"What {data.url(file)} sent does not have the pinned SHA-256, and was not kept."
-        ) from error
-    except OSError as error:  # the errors of requests among them
-        status = getattr(getattr(error, "response", None), "status_code", None)
-        cause = f"HTTP status {status}" if status else error.strerror or "no connection"
-        raise BertologyError(
+    target = _downloads() / data.name / file
+
+    def unreachable(cause: str) -> BertologyError:
+        return BertologyError(
             f"Cannot download {data.name} ({cause}). Get {data.url(file)} on another machine and save it as "
-            f"{folder / file}, or as {data.name}/{file} in the folder that BERTOLOGY_DATA names."
-        ) from error
-    return folder / file
+            f"{target}, or as {data.name}/{file} in the folder that BERTOLOGY_DATA names."
+        )
+
+    with atomic(target) as partial, partial.open("wb+") as content:
+        try:
+            pooch.HTTPDownloader(chunk_size=2**16)(data.url(file), content, None)
+        except OSError as error:  # the errors of requests among them
+            status = getattr(getattr(error, "response", None), "status_code", None)
+            raise unreachable(f"HTTP status {status}" if status else error.strerror or "no connection") from error
+        content.seek(0)
+        if file_hash(partial) != data.sha256[file]:
+            if _WEB_PAGE.match(content.read(4096)):
+                raise unreachable("the network answered with a web page, as a proxy or a login portal does")
+            raise BertologyError(f"What {data.url(file)} sent does not have the pinned SHA-256, and was not kept.")
+    return target
 
 
 def _obtain(data: DataSet, file: str) -> Path:

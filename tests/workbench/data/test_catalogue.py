@@ -91,6 +91,18 @@ def test_a_download_with_another_hash_is_not_kept(requests, write):
     assert not list((workspace() / "data" / "toy").iterdir())
 
 
+@pytest.mark.parametrize("page", ["<!DOCTYPE html>\n<title>Blocked</title>", "\r\n<HTML><BODY>Sign in</BODY></HTML>"])
+def test_a_proxys_page_with_status_200_is_a_network_error(requests, write, page):
+    write("served/maker/toy/c0ffee/dev.bio", page)
+    with pytest.raises(BertologyError, match=r"Cannot download toy \(the network answered with a web page"):
+        resolve("toy:dev")
+    assert not list((workspace() / "data" / "toy").iterdir())
+
+
+def test_a_download_is_as_readable_as_any_new_file(requests, write):
+    assert resolve("toy:dev")[0].stat().st_mode == write("plain.txt", "").stat().st_mode
+
+
 def test_without_a_network_the_message_says_which_file_goes_where(requests, monkeypatch):
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))  # ours, and not listening

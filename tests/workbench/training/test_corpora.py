@@ -70,6 +70,12 @@ def test_passages_keep_every_sentence_in_order_and_hold_out_the_share(files, lin
     assert sum(len(one.lines) for one, is_held in passages if is_held) == held
 
 
+def test_a_vocabulary_that_does_not_know_the_text_is_reported_with_the_share(settings, tmp_path):
+    texts = [f"the cat sleeps {rune}\nthe cat sleeps {rune}" for rune in "ᚠᚢᚦᚨᚱᚲᚷᚹ"]
+    notices = pretrain(texts, out=tmp_path / "run", **{**settings, "steps": 1}).notices
+    assert any(notice.startswith("25% of the pieces of the training text are unknown") for notice in notices)
+
+
 def test_every_point_of_the_held_out_curve_is_on_one_sample(whole):
     result = read_run(whole)
     floor = result.history["frequency_loss"].dropna()  # it depends on the sample and on nothing else

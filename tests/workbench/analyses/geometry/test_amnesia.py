@@ -31,7 +31,10 @@ def test_what_is_fitted_on_words_is_erased_through_their_pieces(tiny, train):
     )
     assert class_spread(after, labels) < 1e-4 < 0.1 < class_spread(control, labels)
     assert LogisticRegression(max_iter=500).fit(before, labels).score(before, labels) > 0.8
-    assert len(set(LogisticRegression().fit(after, labels).predict(after))) == 1
+    # Two classes are equally frequent, so rounding decides which is predicted. The probabilities are the claim.
+    probe = LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(after.astype(float), labels)
+    shares = np.unique(labels, return_counts=True)[1] / len(labels)
+    assert np.abs(probe.predict_proba(after) - shares).max() < 1e-5
 
 
 def test_masked_words_have_an_eraser_of_their_own(tiny, train):
