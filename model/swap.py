@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from bertology.model.errors import BertologyError
-from bertology.model.storage import atomic
+from bertology.model.storage import atomic, replace_file
 
 _SWAP = ".swap"
 
@@ -35,7 +35,7 @@ def swapped(folder: Path, *, key: str, stale: Collection[str] = ()) -> Iterator[
                 for name in (key, *stale):
                     (folder / name).unlink(missing_ok=True)
                 for path in sorted((swap / "new").iterdir(), key=lambda path: path.name == key):
-                    path.replace(folder / path.name)
+                    replace_file(path, folder / path.name)
         finally:
             settle(folder)
     except OSError as error:

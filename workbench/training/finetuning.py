@@ -19,9 +19,10 @@ from bertology.model.storage import PathLike, expand_home
 from bertology.model.text.unknown import watching_unknown
 from bertology.model.training.log import read_log
 from bertology.model.training.run import Run, describe_machine
+from bertology.probes.copies import note_copies
 from bertology.workbench.analyses.tasks.evaluation import note_undefined
 from bertology.workbench.analyses.tasks.results import Evaluation
-from bertology.workbench.analyses.tasks.scoring import score_task
+from bertology.workbench.analyses.tasks.scoring import read_keys, score_task
 from bertology.workbench.core.declaration import checked
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.means import other_columns
@@ -152,13 +153,14 @@ def finetune(
                     folder.append({"step": 0, "epoch": 0, **untrained})
                 trainer.train(checkpoint, encoded, settings, evaluate=evaluate, log=folder.append, saves=saves)
                 folder.finish(checkpoint, reading, {"metrics": _defined(scores.metrics), "provenance": origin})
-            note_undefined(scores.metrics)
+        note_undefined(scores.metrics)
+        originals = note_copies(read_keys(checkpoint, reading, held), "dev examples")
 
     history = read_finetuning_log(folder.path).history
     origin |= provenance(model=str(folder.path), weights=checkpoint.fingerprint(), **asdict(reading))
     return FinetuningRun(
         folder=str(folder.path),
-        evaluation=replace(scores, provenance=origin, notices=tuple(notices)),
+        evaluation=replace(scores, originals=originals, provenance=origin, notices=tuple(notices)),
         history=history,
         train_examples=len(training),
         steps=int(history["step"].max()),

@@ -7,10 +7,11 @@ from typing import Any
 from bertology.model.checkpoints import Checkpoint
 from bertology.model.errors import BertologyError, notify
 from bertology.model.finetuning import items
-from bertology.model.finetuning.encoding import Encoder, input_length
+from bertology.model.finetuning.encoding import Encoder
 from bertology.model.finetuning.labels import head_labels, labels_for
 from bertology.model.finetuning.tasks import tag_column
-from bertology.probes.copies import as_read, note_leakage
+from bertology.probes.copies import note_leakage
+from bertology.workbench.analyses.tasks.scoring import read_keys
 from bertology.workbench.core.reading import Reading
 from bertology.workbench.core.task_data import read_records
 from bertology.workbench.data import hold_out
@@ -33,14 +34,13 @@ def read_parts(
     if column and held:
         tag_column(task, held, column)
     labels = head_labels(task, training, held, column)
-    length = input_length(source, task.head, reading.max_length)
-    keys = as_read(training, source.tokenizer, length)
+    keys = read_keys(source, reading, training)
     if dev is None:
         training, held = hold_out(training, seed=seed, keys=keys)
         notify(f"No dev data was given, so {len(held):,} of {len(training) + len(held):,} examples were held out.")
         head_labels(task, training, [], column)  # what is left must still be worth learning
     else:
-        note_leakage(keys, as_read(held, source.tokenizer, length), "dev examples", [one.source for one in held])
+        note_leakage(keys, read_keys(source, reading, held), "dev examples", [one.source for one in held])
     if task.name == "tags":
         reading = replace(reading, columns={**reading.columns, "label": column or ""})
     elif task.head == "span":

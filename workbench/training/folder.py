@@ -15,6 +15,7 @@ from bertology.model.checkpoints import Checkpoint, save_checkpoint
 from bertology.model.errors import BertologyError
 from bertology.model.finetuning.saves import Saves
 from bertology.model.finetuning.trainer import DivergedError
+from bertology.model.storage import replace_file
 from bertology.model.swap import settle, swapped
 from bertology.model.training.log import LogLine, append_log, read_log, start_log
 from bertology.model.training.run import Run, note_other_machine
@@ -155,7 +156,8 @@ class OutputFolder:
         if not self.has_model:
             Run(self.path).log.unlink(missing_ok=True)
         if self.work.folder.exists():  # by a rename, so that no half of it is left. The next claim clears the rest.
-            shutil.rmtree(self.work.folder.replace(self.path / f".partial-{_UNFINISHED}"))
+            replace_file(self.work.folder, dropped := self.path / f".partial-{_UNFINISHED}")
+            shutil.rmtree(dropped)
 
 
 def _difference(record: Mapping[str, Any], reading: Reading, origin: Mapping[str, Any]) -> str | None:

@@ -7,8 +7,9 @@ from typing import Annotated
 
 from bertology.model.errors import notify
 from bertology.model.hooks import Hooks
+from bertology.probes.copies import note_copies
 from bertology.workbench.analyses.tasks.results import Evaluation
-from bertology.workbench.analyses.tasks.scoring import score_task
+from bertology.workbench.analyses.tasks.scoring import read_keys, score_task
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.means import names_of, other_columns, word_columns
@@ -71,7 +72,10 @@ def evaluate(
     if unseen := found.by_label.query("count == 0")["label"].tolist():
         notify(f"The model predicted {', '.join(unseen[:20])}, which the data never has; each counts as an error.")
     note_undefined(found.metrics)
-    return replace(found, grouped_by=names_of(by), provenance=settled_reading(reading, Data.of(data)))
+    originals = note_copies(read_keys(wb.checkpoint, reading, records), "examples")
+    return replace(
+        found, grouped_by=names_of(by), originals=originals, provenance=settled_reading(reading, Data.of(data))
+    )
 
 
 def note_undefined(metrics: Mapping[str, float]) -> None:

@@ -1,18 +1,25 @@
 """Predictions beside the data's labels, and the task's metrics on them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from bertology.model.checkpoints.checkpoint import Checkpoint
+from bertology.model.finetuning.encoding import input_length
 from bertology.model.finetuning.metrics import answer_scores, precision_recall, task_metrics
 from bertology.model.finetuning.tasks import is_labelled
 from bertology.model.hooks import Hooks
+from bertology.probes.copies import as_read
 from bertology.workbench.analyses.tasks.results import Evaluation
 from bertology.workbench.analyses.tasks.tables import beside_predictions, prediction_table
 from bertology.workbench.core.means import beside
 from bertology.workbench.core.reading import Reading
+
+
+def read_keys(checkpoint: Checkpoint, reading: Reading, records: Sequence[Any]) -> list[Hashable]:
+    """Equal for records that give the model the same pieces, after any cut."""
+    return as_read(records, checkpoint.tokenizer, input_length(checkpoint, reading.kind.head, reading.max_length))
 
 
 def score_task(
