@@ -184,7 +184,10 @@ def amnesic(
 def _output(wb: LoadedModel) -> str:
     output = wb.config.task or "masked_word"
     if output != "masked_word" and (
-        output not in ("sequence", "token") or len(wb.config.labels) < 2 or wb.config.multi_label
+        output not in ("sequence", "token")
+        or len(wb.config.labels) < 2
+        or wb.config.multi_label
+        or wb.config.regression
     ):
         raise BertologyError(
             "Amnesic probing needs a model that predicts masked words, or one class for a text or a word. "

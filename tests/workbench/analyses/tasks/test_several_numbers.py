@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from bertology.model import BertologyError
-from bertology.model.records import Example
+from bertology.model.records import Example, Sentence
 from bertology.workbench import Workbench, finetune
 from support.models import load_oracle
 
@@ -47,6 +47,8 @@ def test_the_outputs_are_never_taken_for_classes(folder):
             ask(examples)
     with pytest.raises(BertologyError, match="Name one with --target"):
         wb.attribute("the cat")
+    with pytest.raises(BertologyError, match="one class for a text"):
+        wb.amnesic("upos", train=[Sentence(("a", "cat"), {"upos": ("DET", "NOUN")})])
 
 
 def test_classes_of_the_same_names_get_a_new_head_and_no_stale_problem_type(folder, tmp_path):
