@@ -19,6 +19,9 @@ PAGES = {
     "training": "model_training",
 }
 _STYLE = """<style>
+input, textarea {unicode-bidi: plaintext}
+.st-key-from-right {direction: rtl}
+.st-key-from-right button {direction: ltr}
 [data-testid="stMainBlockContainer"] {padding: 3.9rem 2.5rem 3rem; max-width: 1400px}
 [data-testid="stSidebarHeader"]::before {content: "bertology"; font-size: 1.5rem; font-weight: 700}
 [data-testid="stSidebar"][aria-expanded="true"] {min-width: 264px}

@@ -9,6 +9,7 @@ import streamlit as st
 
 from bertology.model.errors import BertologyError, show_notices
 from bertology.model.progress import show_progress
+from bertology.workbench.figures.text import isolated
 
 _SECONDS_BETWEEN_UPDATES = 0.4
 
@@ -17,7 +18,7 @@ def literal(text: str) -> str:
     """Markdown that shows `text` as it is."""
     # Streamlit turns :name: into emoji and -> into arrows even when escaped; a word joiner parts them.
     joined = re.sub(r":(?=[\w+/-]+:)|(?<!\S)[-<>~](?=[-=>]{1,2}(?!\S))", lambda match: match[0] + "\u2060", text)
-    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", joined)
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", isolated(joined))
 
 
 def notice(message: str) -> None:

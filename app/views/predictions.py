@@ -11,6 +11,7 @@ from bertology.app.subject import Subject, current_subject
 from bertology.model.text.tokenizer import MASK
 from bertology.workbench import Evaluation, MinimalPairScores, SentenceScores
 from bertology.workbench.demo import EXAMPLES
+from bertology.workbench.figures.direction import reading
 
 _MOST_BUTTONS = 120
 
@@ -62,10 +63,11 @@ def _word_buttons(subject: Subject, given: Input) -> None:
         texts[segment] = texts[segment][:first] + new + texts[segment][last:]
         set_text(*texts)
 
-    with st.container(horizontal=True, gap="xsmall"):
-        for start, end in alignment.text_word_spans[:_MOST_BUTTONS]:
-            word = alignment.words[alignment.word_of[start]]
-            look = "primary" if word == MASK else "secondary"
+    spans = alignment.text_word_spans[:_MOST_BUTTONS]
+    read = reading([alignment.words[alignment.word_of[start]] for start, _ in spans])
+    with st.container(horizontal=True, gap="xsmall", key="from-right" if read.from_right else "from-left"):
+        for _, (start, end), word in sorted(zip(read.places, spans, read.labels, strict=True), reverse=read.from_right):
+            look = "primary" if alignment.words[alignment.word_of[start]] == MASK else "secondary"
             st.button(literal(word), key=f"word {start}", type=look, on_click=swap, args=(start, end))  # type: ignore[arg-type]
         if len(alignment.text_word_spans) > _MOST_BUTTONS:
             st.caption("Type [MASK] to mask a later word.")

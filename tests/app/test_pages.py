@@ -127,6 +127,12 @@ def test_a_click_masks_a_word_and_another_brings_it_back(visit):
     assert app.text_input(key="text").value == "The cats sleep."
 
 
+def test_words_that_run_from_the_right_are_offered_as_they_are_read(visit):
+    app = visit("predictions", text="the cats אב גד sleep")
+    labels = [button.label for button in app.button if (button.key or "").startswith("word ")]
+    assert labels == ["the", "cats", "\u2067גד\u2069", "\u2067אב\u2069", "sleep"]
+
+
 def test_switching_heads_off_moves_the_prediction(visit, workspace):
     wb = Workbench.load(workspace / "small")
     are, is_ = (wb.tokenizer.encode(word).ids[1] for word in ("are", "is"))

@@ -61,6 +61,11 @@ def first_direction(text: str) -> str:
     return next((kind[0].replace("A", "R") for kind in map(unicodedata.bidirectional, text) if kind in _STRONG), "")
 
 
+def isolated(text: str) -> str:
+    """For a browser, which would else put a right-to-left word's "##" on the wrong side and swap it with neighbours."""
+    return f"\u2067{text}\u2069" if first_direction(text) == "R" else text
+
+
 def name_characters(characters: Iterable[str]) -> str:
     ordered = sorted(set(characters))
     named = ", ".join(f"{one} ({' '.join(f'U+{ord(character):04X}' for character in one)})" for one in ordered[:40])

@@ -10,7 +10,7 @@ from typing import Any
 from bertology.workbench.figures.colours import Palette
 from bertology.workbench.figures.scales import ColourScale
 from bertology.workbench.figures.series import Pens
-from bertology.workbench.figures.text import first_direction, visible
+from bertology.workbench.figures.text import isolated, visible
 
 WIDTH = 860  # what layouts are planned for: the main area of the app in a window of 1280 pixels
 EM = 13.0
@@ -22,9 +22,7 @@ FONT = "'Source Sans', 'Source Sans Pro', system-ui, 'Helvetica Neue', Arial, 'N
 
 def literal(text: str) -> str:
     """Plotly reads tags in any text, $ as mathematics and %{ as a template, but it does decode entities."""
-    escaped = html.escape(shown := visible(text), quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
-    # Isolated, or the page's own direction would put "##" and punctuation on the wrong side, and reorder a hover text.
-    return f"\u2067{escaped}\u2069" if first_direction(shown) == "R" else escaped
+    return html.escape(isolated(visible(text)), quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
 
 
 def wrapped(text: str, width: float) -> list[str]:
