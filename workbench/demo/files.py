@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from bertology.model.errors import BertologyError
-from bertology.model.storage import PathLike, write_text
+from bertology.model.storage import PathLike, expand_home, write_text
 from bertology.workbench.demo import lexicon, tasks
 from bertology.workbench.demo.grammar import Grammar
 from bertology.workbench.demo.tasks import Fields
@@ -108,4 +108,4 @@ def write_demo_data(folder: PathLike, *, scale: float = 1.0, seed: int = 0) -> P
 
     for name, content in files.items():
         write_text(Path(folder) / name, content)
-    return Path(folder)
+    return expand_home(folder)
