@@ -14,7 +14,8 @@ from bertology.model.hooks import Hooks, bind
 from bertology.model.layers import Block, Embeddings, Linear, MaskedWordHead, sinusoids, take
 from bertology.model.text.batch import Batch
 
-_INITIAL_SPREAD = 0.02
+# BERT draws its weights with TensorFlow's truncated normal, which draws again beyond two standard deviations.
+_TRUNCATION = 2.0
 
 
 class Bert(nn.Module):
@@ -110,6 +111,8 @@ class Bert(nn.Module):
         """The last hidden state at `summary_positions` (batch, hidden) -> what the sentence-level heads read."""
         if self.pooler is None:
             raise BertologyError("This model has no pooler.")
+        if "roberta" in self.config.family and self.config.task == "sequence":  # its classifier has dropout twice
+            summary = F.dropout(summary, self.config.head_dropout("sequence"), self.training)
         squash = torch.relu if self.config.family == "distilbert" else torch.tanh
         return bind(hooks, batch, self.config)[None]("pooled", squash(self.pooler(summary)))
 
@@ -119,7 +122,7 @@ class Bert(nn.Module):
         if output == "masked_word":
             logits: Tensor = self.heads[output](x, self.embeddings.token, pieces)
         else:
-            dropout = 0.0 if output in ("next_sentence", "span") else self.config.dropout
+            dropout = 0.0 if output == "next_sentence" else self.config.head_dropout(output)
             logits = self.heads[output](F.dropout(x, dropout, self.training))
         return logits
 
@@ -139,14 +142,20 @@ class Bert(nn.Module):
 
     @torch.no_grad()
     def _initialise(self, seed: int) -> None:
-        generator = torch.Generator().manual_seed(seed)
-        for weight in self.parameters():
-            if weight.dim() > 1:
-                weight.normal_(0.0, _INITIAL_SPREAD, generator=generator)
+        generator, spread = torch.Generator().manual_seed(seed), self.config.initial_spread
+        matrices = [weight.view(-1) for weight in self.parameters() if weight.dim() > 1]
+        for values in matrices:
+            values.normal_(0.0, spread, generator=generator)
+        # In a second round, so that a seed's other values (95% of them) are those of a plain normal draw.
+        for values in matrices:
+            (outside,) = torch.where(values.abs() > _TRUNCATION * spread)
+            while len(outside):
+                values[outside] = spread * torch.randn(len(outside), generator=generator)
+                outside = outside[values[outside].abs() > _TRUNCATION * spread]
         if self.config.positions == "sinusoidal":
             # Scaled to the spread of the token embeddings, which they would otherwise drown.
             table = self.embeddings.position
-            table.copy_(sinusoids(*table.shape) * _INITIAL_SPREAD * math.sqrt(2))
+            table.copy_(sinusoids(*table.shape) * spread * math.sqrt(2))
 
 
 def check_fits_in_memory(config: BertConfig) -> None:

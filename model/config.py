@@ -1,7 +1,8 @@
 """The shape of a BERT, and the sizes that have names."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from bertology.model.errors import BertologyError, check_choice
@@ -43,13 +44,23 @@ class BertConfig:
     outputs: tuple[str, ...] = ("masked_word", "next_sentence")
     labels: tuple[str, ...] = ()  # of a sequence or token head; a sequence head with one label predicts a number
     multi_label: bool = False  # each class has its own sigmoid, even if there is only one
-    # Fields with `compare=False` change no activation or logit, and so stay out of a model's fingerprint.
+    # Fields with `compare=False` change no logit of given weights, and so stay out of a model's fingerprint.
     regression: bool = field(default=False, compare=False)  # a sequence head's several outputs are raw values
+    initial_spread: float = field(default=0.02, compare=False)  # of the normal distribution that new weights come from
+    classifier_dropout: float | None = field(default=None, compare=False)  # None: as `dropout`
+    span_dropout: float = field(default=0.0, compare=False)  # before the span head
+    sentence_model: bool = field(default=False, compare=False)  # from sentence-transformers, which has its own pooling
+    document: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)  # the config.json it came from
 
     def __post_init__(self) -> None:
         for name in ("vocab_size", "layers", "hidden", "heads", "intermediate", "max_length"):
             if not isinstance(value := getattr(self, name), int) or value < 1:
                 raise BertologyError(f"A model's {name} must be a whole number of 1 or more, not {value!r}.")
+        for name in ("dropout", "attention_dropout", "classifier_dropout", "span_dropout"):
+            if not isinstance(share := getattr(self, name) or 0, int | float) or not 0 <= share <= 1:
+                raise BertologyError(f"A model's {name} must be a number from 0 to 1, not {share!r}.")
+        if not isinstance(self.initial_spread, int | float) or not self.initial_spread >= 0:
+            raise BertologyError(f"A model's initializer_range must be 0 or more, not {self.initial_spread!r}.")
         if self.hidden % self.heads:
             raise BertologyError(f"A hidden size of {self.hidden} cannot be divided among {self.heads} heads.")
         check_choice("model family", self.family, FAMILIES)
@@ -75,6 +86,18 @@ class BertConfig:
             raise BertologyError(f"In {size}, H must be a multiple of 64, or give the heads too, as in 2L/96H/3A.")
         heads = int(match[3] or hidden // 64)
         return cls(**{"layers": layers, "hidden": hidden, "heads": heads, "intermediate": 4 * hidden, **settings})
+
+    def with_dropout(self, share: float) -> Self:
+        """One rate wherever the model has dropout."""
+        span = share if self.span_dropout else 0.0
+        return replace(self, dropout=share, attention_dropout=share, classifier_dropout=None, span_dropout=span)
+
+    def head_dropout(self, output: str) -> float:
+        """The rate before a fine-tuned head. Each family has one head that passes over the classifiers' own rate."""
+        if output == "span":
+            return self.span_dropout
+        exception = {"bert": None, "distilbert": "token"}.get(self.family, "choice")
+        return self.dropout if self.classifier_dropout is None or output == exception else self.classifier_dropout
 
     @property
     def size(self) -> str:

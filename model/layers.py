@@ -105,7 +105,8 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor, allowed: Tensor | None, tap: Tap, queries: Tensor | None = None) -> Tensor:
         x = tap("in", x)
-        attended = tap("attn_out", self._drop(self.attention(x, allowed, tap, queries)))
+        attended = self.attention(x, allowed, tap, queries)
+        attended = tap("attn_out", attended if self.config.family == "distilbert" else self._drop(attended))
         x = tap("mid", self.attention_norm(attended + (x if queries is None else take(x, queries))))
         if tap.watches("mlp_pre") or self.config.activation != "gelu":
             inner = _ACTIVATIONS[self.config.activation](tap("mlp_pre", self.mlp_in(x)))

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from bertology.model.config import BertConfig
-from bertology.model.errors import BertologyError, unknown
+from bertology.model.errors import BertologyError, notify, unknown
 
 EMBED_PARTS = ("token", "position", "segment", "out")
 HEAD_PARTS = ("q", "k", "v", "scores", "pattern", "z", "head_out")
@@ -128,6 +128,16 @@ def expand(pattern: str, config: BertConfig) -> tuple[Site, ...]:
     if match[2] and match[3] not in HEAD_PARTS:
         raise BertologyError(f"No site {pattern}: the sites of a single head are {', '.join(HEAD_PARTS)}.")
     return tuple(Site(layer, match[3], head) for layer in layers for head in heads)
+
+
+def note_pooled(patterns: Iterable[str], config: BertConfig) -> None:
+    """For sites that the user asked for by name."""
+    if "pooled" in patterns and config.sentence_model and not config.task:
+        notify(
+            "pooled is not this model's sentence embedding. It is BERT's pooler on the first token, which "
+            "sentence-transformers neither trains nor reads: that pools the last layer as modules.json says, "
+            "most often by the mean over all tokens."
+        )
 
 
 def _numbers(text: str, count: int) -> list[int]:

@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from torch import Tensor
+
 from bertology.model.hooks import Hooks
+from bertology.model.sites import note_pooled
 from bertology.workbench import analyses
 from bertology.workbench.analyses import (
     attention,
@@ -34,6 +37,11 @@ class Trace(ForwardPass):
     fill_mask = behaviour.read_masks
     predict_by_layer = behaviour.read_layers
     next_sentence = behaviour.read_next_sentence
+
+    def __getitem__(self, site: str) -> Tensor:
+        """Any hook site. Each `*` adds an axis in front."""
+        note_pooled([site], self.workbench.config)
+        return super().__getitem__(site)
 
 
 class Workbench(LoadedModel):

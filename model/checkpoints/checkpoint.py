@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from bertology.model.bert import Bert, check_fits_in_memory
+from bertology.model.checkpoints.companions import ADAPTER_FILE, check_adapter, is_sentence_model
 from bertology.model.checkpoints.names import canonical, masked_word_modules, prefix, tensor_names
 from bertology.model.checkpoints.settings import read_config, with_stored_heads, write_config
 from bertology.model.checkpoints.weights import read_weights, write_weights
@@ -19,7 +20,7 @@ from bertology.model.errors import BertologyError, notify
 from bertology.model.fingerprints import spelled
 from bertology.model.storage import PathLike, atomic, expand_home, read_json
 from bertology.model.text.tokenizer import Tokenizer
-from bertology.model.text.vocabulary import load_tokenizer, save_tokenizer
+from bertology.model.text.vocabulary import ADDED_TOKEN_FILES, load_tokenizer, save_tokenizer
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +51,7 @@ def load_checkpoint(source: PathLike, *, device: str | None = None, precision: s
     """Open a folder or a Hub name, ready for analysis: in evaluation mode, with its weights frozen."""
     where, dtype = pick_device(device), pick_dtype(precision)
     folder = _find(source)
+    check_adapter(folder, source)
     document = read_json(folder / "config.json")
     config = read_config(document, str(source))
     check_fits_in_memory(config)
@@ -59,7 +61,8 @@ def load_checkpoint(source: PathLike, *, device: str | None = None, precision: s
             f"{source} has a tokenizer of {tokenizer.vocab_size} pieces for {config.vocab_size} embeddings."
         )
     stored = {canonical(name, config.family): tensor for name, tensor in read_weights(folder).items()}
-    config = with_stored_heads(config, stored)
+    config = with_stored_heads(config, stored, str(source))
+    config = replace(config, sentence_model=config.sentence_model or is_sentence_model(folder))
     model = _assemble(config, stored, str(source)).to(where, dtype).eval().requires_grad_(False)
     return Checkpoint(model, tokenizer, str(source), (document.get("bertology") or {}).get("step"))
 
@@ -86,7 +89,8 @@ def save_checkpoint(checkpoint: Checkpoint, folder: PathLike, *, overwrite: bool
                 partial.mkdir()
                 _write(checkpoint, partial)
             # Without config.json a folder is no model, so a mixture of old and new files is never read.
-            (target / "config.json").unlink(missing_ok=True)
+            for name in ("config.json", *ADDED_TOKEN_FILES):  # the earlier model's tokens would be added to this one's
+                (target / name).unlink(missing_ok=True)
             for file in sorted(staged.iterdir(), key=lambda file: file.name == "config.json"):
                 file.replace(target / file.name)
     except OSError as error:
@@ -101,7 +105,7 @@ def _find(source: PathLike) -> Path:
     if folder.is_file():
         raise BertologyError(f"{source} is a file. Give the folder that holds the model's config.json.")
     if folder.is_dir():
-        if not (folder / "config.json").is_file():
+        if not any((folder / name).is_file() for name in ("config.json", ADAPTER_FILE)):
             raise BertologyError(f"{source} is not a model: it has no config.json. Has its training finished?")
         return folder
     if not isinstance(source, str) or folder.is_absolute() or source.startswith("."):

@@ -1,6 +1,7 @@
-"""Models by Hub name. One that is already in the Hub's cache loads with no request at all."""
+"""Models by Hub name. One that is whole in the Hub's cache loads with no request at all."""
 
 import io
+from collections.abc import Iterable
 from contextvars import copy_context
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,16 @@ import huggingface_hub as hub
 from huggingface_hub import errors
 from tqdm import tqdm
 
+from bertology.model.checkpoints.companions import ADAPTER_FILE, MODULES_FILE, check_adapter
 from bertology.model.checkpoints.settings import read_config
 from bertology.model.checkpoints.weights import WEIGHT_FILES, weight_files
-from bertology.model.errors import BertologyError
+from bertology.model.errors import BertologyError, notify
 from bertology.model.progress import report
-from bertology.model.storage import read_json
+from bertology.model.storage import read_json, write_bytes
+from bertology.model.text.vocabulary import ADDED_TOKEN_FILES, VOCABULARY_FILES, read_settings, vocabulary_files
+
+# A model loads without these, but not as the same model.
+_OPTIONAL = ("tokenizer_config.json", "tokenizer.json", *ADDED_TOKEN_FILES, ADAPTER_FILE, MODULES_FILE)
 
 
 class _Progress(tqdm):  # type: ignore[misc]
@@ -32,14 +38,32 @@ class _Progress(tqdm):  # type: ignore[misc]
 def hub_folder(name: str) -> Path:
     """The local folder of a Hub model, downloaded if need be."""
     try:
-        cached = hub.try_to_load_from_cache(name, "config.json")
-        if isinstance(cached, str) and _is_complete(folder := Path(cached).parent):
-            return folder
-        return _download(name)
-    except BertologyError:
-        raise
+        config = hub.try_to_load_from_cache(name, "config.json")
     except errors.HFValidationError:
         raise BertologyError(f"There is no folder {name!r}, and that is not the name of a Hub model either.") from None
+    folder = Path(config).parent if isinstance(config, str) else None
+    if folder is None or not _is_usable(folder):
+        return _reaching(name, folder)
+    if _unasked(folder, _OPTIONAL):
+        try:
+            _reaching(name, folder)
+        except BertologyError:  # a refusal of the model itself comes again on loading
+            # tokenizer.json repeats what the files of added tokens say.
+            needed = ("tokenizer_config.json", *ADDED_TOKEN_FILES * (not (folder / "tokenizer.json").is_file()))
+            if unknown := _unasked(folder, needed):
+                notify(
+                    f"The Hub's cache has no {' or '.join(unknown)} for {name}, and the Hub cannot be asked. "
+                    "If the model has such a file, texts may be split otherwise than it says."
+                )
+    return folder
+
+
+def _reaching(name: str, cached: Path | None) -> Path:
+    """`_download`, with its failures put into words."""
+    try:
+        return _download(name, cached)
+    except BertologyError:
+        raise
     except Exception as error:  # the library passes on the errors of whichever HTTP client it uses
         if _status(error) in (401, 403, 404):
             raise BertologyError(
@@ -49,8 +73,8 @@ def hub_folder(name: str) -> Path:
         if isinstance(error, OSError) and error.errno:
             raise BertologyError(f"Cannot download {name}: {error.strerror}.") from error
         raise BertologyError(
-            f"There is no folder {name!r}, it is not in the Hub's cache, and the Hugging Face Hub cannot be reached. "
-            "Check the connection, or give the folder of a downloaded model."
+            f"There is no folder {name!r}, it is not whole in the Hub's cache, and the Hugging Face Hub cannot be "
+            "reached. Check the connection, or give the folder of a downloaded model."
         ) from error
 
 
@@ -61,33 +85,57 @@ def _status(error: BaseException | None) -> int | None:
     return getattr(getattr(error, "response", None), "status_code", None) or _status(error.__cause__)
 
 
-def _is_complete(folder: Path) -> bool:
+def _is_usable(folder: Path) -> bool:
     weights = weight_files(folder)
-    has_tokenizer = (folder / "tokenizer.json").is_file() or (folder / "vocab.txt").is_file()
-    return has_tokenizer and bool(weights) and all(path.is_file() for path in weights)
+    return bool(vocabulary_files(folder)) and bool(weights) and all(path.is_file() for path in weights)
 
 
-def _download(name: str) -> Path:
+def _unasked(folder: Path, names: Iterable[str]) -> list[str]:
+    """Those of these files that the cache neither holds nor knows the model to lack."""
+    return [name for name in names if not (folder / name).is_file() and not _absence(folder, name).is_file()]
+
+
+def _absence(folder: Path, name: str) -> Path:
+    """Where the Hub's cache records that this revision has no such file."""
+    return folder.parents[1] / ".no_exist" / folder.name / name
+
+
+def _download(name: str, cached: Path | None) -> Path:
+    """Fetch whatever the cache lacks. A revision that it holds in part is completed, not replaced."""
+
     def fetch(file: str) -> bool:
         try:
-            hub.hf_hub_download(name, file, tqdm_class=_Progress)
+            hub.hf_hub_download(name, file, revision=revision, tqdm_class=_Progress)
         except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError) as error:
             if _status(error) != 404:
                 raise
+            write_bytes(_absence(folder, file), b"")  # the library does so only on the Hub's own kind of 404
             return False
         return True
 
     # One plain request first: a download would retry an unreachable Hub for half a minute, logging each try.
-    hub.get_hf_file_metadata(hub.hf_hub_url(name, "config.json"), timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
-    config = Path(hub.hf_hub_download(name, "config.json", tqdm_class=_Progress))
-    read_config(read_json(config), name)  # refuse another architecture before its weights come down
-    # The weights come last, so that a folder which has them has everything.
-    fetch("tokenizer_config.json")
-    if not fetch("tokenizer.json"):
-        fetch("added_tokens.json")
-        fetch("vocab.txt")
-    if any(map(fetch, WEIGHT_FILES)):
-        for shard in weight_files(config.parent):
+    try:
+        latest = _metadata(name, "config.json").commit_hash
+    except errors.HfHubHTTPError as error:
+        if _status(error) == 404 and not cached:
+            _metadata(name, ADAPTER_FILE)
+            check_adapter(Path(hub.hf_hub_download(name, ADAPTER_FILE, tqdm_class=_Progress)).parent, name)
+        raise
+    revision = cached.name if cached and cached.name != latest else None
+    folder = cached or Path(hub.hf_hub_download(name, "config.json", tqdm_class=_Progress)).parent
+    # Another architecture or tokenizer is refused before its weights come down.
+    read_config(read_json(folder / "config.json"), name)
+    for file in _unasked(folder, _OPTIONAL):
+        fetch(file)
+    read_settings(folder, name)
+    if not (folder / "tokenizer.json").is_file():
+        any(all(map(fetch, files)) for files in VOCABULARY_FILES[1:])
+    if weight_files(folder) or any(map(fetch, WEIGHT_FILES)):
+        for shard in weight_files(folder):
             if not shard.is_file():
                 fetch(shard.name)
-    return config.parent
+    return folder
+
+
+def _metadata(name: str, file: str) -> hub.HfFileMetadata:
+    return hub.get_hf_file_metadata(hub.hf_hub_url(name, file), timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)

@@ -1,6 +1,6 @@
 """The one record of how a text became pieces and words."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import torch
@@ -23,6 +23,7 @@ class Alignment:
     special: tuple[bool, ...]  # [CLS] and [SEP] as added around the texts; [MASK] is not
     word_of: tuple[int, ...]
     words: tuple[str, ...]  # as typed
+    cut_side: str = field(default="right", compare=False, repr=False)  # the end that `truncate` takes tokens from
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -68,6 +69,7 @@ class Alignment:
             special=tuple(self.special[at] for at in positions),
             word_of=tuple(kept[self.word_of[at]] for at in positions),
             words=tuple(self.words[word] for word in kept),
+            cut_side=self.cut_side,
         )
 
     def windows(self, max_length: int, overlap: int | None = None, segment: int = 0) -> list[list[int]]:

@@ -12,13 +12,15 @@ from bertology.model.text.alignment import Alignment
 
 
 def truncate(alignment: Alignment, max_length: int) -> Alignment:
-    """Cut a text from its end, and a pair longest first, as transformers does."""
+    """Cut a text from its end (or its start, if its tokenizer does), and a pair longest first, as in transformers."""
     if len(alignment) <= max_length:
         return alignment
     room = max_length - sum(alignment.special)
     if room < len(alignment.texts):
         raise BertologyError(f"A length of {max_length} tokens leaves no room beside the special tokens.")
     body = [at for at, special in enumerate(alignment.special) if not special]
+    if alignment.cut_side == "left":
+        body.reverse()
     shorter, longer = sorted(([at for at in body if alignment.segments[at] == side] for side in (0, 1)), key=len)
     shorter = shorter[: room // 2]
     kept = {*shorter, *longer[: room - len(shorter)]}

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import tokenizers
 import torch
 
-from bertology.model.errors import BertologyError, notify
+from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.text.alignment import Alignment, Span
 from bertology.model.text.batch import Batch
 from bertology.model.text.fitting import truncate
+from bertology.model.text.scripts import is_in_word
 
 MASK = "[MASK]"
 MAX_CHARACTERS = 1_000_000
@@ -34,13 +35,20 @@ class _Word(NamedTuple):
 
 
 class Tokenizer:
-    """Wraps a `tokenizers.Tokenizer`. `settings` are those of a tokenizer_config.json, kept for saving."""
+    """Wraps a `tokenizers.Tokenizer`. `settings` are those of a tokenizer_config.json, kept for saving.
 
-    def __init__(self, backend: tokenizers.Tokenizer, settings: Mapping[str, Any] | None = None) -> None:
+    Without `segment_ids`, the model reads both texts of a pair as segment A.
+    """
+
+    def __init__(
+        self, backend: tokenizers.Tokenizer, settings: Mapping[str, Any] | None = None, *, segment_ids: bool = True
+    ) -> None:
         backend.no_padding()  # some published tokenizers pad and cut to a fixed length by themselves
         backend.no_truncation()
         self.backend = backend
         self.settings = dict(settings or {})
+        self._cut_side = self.settings.get("truncation_side") or "right"
+        check_choice("truncation_side", self._cut_side, ("left", "right"))
         self.vocab_size: int = backend.get_vocab_size()
         self.is_wordpiece = isinstance(backend.model, tokenizers.models.WordPiece)
         self._splits_punctuation = not isinstance(backend.model, tokenizers.models.Unigram)
@@ -50,17 +58,28 @@ class Tokenizer:
         # The tokenizer's own template says how a pair is joined: RoBERTa doubles [SEP] and has no segment ids.
         pair = backend.encode(self.piece(self.mask_id), self.piece(self.mask_id))
         self._doubles_sep = pair.ids.count(self.sep_id) == 3
-        self._has_segment_ids = any(pair.type_ids)
+        self._has_segment_ids = any(pair.type_ids) and segment_ids
+        self._drops_segment_ids = any(pair.type_ids) and not segment_ids
+        joined = [self.cls_id, self.mask_id, *[self.sep_id] * (1 + self._doubles_sep), self.mask_id, self.sep_id]
+        if pair.ids != joined or (self._has_segment_ids and pair.type_ids != [0, 0, 0] + [1] * (len(joined) - 3)):
+            raise BertologyError(
+                f"The tokenizer joins two masks as {' '.join(pair.tokens)}, with the segment ids {pair.type_ids}. "
+                "bertology supports only the ways in which BERT and RoBERTa join a pair."
+            )
 
+        # Changes go into a copy, so that what we save stays as published.
         self._reader, self._typed_mask = backend, self.mask_id
-        if self.piece(self.mask_id) != MASK:  # in a copy, so that what we save stays as published
+        if not self.is_wordpiece or self.piece(self.mask_id) != MASK:
             self._reader = tokenizers.Tokenizer.from_str(backend.to_str())
+            # It trims a piece's leading space from its offsets, and a letter where that space was added, not typed.
+            self._reader.post_processor = None
+        if self.piece(self.mask_id) != MASK:
             self._reader.add_special_tokens([tokenizers.AddedToken(MASK, lstrip=True, normalized=False)])
             self._typed_mask = self._reader.encode(MASK, add_special_tokens=False).ids[0]
 
     @cached_property
     def fingerprint(self) -> str:
-        return hashlib.sha256(self.backend.to_str().encode()).hexdigest()
+        return hashlib.sha256((self.backend.to_str() + "no segment ids" * self._drops_segment_ids).encode()).hexdigest()
 
     def piece(self, piece_id: int) -> str:
         """The vocabulary's own spelling, such as `Ġcat`."""
@@ -72,16 +91,19 @@ class Tokenizer:
             return self.piece(piece_id)
         text: str = self.backend.decode([self.cls_id, piece_id], skip_special_tokens=False)
         text = text.removeprefix(self.piece(self.cls_id))
-        return f"##{text}" if text[:1].isalnum() else text.strip() or "␣"
+        return f"##{text}" if is_in_word(text[:1]) else text.strip() or "␣"
 
     def encode(self, text: str, pair: str | None = None, *, max_length: int | None = None) -> Alignment:
         """Raw text, whose words are the tokenizer's own. Beyond `max_length` it is cut, with a notice."""
         texts = (text,) if pair is None else (text, pair)
-        alignment = self._assemble(texts, [self._split(part) for part in texts])
+        alignment = self._assemble(texts, [self._split(part) for part in texts], self._cut_side)
         if max_length is None or len(alignment) <= max_length:
             return alignment
         cut = truncate(alignment, max_length)
-        what, how = ("text", "from its end") if pair is None else ("pair", "from the end of the longer text first")
+        end = "start" if self._cut_side == "left" else "end"
+        what, how = (
+            ("text", f"from its {end}") if pair is None else ("pair", f"from the {end} of the longer text first")
+        )
         notify(f"The {what} has {len(alignment)} tokens and was cut to {max_length}, the most that fit, {how}.")
         return cut
 
@@ -134,6 +156,12 @@ class Tokenizer:
         except UnicodeEncodeError as error:
             raise BertologyError(f"Character {error.start} of the text is not valid Unicode.") from None
         encoding = self._reader.encode(text, add_special_tokens=False)
+        if "[SEP]" in text or self.sep_id in encoding.ids:
+            notify(
+                f"A text that holds {'[SEP]' if '[SEP]' in text else self.piece(self.sep_id)} is still read as one "
+                "text, so its segments were not set. Give the second text of a pair separately: pair=, --pair, or a "
+                "column of its own."
+            )
         ids = [self.mask_id if piece == self._typed_mask else piece for piece in encoding.ids]
         return list(zip(ids, _with_marks(text, encoding.offsets), encoding.word_ids, strict=True))
 
@@ -147,7 +175,7 @@ class Tokenizer:
             previous = word
         return [_Word(_shown(text, (group[0][1][0], group[-1][1][1])), group) for group in groups]
 
-    def _assemble(self, texts: tuple[str, ...], sides: list[list[_Word]]) -> Alignment:
+    def _assemble(self, texts: tuple[str, ...], sides: list[list[_Word]], cut_side: str = "right") -> Alignment:
         rows: list[tuple[int, str, Span, int, bool, int]] = []  # the per-token fields of Alignment, in order
         words: list[str] = []
 
@@ -168,7 +196,7 @@ class Tokenizer:
                 words.append(word.text)
             add_special(self.sep_id, segment)
         ids, tokens, offsets, segments, special, word_of = zip(*rows, strict=True)
-        return Alignment(texts, ids, tokens, offsets, segments, special, word_of, tuple(words))
+        return Alignment(texts, ids, tokens, offsets, segments, special, word_of, tuple(words), cut_side)
 
 
 def _with_marks(text: str, spans: list[Span]) -> list[Span]:

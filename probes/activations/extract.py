@@ -12,7 +12,7 @@ from bertology.model.checkpoints import Checkpoint
 from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.hooks import Hooks, Recorder, are_described, flatten_hooks
 from bertology.model.kernels import packing
-from bertology.model.sites import HEAD_PARTS, Site, expand
+from bertology.model.sites import HEAD_PARTS, Site, expand, note_pooled
 from bertology.model.text.alignment import Alignment, Span
 from bertology.model.text.batch import TOKEN_BUDGET, in_batches
 from bertology.model.text.fitting import best_windows
@@ -35,6 +35,7 @@ class Passage:
 
 def vector_sites(checkpoint: Checkpoint, patterns: Sequence[str]) -> list[Site]:
     sites = list(dict.fromkeys(site for pattern in patterns for site in expand(pattern, checkpoint.model.config)))
+    note_pooled(patterns, checkpoint.model.config)
     for site in sites:
         if site.part in ("scores", "pattern"):
             raise BertologyError(f"{site.name} holds attention between tokens, not a vector for each. Try z.")

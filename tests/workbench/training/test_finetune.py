@@ -47,7 +47,8 @@ def briefly(model, out, task="classes", **options):
 )
 def test_every_head_learns_a_generated_task(untrained, generated, tmp_path, task, files, metric, least):
     train, test = (generated / files.format(part) for part in ("train", "test"))
-    run = finetune(untrained(), task=task, train=train, dev=test, out=tmp_path / "out", **QUICK)
+    options = QUICK | {"epochs": 10} if task == "number" else QUICK  # in 5, only some initial weights get there
+    run = finetune(untrained(), task=task, train=train, dev=test, out=tmp_path / "out", **options)
     assert run.metrics[metric] > least
     first = next(row[f"dev_{metric}"] for row in read_log(tmp_path / "out/metrics.jsonl") if f"dev_{metric}" in row)
     assert first < least

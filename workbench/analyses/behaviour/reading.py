@@ -9,6 +9,7 @@ from torch import Tensor
 
 from bertology.model.errors import BertologyError
 from bertology.model.text.alignment import Alignment
+from bertology.model.text.scripts import continues, is_in_word, space_between
 from bertology.model.text.tokenizer import Tokenizer
 from bertology.workbench.analyses.behaviour.predictions import LayerPredictions, MaskPredictions, NextSentence
 from bertology.workbench.core.declaration import recorded
@@ -113,16 +114,17 @@ def _label(tokenizer: Tokenizer, text: Alignment, position: int, piece: int) -> 
 
 
 def _filled(tokenizer: Tokenizer, text: Alignment, pieces: dict[int, int]) -> str:
-    texts = list(text.texts)
-    for position, piece in sorted(pieces.items(), reverse=True):  # from the right, so that offsets stay true
+    filled, taken = [""] * len(text.texts), [0] * len(text.texts)  # for each text: so far, and up to which character
+    for position, piece in sorted(pieces.items()):
         (start, end), segment = text.offsets[position], text.segments[position]
-        before, label = texts[segment][:start], tokenizer.label(piece)
-        if label.startswith("##") and label[2:3].isalnum():
+        typed, label = text.texts[segment][taken[segment] : start], tokenizer.label(piece)
+        before = filled[segment] + typed
+        if continues(label) and is_in_word(label[2]):
             before, label = before.rstrip(), label[2:]
-        elif label[:1].isalnum() and (before[-1:].isalnum() or position - 1 in pieces):
-            before = before.rstrip() + " "
-        texts[segment] = before + label + texts[segment][end:]
-    return " ".join(texts)
+        elif is_in_word(label[:1]) and (is_in_word(before[-1:]) or position - 1 in pieces):
+            before = before.rstrip() + space_between(before.rstrip(), label)
+        filled[segment], taken[segment] = before + label, end
+    return " ".join(done + whole[end:] for done, whole, end in zip(filled, text.texts, taken, strict=True))
 
 
 def _ranks(logits: Tensor, pieces: list[int]) -> Tensor:
