@@ -27,18 +27,16 @@ def hold_out(
 ) -> tuple[list[T], list[T]]:
     """Split into the records kept and about `share` held out, both in their first order and neither empty.
 
-    Records of one group stay together. By default that is the document or article, and the same text in any case,
-    spacing or accents. With `keys=as_read(records, tokenizer)`, no record is held out that gives the same pieces as a
-    kept one, as texts do that differ only in unknown words. But for those, all models get the same split.
+    Records of one group stay together. By default that is the document or article, except that no text is held out
+    that is also kept, in any case, spacing or accents. With `keys=as_read(records, tokenizer)`, nor is one that gives
+    the same pieces as a kept one, as texts do that differ only in unknown words. But for those, all models get the
+    same split.
     """
     if not 0 < share < 1:
         raise BertologyError(f"The share to hold out must be between 0 and 1, not {share}.")
-    groups = [group(record) for record in records] if group else _default_groups(records)
-    held = _choose(records, groups, share, seed)
+    held = _choose(records, list(map(group, records)), share, seed) if group else _by_document(records, share, seed)
     if keys is not None:
-        kept = {key for key, is_held in zip(keys, held, strict=True) if not is_held}
-        unseen = [key not in kept for key in keys]
-        held = unseen if 2 * sum(unseen) > sum(held) else _choose(records, keys, share, seed)
+        held = _without_copies(held, keys) or _choose(records, keys, share, seed)
     return (
         [record for record, is_held in zip(records, held, strict=True) if not is_held],
         [record for record, is_held in zip(records, held, strict=True) if is_held],
@@ -91,32 +89,28 @@ def _choose(records: Sequence[object], groups: Sequence[Hashable], share: float,
     return [name in held for name in groups]
 
 
-def _default_groups(records: Sequence[object]) -> Sequence[Hashable]:
+def _by_document(records: Sequence[object], share: float, seed: int) -> list[bool]:
     documents = [getattr(record, "document", "") or getattr(record, "article", "") for record in records]
-    texts: list[int] = first_copies(map(_content, records)).tolist()
+    texts = list(map(_content, records))
     count = len(set(documents) - {""})
     if count >= _FEWEST_DOCUMENTS:
-        joined = _joined(texts, [document or text for document, text in zip(documents, texts, strict=True)])
-        if len(set(joined)) >= _FEWEST_DOCUMENTS and _largest(joined) <= max(len(records) / 2, _largest(documents)):
-            return joined
-        notify("Most of the data's documents or articles share texts with others, so it was split within them.")
+        groups = [document or text for document, text in zip(documents, texts, strict=True)]
+        if held := _without_copies(_choose(records, groups, share, seed), texts):
+            return held
+        notify("The data's documents or articles share most of their texts, so it was split within them.")
     elif count > 1:
         notify(f"The data has only {count} documents or articles, so it was split within them.")
-    return texts
+    return _choose(records, texts, share, seed)
 
 
-def _largest(groups: Sequence[Hashable]) -> int:
-    return max(Counter(groups).values())
+def _without_copies(held: list[bool], keys: Sequence[Hashable]) -> list[bool] | None:
+    """Copies of kept records are kept too. None if that takes half of those held out, or more.
 
-
-def _joined(texts: list[int], documents: Sequence[Hashable]) -> list[int]:
-    """Documents that share a text become one group. `texts` has the place of each record's first copy."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    places = list(range(len(texts))) * 2
-    links = coo_array(([1] * len(places), (places, [*texts, *first_copies(documents)])), (len(texts),) * 2)
-    return list(connected_components(links, directed=False)[1].tolist())
+    To join the documents that share a text instead would make one group of all e-mails with a "Thanks" in them.
+    """
+    kept = {key for key, is_held in zip(keys, held, strict=True) if not is_held}
+    unseen = [key not in kept for key in keys]
+    return unseen if 2 * sum(unseen) > sum(held) else None
 
 
 def _content(record: object) -> Hashable:

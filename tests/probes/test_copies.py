@@ -41,18 +41,19 @@ def test_a_split_keeps_together_texts_that_differ_in_case_spacing_or_accents(see
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_documents_that_share_a_text_stay_together(seed):
-    sentences = [Sentence((word, str(n)), document=str(n)) for n in range(20) for word in "ab"]
-    sentences += [Sentence(("Same" if n % 2 else "same", str(n // 2)), document=str(n)) for n in range(20)]
-    kept, held = hold_out(sentences, share=0.3, seed=seed)
-    assert len(held) == 18 and not {int(one.document) // 2 for one in kept} & {int(one.document) // 2 for one in held}
+def test_documents_are_held_out_whole_but_for_the_texts_that_others_have_too(seed):
+    texts = [(n, words) for n in range(20) for words in (("a", str(n)), ("b", str(n)), (("Thanks", "thanks")[n % 2],))]
+    kept, held = hold_out([Sentence(words, document=str(n)) for n, words in texts], share=0.2, seed=seed)
+    documents = {one.document for one in held}
+    assert len(documents) == 4 and len(held) == 8
+    assert {one.text.lower() for one in kept if one.document in documents} == {"thanks"}
 
 
-def test_a_text_in_every_document_does_not_stop_the_split():
-    sentences = [Sentence(words, document=str(n)) for n in range(20) for words in (("a", str(n)), ("Thanks",))]
-    with pytest.warns(match="share texts with others, so it was split within them"):
+def test_documents_that_are_copies_do_not_stop_the_split():
+    sentences = [Sentence(("a", str(line)), document=str(n)) for n in range(6) for line in range(10)]
+    with pytest.warns(match="share most of their texts, so it was split within them"):
         kept, held = hold_out(sentences, share=0.2)
-    assert len(held) == 8 and not {one.words for one in kept} & {one.words for one in held}
+    assert len(held) == 12 and not {one.words for one in kept} & {one.words for one in held}
 
 
 @pytest.mark.parametrize("copies", [5, 40])
