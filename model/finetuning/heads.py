@@ -32,15 +32,13 @@ def with_head(
     alike = old.task == head and old.multi_label == multi_label and sorted(old.labels) == sorted(labels)
     same = alike and not gives_numbers(old)
     config = replace(
-        old,
+        old if dropout is None else old.with_dropout(dropout),
         outputs=(head,),
         labels=old.labels if same else tuple(labels),
         pooler=head in POOLED_OUTPUTS,
         multi_label=multi_label,
         regression=False,
         tied=True,
-        dropout=old.dropout if dropout is None else dropout,
-        attention_dropout=old.attention_dropout if dropout is None else dropout,
     )
     if old.task:
         fate = "goes on training" if same else "was replaced by a new one"

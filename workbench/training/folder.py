@@ -17,6 +17,7 @@ from bertology.model.finetuning.saves import Saves
 from bertology.model.finetuning.trainer import DivergedError
 from bertology.model.storage import replace_file
 from bertology.model.swap import settle, swapped
+from bertology.model.text.vocabulary import ADDED_TOKEN_FILES
 from bertology.model.training.log import LogLine, append_log, read_log, start_log
 from bertology.model.training.run import Run, note_other_machine
 from bertology.workbench.core.loaded import RECORD_FILE
@@ -25,7 +26,7 @@ from bertology.workbench.core.reading import Reading, read_record, write_record
 _UNFINISHED = "unfinished"
 _STATE = "state.safetensors"
 # An overwritten model may have these, and the new one not.
-_TOKENIZER_FILES = ("vocab.txt", "vocab.json", "merges.txt", "added_tokens.json", "special_tokens_map.json")
+_TOKENIZER_FILES = ("vocab.txt", "vocab.json", "merges.txt", *ADDED_TOKEN_FILES)
 _FREE = ("base_model", "base_step", "versions")  # these may change between the start and a resumption
 _HASHED = {
     "base_weights": "from another model",

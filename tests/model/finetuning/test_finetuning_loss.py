@@ -1,9 +1,12 @@
 """The losses and the update against transformers, and the targets of long inputs."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 
 from bertology.model import BertologyError
+from bertology.model.bert import Bert
 from bertology.model.errors import collect_notices
 from bertology.model.finetuning import items, trainer
 from bertology.model.finetuning.encoding import Encoder
@@ -75,6 +78,17 @@ def test_training_in_parts_follows_transformers_step_for_step(tiny, tiny_folder,
         losses.append(loss.item())
     assert [row["train_loss"] for row in log] == pytest.approx(losses, abs=1e-4)
     assert losses[-1] < losses[0] - 0.05
+
+
+@pytest.mark.parametrize(("family", "head"), [("bert", "sequence"), ("roberta", "sequence"), ("distilbert", "span")])
+def test_the_dropout_asked_for_also_replaces_a_heads_own(tiny, family, head):
+    source = tiny(family, head).checkpoint
+    config = replace(source.model.config, dropout=0.0, attention_dropout=0.0, classifier_dropout=0.5)
+    source = replace(source, model=Bert(config, weights=source.model.state_dict()))
+    batch = source.tokenizer.batch([source.tokenizer.encode("the cat", "sat")])
+    for dropout in (None, 0.0):
+        model = with_head(source, head, config.labels, dropout=dropout).model
+        assert model.train().predict(batch, head).allclose(model.eval().predict(batch, head)) == (dropout == 0)
 
 
 @pytest.mark.parametrize("causal", [False, True])
