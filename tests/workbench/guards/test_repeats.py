@@ -62,9 +62,7 @@ def probed(wb, task, **data):
 
 
 # `prune_heads` has the range of its random orders there, and `amnesic` draws the words that it masks.
-@pytest.mark.parametrize(
-    "name", [name for name in CALLS if tables_of(name) and name not in ("prune_heads", "amnesic", "evaluate")]
-)
+@pytest.mark.parametrize("name", [name for name in CALLS if tables_of(name) and name not in ("prune_heads", "amnesic")])
 def test_copies_do_not_narrow_any_interval(name, call):
     ((key, table),) = tables_of(name).items()
     key = "test" if name == "probe" else key
