@@ -19,12 +19,12 @@ class Mention:
 
 @dataclass(frozen=True, slots=True)
 class Coreference:
-    """A pronoun and two names, as in GAP. `labels` says for each name whether the pronoun refers to it."""
+    """A pronoun with two candidates as in GAP, or one as in WSC. `labels` says whether it refers to each."""
 
     text: str
     pronoun: Mention
-    candidates: tuple[Mention, Mention]
-    labels: tuple[bool, bool]
+    candidates: tuple[Mention, ...]
+    labels: tuple[bool, ...]
     id: str = ""
     source: str = ""
     extra: Extra = field(default_factory=dict, compare=False, repr=False)

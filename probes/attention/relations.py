@@ -51,15 +51,14 @@ def coreference_links(checkpoint: Checkpoint, left_out: Counter[str], examples: 
         else:
             spans = [text.tokens_between(found.start, found.end) for found in (example.pronoun, *example.candidates)]
             (pronoun, *_), *names = (tuple(dict.fromkeys(text.word_of[start:end])) for start, end in spans)
-            right, wrong = names if example.labels[0] else names[::-1]
-            gap, other = (min(abs(word - pronoun) for word in name) for name in (right, wrong))
-            rules = ("first name" if right < wrong else "second name",)
-            # At equal distances, the earlier name counts as the nearer.
-            by_distance = ("nearer name" if (gap, right) < (other, wrong) else "farther name",)
-            links = [
-                Link(("coreference",), pronoun, right, None, offset_rules(pronoun, right)),
-                Link(("coreference-choice",), pronoun, right, wrong, rules + by_distance),
-            ]
+            right = names.pop(example.labels.index(True))
+            links = [Link(("coreference",), pronoun, right, None, offset_rules(pronoun, right))]
+            for wrong in names:
+                gap, other = (min(abs(word - pronoun) for word in name) for name in (right, wrong))
+                rules = ("first name" if right < wrong else "second name",)
+                # At equal distances, the earlier name counts as the nearer.
+                by_distance = ("nearer name" if (gap, right) < (other, wrong) else "farther name",)
+                links.append(Link(("coreference-choice",), pronoun, right, wrong, rules + by_distance))
             items.append((text, links))
     return items
 

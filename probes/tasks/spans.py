@@ -72,8 +72,9 @@ def span_items(
 
 
 def coreference_items(tokenizer: Tokenizer, examples: Sequence[Coreference]) -> Items:
-    """Two items a passage, one after the other: does the pronoun refer to the first name, and to the second?"""
-    passages, nearer = [], []
+    """An item for each candidate, one after the other: does the pronoun refer to it?"""
+    passages, nearer, rows, start = [], [], [], 0
+    counts = [len(example.candidates) for example in examples]
     for example in examples:
         text, pronoun = tokenizer.encode(example.text), example.pronoun
         try:
@@ -81,18 +82,20 @@ def coreference_items(tokenizer: Tokenizer, examples: Sequence[Coreference]) -> 
         except BertologyError as error:
             raise BertologyError(f"{example.source}: {error}") from None
         passages.append(Passage(text, spans))
-        first, second = (max(name.start - pronoun.end, pronoun.start - name.end) for name in example.candidates)
-        nearer += [first <= second, first > second]
+        rows += [(start, start + name) for name in range(1, len(spans))]
+        start += len(spans)
+        gaps = [max(name.start - pronoun.end, pronoun.start - name.end) for name in example.candidates]
+        nearer += [gaps[0] <= gaps[-1], gaps[0] > gaps[-1]]
     return Items(
         passages=passages,
         labels=np.array([YES if label else NO for example in examples for label in example.labels]),
-        groups=np.arange(len(examples)).repeat(2),
+        groups=np.arange(len(examples)).repeat(counts),
         texts=[example.text for example in examples],
         names=[f"{example.pronoun.text} → {name.text}" for example in examples for name in example.candidates],
         types=[name.text.lower() for example in examples for name in example.candidates],
-        rows=np.array([(3 * index, 3 * index + name) for index in range(len(examples)) for name in (1, 2)]),
+        rows=np.array(rows),
         combine=with_product,
-        nearer=np.array(nearer),
+        nearer=np.array(nearer) if {*counts} == {2} else None,
     )
 
 

@@ -1,14 +1,16 @@
-"""`bertology data`: the catalogue of open data sets."""
+"""`bertology data`: the catalogue of open data sets, and a look at how a file is read."""
 
 import sys
-from typing import Annotated
+from collections import deque
+from itertools import islice
+from typing import Annotated, Literal
 
 import typer
 
 from bertology.workbench.cli import options
 
 commands = typer.Typer()
-data = typer.Typer(no_args_is_help=True, help="List and download open data sets. Their names stand wherever files do.")
+data = typer.Typer(no_args_is_help=True, help="Show how a file is read, and list and download open data sets.")
 commands.add_typer(data, name="data")
 
 
@@ -53,3 +55,51 @@ def get(name: Annotated[str, typer.Argument(metavar="NAME", help="A data set, or
         print(path)
     entry = data_sets()[name.partition(":")[0]]
     print(f"Licence: {entry.licence}\nCredit: {entry.credit}\nHome: {entry.home}", file=sys.stderr)
+
+
+@data.command()
+def show(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, folders or data sets.")],
+    kind: Annotated[
+        str | None,
+        typer.Option(
+            "--as",
+            metavar="KIND",
+            help="pairs, regions, coreference, senses, questions, choices, words, examples, texts, corpus or rows. "
+            "By default the one that suits the file.",
+        ),
+    ] = None,
+    column: Annotated[
+        list[str] | None, typer.Option(metavar="ROLE=NAME", help="Which column has a role. May be repeated.")
+    ] = None,
+    pairs: Annotated[
+        Literal["good-first", "bad-first"] | None,
+        typer.Option("--pair-order", "--pairs", help="Take the sentences two by two, as minimal pairs."),
+    ] = None,
+    unlabelled: Annotated[str | None, typer.Option(metavar="LABEL", help="The label that means none.")] = None,
+    limit: Annotated[int, typer.Option(min=1, help="How many records are printed.")] = 5,
+    format: options.Format = "table",
+) -> None:
+    """Say how a file is read, and print its first records. No model is needed."""
+    import pandas as pd
+
+    from bertology.workbench.cli.output import print_frame
+    from bertology.workbench.data.accounts import collect_accounts
+    from bertology.workbench.data.data import Data
+    from bertology.workbench.data.roles import parse_columns
+    from bertology.workbench.data.showing import as_row, read_any
+
+    given = Data.of(options.as_paths(files), parse_columns(column or []))
+    with collect_accounts(quietly=format == "table") as accounts:
+        records = iter(read_any(given.choosing(pair_order=pairs, unlabelled=unlabelled), kind))
+        rows = pd.DataFrame(list(map(as_row, islice(records, limit))), dtype=object)
+        deque(records, maxlen=0)  # a fault further down is found, and the count is of all
+    if format != "table":
+        return print_frame(rows, format)
+    print(*accounts, sep="\n")
+    for record in rows.to_dict("records"):
+        width = max(map(len, map(str, record)))
+        cells = {name: " ".join(str(cell).split()) for name, cell in record.items() if not pd.isna(cell)}
+        print(
+            "", *(f"{name:>{width}}  {cell[:300]}{'...' * (len(cell) > 300)}" for name, cell in cells.items()), sep="\n"
+        )

@@ -1,6 +1,7 @@
 """A declared option as a flag, and what was typed as that option's value."""
 
 import inspect
+import re
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
@@ -17,7 +18,7 @@ _TYPES = {"switch": bool, "whole": int, "number": float}
 
 def key_of(name: str, option: Option) -> str:
     """What a flag is called in Python: `--output-head` is `output_head`."""
-    return option.flag.partition("/")[0].removeprefix("--").replace("-", "_") or name
+    return re.split("[/ ]", option.flag)[0].removeprefix("--").replace("-", "_") or name
 
 
 def flags_of(parameter: Parameter, roles: Sequence[str]) -> Iterator[inspect.Parameter]:
@@ -37,7 +38,7 @@ def flags_of(parameter: Parameter, roles: Sequence[str]) -> Iterator[inspect.Par
         flag += f"/--no-{flag[2:]}" * (control == "switch" and default is True)
         metavars = {"data": "FILE", "choice": f"[{'|'.join(option.choices)}]", "hooks": "HEADS", **_METAVARS}
         metavar = "ROLE=NAME" if parameter.name == "columns" else metavars.get(control)
-        info = typer.Option(flag, help=help, metavar=metavar)
+        info = typer.Option(*flag.split(), help=help, metavar=metavar)
     yield _keyword(key, kind, info, required=parameter.required)
     if also := option.also:
         yield _keyword(

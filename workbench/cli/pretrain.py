@@ -58,7 +58,7 @@ def pretrain(
     from bertology.model.training.recipe import check_setting
     from bertology.workbench import training
     from bertology.workbench.cli.output import outputs, print_frame
-    from bertology.workbench.core.options import parse_columns
+    from bertology.workbench.data.roles import parse_columns
 
     flags = {
         "size": size, "vocab_size": vocab_size, "steps": steps, "tokens": tokens, "minutes": minutes,

@@ -4,9 +4,10 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any
 
-from bertology.model.errors import BertologyError
 from bertology.probes.activations.extract import POOLINGS
 from bertology.workbench.data.data import Columns, Strings
+from bertology.workbench.data.minimal_pairs import PAIR_ORDERS
+from bertology.workbench.data.roles import parse_columns
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,11 @@ class Option:
     noun: str = ""  # what an error calls one of the choices
     least: int | None = None
     role: str = ""  # the option is another spelling of `columns={role: ...}`
+    of_data: bool = False  # it is the setting of `Data` that has its name, for every argument with roles
     is_text: bool = False  # the model reads it, so it should not be the name of a file
     typed_as: Any = None  # what a flag or a form gives, such as `int` or `list[str]`, where Python may give more
     parse: Callable[[Any], Any] | None = None  # from what was typed to the argument
-    flag: str = ""  # where it is not the option's name
+    flag: str = ""  # where it is not the option's name; any other spelling follows after a space
     positional: bool = False  # on the command line, though it has a default
     also: "Option | None" = None  # a second flag, for another form of the value
 
@@ -36,15 +38,6 @@ class DataOption(Option):
     strings: Strings = "unless names"
 
 
-def parse_columns(given: list[str]) -> dict[str, str]:
-    columns: dict[str, str] = {}
-    for entry in given:
-        role, _, name = (part.strip() for part in entry.partition("="))
-        if not (role and name) or columns.setdefault(role, name) != name:
-            raise BertologyError(f"--column takes ROLE=NAME, once for a role, not {entry!r}.")
-    return columns
-
-
 ColumnRoles = Annotated[
     Columns | None,
     Option("Which column has a role, by name or by number from 1.", flag="--column", parse=parse_columns),
@@ -54,6 +47,18 @@ PairColumn = Annotated[str | int | None, Option("The same as --column pair=NAME.
 LabelColumn = Annotated[
     str | int | None,
     Option("The same as --column label=NAME. For tags: upos, xpos, deprel, bio or a feature.", role="label"),
+]
+PairOrder = Annotated[
+    str | None,
+    Option(
+        "Take the sentences two by two, as minimal pairs in this order.",
+        choices=PAIR_ORDERS,
+        of_data=True,
+        flag="--pair-order --pairs",
+    ),
+]
+Unlabelled = Annotated[
+    str | int | None, Option("Leave out the rows with this label, such as -1, and those with none.", of_data=True)
 ]
 By = Annotated[str | Sequence[str] | None, Option("Give the means by this column of the data.", typed_as=list[str])]
 

@@ -1,26 +1,52 @@
-"""Entity tags in columns, a word a line: the layouts of WNUT-17, Universal NER and CoNLL-2003."""
+"""Labels in columns, a word a line: the layouts of WNUT-17, Universal NER and CoNLL-2003, and those like them."""
 
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby, pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from bertology.model.errors import BertologyError, notify
 from bertology.model.records import Sentence, bio_spans
+from bertology.workbench.data.accounts import Found
 from bertology.workbench.data.labels import check_spelling
+from bertology.workbench.data.tables import key
 from bertology.workbench.data.text import check_text, compose, first_lines, read_lines, shorten
 
-BIO_TAG = re.compile(r"O|[BIESLU](-\S.*)?")
+BIO_TAG = re.compile(r"O|[BIMESLU](-\S.*)?")
+WORD_NAMES = ("words", "tokens", "word", "token", "form")
 _HEADER_NAMES = ("tag", "tags", "label", "labels", "ner", "ner_tag", "ner_tags", "bio", "entity")
+_OWN_NAMES = ("upos", "xpos", "deprel", "lemma")  # as in a treebank, in whatever case a header has them
+OTHER_LAYOUTS = (
+    "Words with labels need a word a line with a blank line or an id for each sentence, a table, or a sentence a line "
+    "with the labels in NAME.labels.txt beside it."
+)
 
 _Rows = list[tuple[int, list[str]]]
+_Blocks = list[tuple[str, _Rows]]  # the rows between blank lines, with their document
 
 
 def is_bio(path: Path) -> bool:
+    """Whether a file has a word a line, with entity tags or with one tag in capitals."""
     lines = [line.split() for line in first_lines(path) if not line.startswith("#")]
     tagged = sum(len(cells) <= 6 and any(map(BIO_TAG.fullmatch, cells[1:])) for cells in lines)
-    return tagged > 0.9 * len(lines) and any("O" in cells[1:] for cells in lines)
+    if tagged > 0.9 * len(lines) and any("O" in cells[1:] for cells in lines):
+        return True
+    capitals = [cells[1] for cells in lines if len(cells) == 2 and cells[1].isupper() and not cells[0].isupper()]
+    return len(capitals) > max(0.7 * len(lines), 2 * len({*capitals})) and {*map(len, lines)} == {2}
+
+
+def label_name(column: str) -> str:
+    return key(column) if key(column) in _OWN_NAMES else column
+
+
+def _are_entity_tags(tags: Sequence[str]) -> bool:
+    """Sizes (S, M, L) and genders (M, F) look a little like them."""
+    fitting = {tag for tag in {*tags} if BIO_TAG.fullmatch(tag)}
+    return 2 * sum(tag in fitting for tag in tags) > len(tags) and any(tag in "OB" or "-" in tag for tag in fitting)
 
 
 def as_iob2(tags: Sequence[str]) -> tuple[str, ...]:
@@ -31,21 +57,33 @@ def as_iob2(tags: Sequence[str]) -> tuple[str, ...]:
     return tuple(rewritten)
 
 
+def with_entities(sentences: list[Sentence], *columns: str) -> list[Sentence]:
+    """The first of these columns that holds nothing but entity tags is also `bio`, in IOB2."""
+    for column in columns:
+        found = {tag: sentence.source for sentence in reversed(sentences) for tag in sentence.labels(column)}
+        if all(map(BIO_TAG.fullmatch, found)) and any(tag == "O" or "-" in tag for tag in found):
+            check_spelling(((tag[2:], source) for tag, source in found.items()), "entity types")
+            return [replace(one, columns={**one.columns, "bio": as_iob2(one.labels(column))}) for one in sentences]
+    return sentences
+
+
 def _splitter(lines: Sequence[str]) -> Callable[[str], list[str]]:
     sample = [line for line in lines if line.strip(" \t,;") and not line.startswith("#")][:500]
     if 2 * sum("\t" in line.strip() for line in sample) > len(sample):
         return lambda line: line.split("\t") if "\t" in line else re.split(" +", line.strip(" "))
     for delimiter in ",;":
-        if 2 * sum(bool(re.search(rf'{delimiter} ?"?(O|[BI]-[^\s"]+)"?(?!\w)', line)) for line in sample) > len(sample):
+        between = rf'{delimiter} ?"?(O|[BI]-[^\s"]+)"?(?!\w)|^\S+{delimiter}\S+\s*$'
+        if 2 * sum(bool(re.search(between, line)) for line in sample) > len(sample):
             return lambda line: next(csv.reader([line], delimiter=delimiter), [])
     return lambda line: re.split("[ \t]+", line.strip(" \t"))
 
 
-def _blocks(path: Path) -> list[tuple[str, _Rows]]:
-    """The rows of each sentence, with its document."""
+def _blocks(path: Path) -> tuple[list[str], _Blocks]:
+    """The header, if there is one, and the rows."""
     lines = [compose(line) for _, line in read_lines(path)]
     split = _splitter(lines)
-    blocks: list[tuple[str, _Rows]] = []
+    header: list[str] = []
+    blocks: _Blocks = []
     document, inside = "", False
     for number, line in enumerate(lines, 1):
         cells = [cell.strip(" ") for cell in split(line)]
@@ -58,8 +96,8 @@ def _blocks(path: Path) -> list[tuple[str, _Rows]]:
         elif line.startswith("# ") and ("=" in line or not BIO_TAG.fullmatch(cells[-1])):  # "#" and "#tag" are words
             if newdoc := re.fullmatch(r"# newdoc(?: id)?\s*(?:=(.*))?", line.strip()):
                 document = (newdoc[1] or "").strip() or f"{path}:{number}"
-        elif not blocks and len(cells) > 1 and cells[-1].lower() in _HEADER_NAMES:
-            continue
+        elif not blocks and len(cells) > 1 and _is_header(cells, lines[number:], split):
+            header = cells
         else:
             if not inside:
                 blocks.append((document, []))
@@ -67,48 +105,107 @@ def _blocks(path: Path) -> list[tuple[str, _Rows]]:
             inside = True
     if not blocks:
         raise BertologyError(f"{path} holds no sentences.")
-    return blocks
+    return header, blocks
 
 
-def _layout(blocks: list[tuple[str, _Rows]], path: Path, chosen: int | None) -> tuple[int, int | None]:
-    """The column of the words, and that of the tags."""
+def _is_header(cells: list[str], below: Sequence[str], split: Callable[[str], list[str]]) -> bool:
+    """`word NOUN` is no header: its last cell comes again."""
+    if cells[-1].lower() in _HEADER_NAMES:
+        return True
+    if not any(key(cell) in WORD_NAMES for cell in cells) or BIO_TAG.fullmatch(cells[-1]):
+        return False
+    return not any(cells[-1] in split(line)[-1:] for line in below)
+
+
+class _Columns(NamedTuple):
+    word: int
+    tag: int | None  # of entity tags
+    own: dict[int, str]  # other labels, with their names
+    ids: list[int]  # those that change between sentences, and within none
+    counter: int | None  # numbers the words of each sentence
+
+
+def _is_id(blocks: _Blocks, column: int) -> bool:
+    """Its equal values stand together, or it keeps one value between blank lines."""
+    each = [[cells[column] for _, cells in rows] for _, rows in blocks]
+    values = [value for block in each for value in block]
+    runs = [value for value, _ in groupby(values)]
+    stays = len(each) > 1 and all(len({*block}) == 1 for block in each) and len(values) > 1.2 * len(each)
+    return stays or (len(runs) == len({*runs}) and len(values) > 1.2 * len(runs))
+
+
+def _is_counter(rows: _Rows, column: int) -> bool:
+    numbers = [int(cells[column]) if cells[column].isdecimal() else -2 for _, cells in rows]
+    return numbers[0] in (0, 1) and all(number in (before + 1, numbers[0]) for before, number in pairwise(numbers))
+
+
+def _layout(header: list[str], blocks: _Blocks, path: Path, chosen: int | None, *, any_labels: bool) -> _Columns:
     rows = [row for _, block in blocks for row in block]
     width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0]
     for line, cells in rows:
         if len(cells) != width:
             raise BertologyError(
                 f"{path}:{line}: most rows have {width} column{'s' * (width > 1)}, and this has {len(cells)}: "
-                f"{shorten(' '.join(cells))}."
+                f"{shorten(' '.join(cells))}. {OTHER_LAYOUTS}"
             )
-    word = int(width > 2 and all(cells[0].isdecimal() for _, cells in rows))
+    header = header if len(header) == width else []
+    values = [[cells[column] for _, cells in rows] for column in range(width)]
+    tagged = [column for column in range(1, width) if _are_entity_tags(values[column])]
+    ids = [column for column in range(width) if width > 2 and column not in tagged and _is_id(blocks, column)]
+    numbers = [column for column in range(width) if all(map(str.isdecimal, values[column]))]
+    candidates = [column for column, name in enumerate(header) if key(name) in WORD_NAMES]
+    word = next(iter(candidates or [column for column in range(width - 1) if column not in ids + numbers]), 0)
+    counter = next((column for column in numbers if column < word and _is_counter(rows, column)), None)
+    # Between words and tags stand parts of speech, and where blank lines part the sentences, nothing after them does.
+    last = tagged[-1] if tagged and len(blocks) == 1 else width
+    ids = [column for column in ids if column != counter and not word <= column <= last]
+    tagged = [column for column in tagged if column > word]
     if chosen is not None:
         if not word + 1 < chosen <= width:
             raise BertologyError(
                 f"{path} has {width} columns, with words in {word + 1}, so tags cannot be in {chosen}."
             )
-        return word, chosen - 1
-    if width == 1:
-        return word, None
-    tagged = [
-        column
-        for column in range(word + 1, width)
-        if 2 * sum(bool(BIO_TAG.fullmatch(cells[column])) for _, cells in rows) > len(rows)
-    ]
-    if not tagged:
-        raise BertologyError(f"{path}:{rows[0][0]}: no column holds tags such as O, B-PER and I-PER.")
+        return _Columns(word, chosen - 1, {}, ids, counter)
     # CoNLL-2003 puts chunks before its entities; numbered layouts put nested entities after theirs.
-    column = tagged[0] if word else tagged[-1]
-    if len(tagged) > 1:
-        notify(f"{path} has {len(tagged)} columns of tags, and column {column + 1} was read.")
-    return word, column
+    tag = None if not tagged else tagged[0] if word == 1 else tagged[-1]
+    if tag is not None and len(tagged) > 1:
+        notify(f"{path} has {len(tagged)} columns of tags, and column {tag + 1} was read.")
+    others = [column for column in range(word + 1, width) if column != tag and column not in ids]
+    own = {column: label_name(header[column]) for column in others if header}
+    if tag is None and width > 1:
+        if not (any_labels and others and (len(blocks) > 1 or ids or counter is not None)):
+            raise BertologyError(
+                f"{path}:{rows[0][0]}: no column holds tags such as O, B-PER and I-PER. {OTHER_LAYOUTS}"
+            )
+        if len(others) > 1 and not header:
+            raise BertologyError(
+                f"{path}:{rows[0][0]}: the labels could be in column {' or '.join(str(at + 1) for at in others)}. "
+                f"Give the file a header, or use --column words={word + 1} --column tags=NUMBER."
+            )
+        own = own or {others[0]: "tags"}
+    return _Columns(word, tag, own, ids, counter)
 
 
-def bio_sentences(path: Path, tag_column: int | None = None) -> list[Sentence]:
-    blocks = _blocks(path)
-    word, tag = _layout(blocks, path, tag_column)
+def _sentences(blocks: _Blocks, columns: _Columns) -> Iterator[tuple[str, _Rows]]:
+    """A sentence ends at a blank line, where an id changes, and where the words' numbers start again."""
+    for document, rows in blocks:
+        sentence = [rows[0]]
+        for (_, before), row in pairwise(rows):
+            again = columns.counter is not None and row[1][columns.counter] == rows[0][1][columns.counter]
+            if again or any(row[1][column] != before[column] for column in columns.ids):
+                yield document, sentence
+                sentence = []
+            sentence.append(row)
+        yield document, sentence
+
+
+def bio_sentences(path: Path, tag_column: int | None = None, *, any_labels: bool = True) -> Found[Sentence]:
+    """Without `any_labels`, a file with labels must have entity tags among them."""
+    header, blocks = _blocks(path)
+    word, tag, own, ids, _ = layout = _layout(header, blocks, path, tag_column, any_labels=any_labels)
     sentences, rewritten = [], []
     types: dict[str, str] = {}
-    for document, rows in blocks:
+    for document, rows in _sentences(blocks, layout):
         for line, cells in rows:
             if not cells[word]:
                 raise BertologyError(f"{path}:{line}: the word is missing.")
@@ -120,7 +217,7 @@ def bio_sentences(path: Path, tag_column: int | None = None) -> list[Sentence]:
                 types.setdefault(cells[tag][2:], f"{path}:{line}")
         source, words = f"{path}:{rows[0][0]}", tuple(cells[word] for _, cells in rows)
         check_text(" ".join(words), source)
-        columns = {}
+        columns = {name: tuple(cells[at] for _, cells in rows) for at, name in own.items()}
         if tag is not None:
             tags = tuple(cells[tag] for _, cells in rows)
             columns["bio"] = as_iob2(tags)
@@ -133,4 +230,7 @@ def bio_sentences(path: Path, tag_column: int | None = None) -> list[Sentence]:
             f"The tags of {len(rewritten)} sentences were rewritten so that every entity starts with B- and goes on "
             f"with I-, the first at {rewritten[0]}."
         )
-    return sentences
+    used = {**dict.fromkeys(ids[-1:], "sentence"), word: "words", **own, **({} if tag is None else {tag: "bio"})}
+    names = [f"column {at + 1}" for at in range(len(blocks[0][1][0][1]))]
+    unread = [name for at, name in enumerate(names) if at not in used]
+    return Found("a word a line", sentences, {role: names[at] for at, role in used.items()}, unread)

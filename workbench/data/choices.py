@@ -1,4 +1,4 @@
-"""Multiple choice: SWAG (Zellers et al. 2018) in both layouts, CODAH (Chen et al. 2019), and tables like them."""
+"""Multiple choice: SWAG (Zellers et al. 2018) in both its layouts, and tables like it."""
 
 import re
 from collections.abc import Iterator
@@ -10,12 +10,13 @@ from bertology.workbench.data.examples import ID_NAMES
 from bertology.workbench.data.roles import Roles, flag
 from bertology.workbench.data.tables import Row, key
 
-_CONTEXT_NAMES = ("sent1", "context", "prompt", "question", "startphrase", "text")
+_CONTEXT_NAMES = ("sent1", "context", "prompt", "question", "startphrase", "text", "ctx")
 _STEMS = ("ending", "choice", "option")
 
 
 def _label(row: Row, column: int, count: int, first: int = 0) -> int:
-    label = row.integer(column)
+    written = row.text(column)
+    label = first + ord(written) - ord("A") if re.fullmatch("[A-Z]", written) else row.integer(column)
     if not first <= label < first + count:
         raise BertologyError(f"{row.source}: the label is {label}, but the choices are {first} to {first + count - 1}.")
     return label - first
@@ -33,23 +34,16 @@ def _endings(roles: Roles) -> tuple[list[int], int]:
 
 
 def _from_table(roles: Roles) -> Iterator[MultipleChoice]:
-    table, first = roles.table, 0
-    opening = listed = gold = identifier = None
-    label: int | None
-    if not table.has_header and len(table.columns) == 7:  # CODAH
-        context, *endings, label = (roles.take(str(at), at) for at in range(1, 7))
-    else:
-        context, endings = roles.require("context"), []
-        opening, gold, label, identifier = map(roles.find, ("opening", "gold", "label", "id"))
-        if "choices" in roles.chosen or any(map(table.holds_lists, range(len(table.columns)))):
-            listed = roles.find("choices")
-        if gold is not None:
-            # The fourth distractor is often empty, and the benchmark has four choices.
-            endings = [gold, *(table.require(f"distractor-{number}") for number in range(3))]
-        elif listed is None:
-            endings, first = _endings(roles)
-        if label is not None and not any(row.optional(label) not in ("", "-1") for row in table.rows):
-            label = None
+    table, first, context, endings = roles.table, 0, roles.require("context"), []
+    opening, gold, identifier = map(roles.find, ("opening", "gold", "id"))
+    label, listed = roles.find_label(), None
+    if "choices" in roles.chosen or any(map(table.holds_lists, range(len(table.columns)))):
+        listed = roles.find("choices")
+    if gold is not None:
+        # The fourth distractor is often empty, and the benchmark has four choices.
+        endings = [gold, *(roles.take(name, table.require(name)) for name in map("distractor-{}".format, range(3)))]
+    elif listed is None:
+        endings, first = _endings(roles)
     for row, extra in roles.rows():
         cells = row if listed is None else row.entries(listed)
         choices = tuple(
@@ -62,6 +56,7 @@ def _from_table(roles: Roles) -> Iterator[MultipleChoice]:
 
 
 CHOICES = Kind(
+    noun="multiple-choice questions",
     expects="A list for this task takes MultipleChoice records or dicts",
     roles={
         "context": _CONTEXT_NAMES,

@@ -3,16 +3,18 @@
 import html
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from bertology.model.errors import BertologyError, notify
 from bertology.model.records import Document, Example, Sentence
+from bertology.workbench.data.accounts import Found
 from bertology.workbench.data.bio import bio_sentences, is_bio
 from bertology.workbench.data.conllu import is_conllu, stream_conllu
 from bertology.workbench.data.data import Columns, Data, DataLike, Kind
 from bertology.workbench.data.examples import KNOWN_NAMES, TEXT_NAMES, text_columns
-from bertology.workbench.data.layouts import looks_like_table
+from bertology.workbench.data.formats import check_format, looks_like_table
+from bertology.workbench.data.layouts.wiki import WIKI_KEYS, unescaped
 from bertology.workbench.data.roles import Roles
 from bertology.workbench.data.structured import is_json, is_json_lines, read_json_lines
 from bertology.workbench.data.tables import key
@@ -34,6 +36,12 @@ def _plain(path: Path) -> Iterator[_Line]:
             document = number
 
 
+def _without_ends(path: Path) -> Iterator[_Line]:
+    notify("The <eos> at the end of each line was left out, and <unk> was read as [UNK].")
+    for document, title, number, line in _plain(path):
+        yield (document, title, number, line.strip().removesuffix("<eos>").replace("<unk>", "[UNK]"))
+
+
 def _wikiextractor(path: Path) -> Iterator[_Line]:
     opened, title, at_start, has_text = 0, "", False, False
     for number, stored in read_lines(path, whole=False):
@@ -52,7 +60,7 @@ def _wikiextractor(path: Path) -> Iterator[_Line]:
         elif line:
             if not (at_start and html.unescape(line) == title):
                 has_text = True
-                yield opened, title, number, line
+                yield opened, title, number, unescaped(line)
             at_start = False
     if opened:
         notify(f"{path}:{opened}: the last <doc> has no </doc>, so the file may be cut short.")
@@ -82,6 +90,7 @@ def _json_lines(path: Path, text_column: str | None) -> Iterator[_Line]:
             )
         names = [name]
         text = check_characters(fields[name] or "", f"{path}:{item.line}")
+        text = unescaped(text) if fields.keys() >= {*WIKI_KEYS} else text
         empty += not text.strip()
         yield from ((item.line, str(fields.get("title") or ""), item.line, line) for line in text.split("\n"))
     if empty:
@@ -128,15 +137,25 @@ def _group(found: Iterable[_Line], path: Path) -> Iterator[Document]:
             yield Document(tuple(lines), compose(title), f"{path}:{start}")
 
 
-def running_text(path: Path) -> Iterator[_Line]:
-    if is_conllu(path):
-        return _annotated(stream_conllu(path, whole=False))
-    if is_bio(path):
-        return _annotated((sentence, sentence.text) for sentence in bio_sentences(path))
-    first = next(iter(first_lines(path)), "").strip()
-    if first.startswith("<doc "):
-        return _wikiextractor(path)
-    return _wikitext(path) if re.fullmatch("= .* =", first) else _plain(path)
+def _starts(pattern: str) -> Callable[[Path], bool]:
+    return lambda path: any(re.fullmatch(pattern, line.strip()) for line in first_lines(path)[:1])
+
+
+# By name: how a file of running text is told, and how it is read. The first that fits is taken.
+_RUNNING_TEXT: dict[str, tuple[Callable[[Path], bool], Callable[[Path], Iterator[_Line]]]] = {
+    "CoNLL-U": (is_conllu, lambda path: _annotated(stream_conllu(path, whole=False))),
+    "a word a line": (is_bio, lambda path: _annotated((one, one.text) for one in bio_sentences(path))),
+    "WikiExtractor's output": (_starts("<doc .*"), _wikiextractor),
+    "WikiText": (_starts("= .* ="), _wikitext),
+    "lines that end in <eos>": (_starts(".*<eos>"), _without_ends),
+    "lines of text": (lambda path: True, _plain),
+}
+
+
+def running_text(path: Path) -> tuple[str, Iterator[_Line]]:
+    """The name of a file's layout, and its lines."""
+    check_format(path)
+    return next((name, read(path)) for name, (fits, read) in _RUNNING_TEXT.items() if fits(path))
 
 
 def is_prose(path: Path) -> bool:
@@ -144,10 +163,14 @@ def is_prose(path: Path) -> bool:
     return not looks_like_table(path, KNOWN_NAMES)
 
 
-def _from_file(path: Path, chosen: Mapping[str, str]) -> Iterator[Document] | None:
+def _from_file(path: Path, chosen: Mapping[str, str]) -> Found[Document] | None:
     if suffix(path) not in (".xlsx", ".xls", ".parquet") and is_json(path) and is_json_lines(path):
-        return None if "pair" in chosen else _group(_json_lines(path, chosen.get("text")), path)
-    return _group(running_text(path), path) if is_prose(path) else None
+        lines = _json_lines(path, chosen.get("text"))
+        return None if "pair" in chosen else Found("JSON Lines", _group(lines, path), chosen)
+    if not is_prose(path):
+        return None
+    layout, lines = running_text(path)
+    return Found(layout, _group(lines, path))
 
 
 def _from_item(item: object) -> Document | None:
@@ -159,6 +182,7 @@ def _from_item(item: object) -> Document | None:
 
 
 DOCUMENTS = Kind(
+    noun="documents",
     expects="A corpus in a list takes texts, dicts or Document records",
     roles={"text": TEXT_NAMES, "pair": ("pair", "text_pair")},
     from_table=_table,

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import count, groupby, islice
+from itertools import chain, count, groupby, islice
 from pathlib import Path
 from typing import Any, Generic, Literal, Protocol, TypeAlias, TypeVar
 
@@ -16,8 +16,11 @@ from pandas.api.types import is_list_like
 
 from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.fingerprints import spelled
-from bertology.workbench.data.layouts import looks_like_table
-from bertology.workbench.data.roles import Roles
+from bertology.workbench.data.accounts import Found, accounts_of, give_account
+from bertology.workbench.data.arrow import class_names
+from bertology.workbench.data.formats import looks_like_table, read_rows
+from bertology.workbench.data.layouts import Layout, layouts_for
+from bertology.workbench.data.roles import Roles, flag
 from bertology.workbench.data.sources import (
     Source,
     data_hash,
@@ -28,7 +31,7 @@ from bertology.workbench.data.sources import (
     names_data,
     names_data_set,
 )
-from bertology.workbench.data.tables import CLASS_NAMES, TABLE_SUFFIXES, Table, from_dicts, from_frame, read_table
+from bertology.workbench.data.tables import CLASS_NAMES, TABLE_SUFFIXES, Table, from_dicts, from_frame
 
 R = TypeVar("R")
 
@@ -53,6 +56,7 @@ _AT_ONCE = 512  # dicts of a generator
 class Kind(Generic[R]):
     """One kind of record, and how to get it from a table, from a file with a layout of its own, and from a list."""
 
+    noun: str = "items"  # what the records are called, also in the table of layouts
     expects: str  # says what a list may hold
     roles: Mapping[str, Sequence[str]]  # with the usual names of each one's column
     from_table: Callable[[Roles], Iterable[R]]
@@ -66,6 +70,10 @@ class Kind(Generic[R]):
     @property
     def names(self) -> list[str]:
         return [*self.header, *(name for names in self.roles.values() for name in names)]
+
+    @property
+    def layouts(self) -> list[Layout]:
+        return layouts_for(self.noun)
 
 
 def chosen_columns(columns: Columns | None, **named: Any) -> dict[str, str]:
@@ -85,13 +93,20 @@ def instances(kind: type[R]) -> Callable[[Any], R | None]:
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """`split` is the part that a bare catalogue name, or a folder of parts, stands for. `kept` is as in `Roles`."""
+    """`split` is the part that a bare catalogue name, or a folder of parts, stands for.
+
+    `kept` and `unlabelled` are as in `Roles`. `pair_order` makes minimal pairs of alternating lines, and `numbered`
+    reads classes as numbers where the table has names for them.
+    """
 
     given: Any
     columns: Mapping[str, str] = field(default_factory=dict)
     split: str | None = None
     strings: Strings = "unless names"
     kept: tuple[str, ...] = ()
+    unlabelled: str | int | None = None
+    pair_order: str | None = None
+    numbered: bool = False
     _peeked: dict[Path, Table] = field(default_factory=dict, repr=False)  # so that a file is not parsed twice
 
     @classmethod
@@ -107,9 +122,12 @@ class Data:
             raise BertologyError(f"{_FORMS}, not {given!r:.60}.")
         return cls(given.tolist() if isinstance(given, pd.Series | np.ndarray) else given, chosen, split)
 
-    def choosing(self, columns: Mapping[str, str]) -> "Data":
-        """The same data with other roles."""
-        other = replace(self, columns=columns)
+    def choosing(self, columns: Mapping[str, str] | None = None, **settings: Any) -> "Data":
+        """The same data with other roles, or with those of the settings that are not None."""
+        changes = {name: value for name, value in {"columns": columns, **settings}.items() if value is not None}
+        if not changes:
+            return self
+        other = replace(self, **changes)
         vars(other)["_parts"] = self._parts  # a generator can be read only once
         return other
 
@@ -120,19 +138,20 @@ class Data:
         if once and isinstance(self.given, Iterator):
             return (record for chunk in _chunks(self.given) for record in replace(self, given=chunk).read(kind))
         parts = self._opened(kind)  # now, so that a wrong path fails before the first record is asked for
-        return (record for part in parts for record in self._records(kind, part))
+        return self._accounted(kind, parts)
 
     def files(self, kind: Kind[Any]) -> list[Path]:
         return [part for part in self._opened(kind) if isinstance(part, Path)]
 
     def first_table(self, kind: Kind[Any]) -> Roles | None:
         """For telling kinds apart by their columns."""
+        names = [*kind.names, *(name for layout in kind.layouts for name in layout.marks)]
         for part in self._opened(replace(kind, suffixes=None)):
-            if isinstance(part, Table) or (isinstance(part, Path) and looks_like_table(part, kind.names)):
-                roles = self._roles(kind, part)
-                if isinstance(part, Path) and roles.table.has_header and not roles.table.header_in_doubt:
-                    self._peeked[part] = roles.table
-                return roles
+            if isinstance(part, Table) or (isinstance(part, Path) and looks_like_table(part, names)):
+                table = self._table(kind, part)
+                if isinstance(part, Path) and table.has_header and not table.header_in_doubt:
+                    self._peeked[part] = table
+                return self._roles(kind, table)[1]
         return None
 
     @property
@@ -235,29 +254,71 @@ class Data:
             return None
         return from_dicts([dict(zip(fields or count(1), item, strict=False)) for item in items])
 
-    def _roles(self, kind: Kind[Any], part: Path | Table) -> Roles:
+    def _table(self, kind: Kind[Any], part: Path | Table) -> Table:
         if isinstance(part, Table):
-            table = part if kind.numbered else part.with_class_names()
-        else:
-            names = (*kind.names, *self.columns.values())
-            table = self._peeked.pop(part) if part in self._peeked else read_table(part, names)
+            return part
+        if part in self._peeked:
+            return self._peeked.pop(part)
+        return read_rows(part, (*kind.names, *self.columns.values()), [layout.marks for layout in kind.layouts])
+
+    def _roles(self, kind: Kind[Any], table: Table) -> tuple[Layout | None, Roles]:
+        """The table's layout if it has a known one, and the roles of the table that this makes of it."""
         if not table.rows:
             raise BertologyError(f"{table.source} has no rows of data.")
-        return Roles(table, kind.roles, self.columns, self.kept, kind.ignored)
+        table, chosen = table if kind.numbered or self.numbered else table.with_class_names(), self.columns
+        layout = next((one for one in kind.layouts if one.is_of(table) and not one.is_overruled(table, chosen)), None)
+        if layout:
+            table = layout.converted(table)
+            given = {role: name for role, name in layout.roles.items() if role in kind.roles and name in table.columns}
+            chosen = {role: name for role, name in given.items() if name not in chosen.values()} | dict(chosen)
+        return layout, Roles(table, kind.roles, chosen, self.kept, kind.ignored, self.unlabelled)
 
-    def _records(self, kind: Kind[R], part: Path | Table | list[Any]) -> Iterator[R]:
-        if isinstance(part, list):
-            if self.columns:
-                name = next(iter(self.columns.values()))
-                notify(f"A list of texts, tuples or records has no column {name!r}, and was read as it is.")
-            for item in part:
-                if (record := kind.from_item(item)) is None:
-                    raise BertologyError(f"{kind.expects}, not {item!r:.60}.")
-                yield record
-        elif isinstance(part, Path) and (own := kind.from_file(part, self.columns)) is not None:
-            yield from own
-        else:
-            yield from kind.from_table(self._roles(kind, part))
+    def _found(self, kind: Kind[R], part: Path | Table) -> Found[R]:
+        if isinstance(part, Path) and (own := kind.from_file(part, self.columns)) is not None:
+            return own if isinstance(own, Found) else Found("lines of text", own)
+        table = self._table(kind, part)
+        layout, roles = self._roles(kind, table)
+        if layout and layout.refusal:
+            how = f"To read it all the same, use {flag('text')}."
+            raise BertologyError(f"{table.source} is in the layout of {layout.name}, where {layout.refusal} {how}")
+        if layout and layout.note:
+            notify(layout.note)
+        records = iter(kind.from_table(roles))
+        first = list(islice(records, 1))  # by now the reader has looked for its roles
+        name = layout.name if layout else "a table"
+        unread = [column for column in roles.unread if not (layout and column in layout.marks)]
+        return Found(name, chain(first, records), roles.taken, unread, len(table.rows))
+
+    def _listed(self, kind: Kind[R], items: list[Any]) -> Iterator[R]:
+        if self.columns:
+            name = next(iter(self.columns.values()))
+            notify(f"A list of texts, tuples or records has no column {name!r}, and was read as it is.")
+        for item in items:
+            if (record := kind.from_item(item)) is None:
+                raise BertologyError(f"{kind.expects}, not {item!r:.60}.")
+            yield record
+
+    def _accounted(self, kind: Kind[R], parts: list[Path | Table | list[Any]]) -> Iterator[R]:
+        """The records. When the last is read, or no more are wanted, it says how."""
+        read: list[tuple[Path | str, Found[object], int]] = []
+        whole = True
+        try:
+            for part in parts:
+                if isinstance(part, list):
+                    yield from self._listed(kind, part)
+                    continue
+                found, count = self._found(kind, part), 0
+                try:
+                    for record in found:
+                        count += 1
+                        yield record
+                finally:
+                    name = part if isinstance(part, Path) else part.source.replace("The", "the")
+                    read.append((name, replace(found, records=()), count))
+        except GeneratorExit:
+            whole = False
+        for line in accounts_of(read, kind.noun, whole=whole):
+            give_account(line)
 
 
 DataLike: TypeAlias = Source | pd.DataFrame | HasPandas | Iterable[Any] | Data
@@ -266,6 +327,8 @@ DataLike: TypeAlias = Source | pd.DataFrame | HasPandas | Iterable[Any] | Data
 def _to_pandas(given: Any) -> Any:
     """A Hugging Face dataset holds its classes as numbers, and their names beside them."""
     frame = given.to_pandas()
+    if isinstance(frame, pd.DataFrame) and (in_metadata := class_names(getattr(given, "schema", None))):
+        frame.attrs[CLASS_NAMES] = in_metadata
     if isinstance(features := getattr(given, "features", None), Mapping) and isinstance(frame, pd.DataFrame):
         names = {column: getattr(getattr(kind, "feature", kind), "names", None) for column, kind in features.items()}
         frame.attrs[CLASS_NAMES] = {column: found for column, found in names.items() if found}

@@ -8,9 +8,10 @@ from typing import Literal
 from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.records import Example
 from bertology.model.storage import expand_home
+from bertology.workbench.data.accounts import Found, accounts_of, give_account
 from bertology.workbench.data.data import Columns, Data, DataLike, Kind, instances
-from bertology.workbench.data.labels import Written, check_spelling, read_labels
-from bertology.workbench.data.roles import Roles
+from bertology.workbench.data.labels import Written, check_spelling, is_number, read_labels
+from bertology.workbench.data.roles import Roles, flag
 from bertology.workbench.data.sources import Source, gather
 from bertology.workbench.data.tables import TABLE_SUFFIXES, key, read_table
 from bertology.workbench.data.text import first_lines, suffix
@@ -28,6 +29,8 @@ _PAIR_NAMES = (
     ("question1", "question2"),
     ("question", "sentence"),
     ("#1 String", "#2 String"),
+    ("query", "passage"),
+    ("claim", "evidence"),
 )
 _LABEL_NAMES = (
     *("label", "gold_label", "labels", "class", "target", "category", "sentiment", "is_duplicate", "quality"),
@@ -45,7 +48,11 @@ def text_columns(roles: Roles) -> tuple[int, int | None]:
         first, partner = map(roles.table.find, names)
         if first is not None and partner is not None and second in (None, partner):
             return roles.take("text", first), roles.take("pair", partner)
-    return roles.require("text"), second
+    text, table = roles.require("text"), roles.table
+    may_be_id = "text" not in roles.chosen and key(table.columns[text]) in ("sentence", "document")
+    if may_be_id and all(is_number(str(row.cells[text]).strip()) for row in table.rows[:50]):
+        raise table.missing("of texts", f"{table.columns[text]!r} holds numbers. Name another with {flag('text')}.")
+    return text, second
 
 
 def has_text(roles: Roles) -> bool:
@@ -54,6 +61,17 @@ def has_text(roles: Roles) -> bool:
 
 def as_example(item: object) -> Example | None:
     return Example(item) if isinstance(item, str) else item if isinstance(item, Example) else None
+
+
+EXAMPLES: Kind[Example] = Kind(
+    noun="examples",
+    expects="A list for this task takes Example records or dicts",
+    roles=EXAMPLE_ROLES,
+    from_table=lambda roles: (),  # `read_examples` gives its own, since it judges the labels of all tables together
+    from_item=instances(Example),
+    suffixes=(*TABLE_SUFFIXES, ".txt"),
+    header=KNOWN_NAMES,
+)
 
 
 def read_examples(
@@ -66,11 +84,13 @@ def read_examples(
     labelled: bool | None = True,
     split: str | None = None,
     columns: Columns | None = None,
+    unlabelled: str | int | None = None,
 ) -> list[Example]:
     """Texts or pairs from a table. Columns with usual names are found; others are given by name or number from 1.
 
     `kind="auto"` reads the labels as a number if they hold fractions or are headed `score`, `similarity` or `value`.
-    `labelled=None` reads labels if the table has them, and `False` ignores them.
+    `labelled=None` reads labels if the table has them, and `False` ignores them. Rows whose label is `unlabelled`,
+    or empty, are left out if that is given.
     """
     check_choice("kind of label", kind, ("auto", "classes", "number"))
     examples: list[Example] = []
@@ -80,10 +100,8 @@ def read_examples(
     def from_table(roles: Roles) -> Iterator[Example]:
         nonlocal name
         table, (text, pair) = roles.table, text_columns(roles)
-        label = None if labelled is False else roles.require("label") if labelled else roles.find("label")
+        label = None if labelled is False else roles.find_label(required=bool(labelled))
         listed = label is not None and table.holds_lists(label)
-        if label is not None and not (labelled or listed or any(row.optional(label) for row in table.rows)):
-            label = None
         if examples and (examples[0].pair is None) != (pair is None):
             raise BertologyError(f"{table.source} and {examples[0].source}: one has pairs, the other single texts.")
         identifier = roles.find("id")
@@ -97,15 +115,10 @@ def read_examples(
             notify(f"{table.rows[-1].source} looks like a row of totals, and was read as an example.")
 
     data = Data.of(sources, columns, split, text=text_column, pair=pair_column, label=label_column)
-    layout = Kind(
-        expects="A list for this task takes Example records or dicts" + ", or texts" * (not labelled),
-        roles=EXAMPLE_ROLES,
-        from_table=from_table,
-        from_item=instances(Example) if labelled else as_example,
-        suffixes=(*TABLE_SUFFIXES, ".txt"),
-        header=KNOWN_NAMES,
-    )
-    for example in data.read(layout):
+    layout = replace(EXAMPLES, from_table=from_table)
+    if not labelled:
+        layout = replace(layout, expects=f"{layout.expects}, or texts", from_item=as_example)
+    for example in data.choosing(unlabelled=unlabelled).read(layout):
         examples.append(example)  # one at a time, since `from_table` counts them
     for index, value in zip(labels, read_labels(list(labels.values()), kind, name), strict=True):
         examples[index] = replace(examples[index], label=value)
@@ -129,9 +142,11 @@ def read_senteval(source: Source) -> dict[str, list[Example]]:
         last = len(table.columns) - 1
         if last > 2:
             notify(f"{path} has {last + 1} columns, and the last was read as the sentence.")
+        read = Found("SentEval", (), {"part": "column 1", "label": "column 2", "text": f"column {last + 1}"})
         for row in table.rows:
             if last < 2 or row.text(0) not in _SENTEVAL_PARTS:
                 raise BertologyError(f"{row.source}: expected tr, va or te, then a class and a sentence.")
             parts[_SENTEVAL_PARTS[row.text(0)]].append(Example(row.text(last), label=row.text(1), source=row.source))
+        give_account(*accounts_of([(path, read, len(table.rows))], "examples", whole=True))
     check_spelling((str(example.label), example.source) for part in parts.values() for example in part)
     return parts

@@ -21,7 +21,7 @@ _COLUMNS = {
     "qqp": ("question1", "question2", "is_duplicate|label"),
     "mnli": ("sentence1|premise", "sentence2|hypothesis", "gold_label|label"),
     "qnli": ("question", "sentence", "label"),
-    "rte": ("sentence1", "sentence2", "label"),
+    "rte": ("sentence1|premise", "sentence2|hypothesis", "label"),
     "wnli": ("sentence1", "sentence2", "label"),
 }
 
@@ -35,19 +35,11 @@ def _class(row: Row, column: int, task: str) -> str:
 
 
 def _examples(task: str, roles: Roles) -> list[Example]:
-    table, layout = roles.table, TASKS[task]
-    label: int | None
-    if task == "cola" and not table.has_header and len(table.columns) == 4 and not roles.chosen:
-        text, pair, label = roles.take("text", 3), None, roles.take("label", 1)
-    else:
-        hint = f"Is this a file of {task}?"
-        text = roles.require("text", hint)
-        pair = roles.require("pair", hint) if _COLUMNS[task][1] else None
-        label = roles.find("label")
-    rows = table.rows
-    if label is not None and all(row.optional(label) in ("", "-1", "-1.0") for row in rows):
-        notify(f"{table.source}: the column {table.columns[label]!r} holds no labels.")
-        label = None  # how the Hub's test files say that they have no labels
+    layout, hint = TASKS[task], f"Is this a file of {task}?"
+    text = roles.require("text", hint)
+    pair = roles.require("pair", hint) if _COLUMNS[task][1] else None
+    label = roles.find_label()
+    table, rows = roles.table, roles.table.rows
     if label is not None and task == "mnli" and (undecided := [row for row in rows if row.optional(label) == "-"]):
         notify(f"{len(undecided)} pairs with no agreed label ('-') were left out, the first at {undecided[0].source}.")
         rows = [row for row in rows if row.optional(label) != "-"]
@@ -81,6 +73,7 @@ def read_glue(
     check_choice("GLUE task", task, GLUE_TASKS)
     named = zip(("text", "pair", "label"), _COLUMNS[task], strict=True)
     kind = Kind(
+        noun="examples",
         expects=f"The task {task} takes Example records or dicts",
         roles={**{role: names.split("|") for role, names in named if names}, "id": ID_NAMES},
         from_table=partial(_examples, task),

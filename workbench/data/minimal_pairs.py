@@ -1,22 +1,40 @@
-"""An acceptable and an unacceptable sentence a row."""
+"""An acceptable and an unacceptable sentence: in a row of a table, or on two lines in turn."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal, cast
 
-from bertology.model.errors import notify
+from bertology.model.errors import BertologyError, check_choice, notify
+from bertology.model.records import Example
 from bertology.probes.records import MinimalPair
+from bertology.workbench.data.accounts import Found
+from bertology.workbench.data.corpus import is_prose
 from bertology.workbench.data.data import Columns, Data, DataLike, Kind
+from bertology.workbench.data.formats import looks_like_table
 from bertology.workbench.data.labels import check_spelling
+from bertology.workbench.data.layouts.stimuli import are_minimal, likeness
 from bertology.workbench.data.roles import Roles
-from bertology.workbench.data.text import compose
+from bertology.workbench.data.tables import name_of
+from bertology.workbench.data.texts import TEXTS
+
+PAIR_ORDERS = ("good-first", "bad-first")
+ALTERNATING = (
+    "If good and bad sentences alternate, say which comes first: --pairs bad-first or good-first (pair_order=)."
+)
 
 
 def _from_table(roles: Roles) -> Iterator[MinimalPair]:
-    good, bad = roles.require("good"), roles.require("bad")
-    paradigm, phenomenon = roles.find("paradigm"), roles.find("phenomenon")
-    file = compose(roles.table.path.name.partition(".")[0]) if roles.table.path else ""
+    good, bad = roles.require("good", ALTERNATING), roles.require("bad")
+    paradigm, phenomenon, file = roles.find("paradigm"), roles.find("phenomenon"), name_of(roles.table.path)
     for row, extra in roles.rows():
         name = row.optional(paradigm) or file
         yield MinimalPair(row.text(good), row.text(bad), name, row.optional(phenomenon) or name, row.source, extra)
+
+
+def _from_file(path: Path, chosen: Mapping[str, str]) -> None:
+    if not chosen and is_prose(path) and not looks_like_table(path, MINIMAL_PAIRS.names):
+        raise BertologyError(f"{path} has lines of text, not columns of good and bad sentences. {ALTERNATING}")
 
 
 def _from_item(item: object) -> MinimalPair | None:
@@ -25,7 +43,8 @@ def _from_item(item: object) -> MinimalPair | None:
     return item if isinstance(item, MinimalPair) else None
 
 
-MINIMAL_PAIRS = Kind(
+MINIMAL_PAIRS: Kind[MinimalPair] = Kind(
+    noun="minimal pairs",
     expects="A minimal pair is a good and a bad sentence",
     roles={
         "good": ("good", "sentence_good", "good_sentence", "grammatical", "acceptable", "correct"),
@@ -35,6 +54,7 @@ MINIMAL_PAIRS = Kind(
     },
     from_table=_from_table,
     from_item=_from_item,
+    from_file=_from_file,
     ignored="(one|two)_prefix_.*",  # BLiMP's, for left-to-right models
 )
 
@@ -42,10 +62,46 @@ MINIMAL_PAIRS = Kind(
 def is_minimal_pairs(sources: DataLike) -> bool:
     """Whether the data is such records, or its first table has a column of good sentences and one of bad."""
     data = Data.of(sources)
-    if data.columns.keys() & {"good", "bad"} or _from_item(data.first_item):
+    if data.pair_order or data.columns.keys() & {"good", "bad"} or _from_item(data.first_item):
         return True
     roles = data.first_table(MINIMAL_PAIRS)
     return roles is not None and roles.has("good") and roles.has("bad")
+
+
+def seem_to_alternate(texts: Sequence[str]) -> bool:
+    """Whether each text at an even place is a variant of the next, and more so than of the one before."""
+    pairs, across = (list(zip(texts[at::2], texts[at + 1 :: 2], strict=False)) for at in (0, 1))
+    return len(texts) > 3 and are_minimal(pairs) and likeness(pairs) > likeness(across)
+
+
+def _in_turn(texts: Iterable[Example], order: str, name: str) -> list[MinimalPair]:
+    lines = list(texts)
+    if len(lines) % 2:
+        raise BertologyError(f"{lines[-1].source}: this sentence has no partner. There are {len(lines)} in all.")
+    if len(lines) > 3 and not seem_to_alternate([line.text for line in lines[:101]]):
+        notify(f"{lines[0].source or 'The data'}: the sentences were paired in turn, but the pairs are not much alike.")
+    both = zip(lines[::2], lines[1::2], strict=True)
+    ordered = (two if order == "good-first" else two[::-1] for two in both)
+    return [MinimalPair(good.text, bad.text, name, name, good.source, good.extra) for good, bad in ordered]
+
+
+def _alternating(data: Data, order: str) -> list[MinimalPair]:
+    """Zorro (Huebner et al. 2021) has the bad sentence first, and nothing in its files says so."""
+    check_choice("order of pairs", order, PAIR_ORDERS)
+    if is_minimal_pairs(data.choosing(pair_order="")):
+        raise BertologyError(f"--pairs {order} is for alternating sentences. This data says itself which are good.")
+    if data.first_item is not None:
+        return _in_turn(data.read(TEXTS), order, "")
+
+    def from_file(path: Path, chosen: Mapping[str, str]) -> Found[MinimalPair] | None:
+        lines = TEXTS.from_file(path, chosen)
+        return None if lines is None else Found(f"alternating lines, {order}", _in_turn(lines, order, name_of(path)))
+
+    def from_table(roles: Roles) -> list[MinimalPair]:
+        return _in_turn(TEXTS.from_table(roles), order, name_of(roles.table.path))
+
+    texts = cast(Kind[Any], TEXTS)
+    return list(data.read(replace(texts, noun="pairs", from_file=from_file, from_table=from_table)))
 
 
 def read_minimal_pairs(
@@ -55,12 +111,16 @@ def read_minimal_pairs(
     bad_column: str | None = None,
     split: str | None = None,
     columns: Columns | None = None,
+    pair_order: Literal["good-first", "bad-first"] | None = None,
 ) -> list[MinimalPair]:
-    """BLiMP's files (Warstadt et al. 2020), or a table with the columns `good` and `bad`.
+    """A table with the columns `good` and `bad`, or a known layout such as BLiMP's (Warstadt et al. 2020).
 
-    Without a `paradigm` column the paradigm is the file's name, and without `phenomenon` that is the paradigm.
+    With `pair_order`, the sentences are taken two by two. Without a `paradigm` column the paradigm is the file's name,
+    and without `phenomenon` that is the paradigm.
     """
-    pairs = list(Data.of(sources, columns, split, good=good_column, bad=bad_column).read(MINIMAL_PAIRS))
+    data = Data.of(sources, columns, split, good=good_column, bad=bad_column)
+    order = pair_order or data.pair_order
+    pairs = _alternating(data, order) if order else list(data.read(MINIMAL_PAIRS))
     read = [pair for pair in pairs if pair.source]
     check_spelling(((pair.paradigm, pair.source) for pair in read), "paradigms")
     check_spelling(((pair.phenomenon, pair.source) for pair in read), "phenomena")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from bertology.model.errors import BertologyError, notify
 from bertology.model.records import Extra
@@ -14,7 +15,7 @@ class Roles:
     """`usual` has the names by which each role is recognised, and `chosen` what the user said.
 
     Columns that end up with no role travel with their rows, as do those in `kept`. `ignored` is a pattern for the
-    columns that a public layout is known to have besides.
+    columns that a public layout is known to have besides. `unlabelled` is the label that the user says means none.
     """
 
     def __init__(
@@ -24,8 +25,10 @@ class Roles:
         chosen: Mapping[str, str],
         kept: Collection[str] = (),
         ignored: str = "(?!)",
+        unlabelled: str | int | None = None,
     ) -> None:
-        self.table, self.chosen = table, chosen
+        self.table, self.chosen, self._unlabelled = table, chosen, unlabelled
+        self.labels: set[int] = set()  # columns without a role that label words
         self._usual, self._kept = usual, set(map(key, kept))
         self._ignored = {at for at, name in enumerate(table.columns) if re.fullmatch(ignored, name)}
         self._taken: dict[int, str] = {}
@@ -50,6 +53,32 @@ class Roles:
             raise self.table.missing(repr(self._usual[role][0]), how)
         return column
 
+    def find_label(self, role: str = "label", *, required: bool = False) -> int | None:
+        """Rows that are marked as having no label leave the table. None if no row has one."""
+        column, table = self.require(role) if required else self.find(role), self.table
+        if column is None or table.holds_lists(column):
+            return column
+        name, cells = table.columns[column], [_as_whole(row.optional(column)) for row in table.rows]
+        marks = {"", "-1"} if name in table.class_names else set()
+        marks |= set() if self._unlabelled is None else {"", _as_whole(str(self._unlabelled))}
+        if {*cells} <= (marks if required else marks | {"", "-1"}):  # the Hub's test files have -1 throughout
+            if required:
+                raise BertologyError(f"{table.source}: the column {name!r} holds no labels. Only `predict` needs none.")
+            notify(f"{table.source}: the column {name!r} holds no labels.")
+            return None
+        if bare := [row for row, cell in zip(table.rows, cells, strict=True) if cell in marks]:
+            notify(f"{len(bare)} of {len(cells)} rows have no label and were left out, the first at {bare[0].source}.")
+            self.table = replace(
+                table, rows=[row for row, cell in zip(table.rows, cells, strict=True) if cell not in marks]
+            )
+        elif required and not marks and (mark := _doubtful_mark({*cells})):
+            notify(
+                f"{table.source}: {mark} was read as a label, in {cells.count(mark)} of {len(cells)} rows. Data sets "
+                f"also use it for no label. --unlabelled={mark} (unlabelled={mark!r}) leaves those rows out, and "
+                "--unlabelled='' confirms that it is a label."
+            )
+        return column
+
     def take(self, role: str, column: int) -> int:
         """Give a column its role, as a layout without a header does by place."""
         if (other := self._taken.setdefault(column, role)) != role:
@@ -67,6 +96,21 @@ class Roles:
             elif (key(name) in self._kept and key(name) != key(role or "")) or not (role or at in self._ignored):
                 others[name if name and name not in others else f"{name} {at + 1}".strip()] = at
         return ((row, {name: row.value(at) for name, at in others.items()}) for row in self.table.rows)
+
+    @property
+    def taken(self) -> dict[str, str]:
+        """The column of each role."""
+        places = {role: at for at, role in self._taken.items()}
+        named = {role: self._named(places[role]) for role in (*self._usual, *places) if role in places}
+        return named | ({"labels": " and ".join(map(self._named, sorted(self.labels)))} if self.labels else {})
+
+    @property
+    def unread(self) -> list[str]:
+        return [self._named(at) for at in range(len(self.table.columns)) if at not in {*self._taken, *self.labels}]
+
+    def _named(self, column: int) -> str:
+        name = self.table.columns[column]
+        return name if name and self.table.has_header else f"column {column + 1}"
 
     def note_unread(self) -> None:
         free = (at for at in range(len(self.table.columns)) if at not in self._taken and at not in self._ignored)
@@ -86,5 +130,26 @@ class Roles:
         return phrases and (2 * len(set(cells)) > len(cells) or sum(words) > 6 * len(cells))
 
 
+def _as_whole(label: str) -> str:
+    """A spreadsheet or pandas writes -1 as -1.0."""
+    return re.sub(r"(?<=[0-9])[.,]0+$", "", label.strip().replace("−", "-"))
+
+
+def _doubtful_mark(labels: set[str]) -> str | None:
+    """-1 beside 1 alone, or beside other negative numbers, is a class. So is - beside +."""
+    if {label for label in labels if label.startswith("-")} == {"-1"} and labels not in ({"-1", "1"}, {"-1", "+1"}):
+        return "-1"
+    return "-" if "-" in labels and "+" not in labels else None
+
+
 def flag(role: str) -> str:
     return f'columns={{"{role}": NAME}} or --column {role}=NAME'
+
+
+def parse_columns(given: list[str]) -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for entry in given:
+        role, _, name = (part.strip() for part in entry.partition("="))
+        if not (role and name) or columns.setdefault(role, name) != name:
+            raise BertologyError(f"--column takes ROLE=NAME, once for a role, not {entry!r}.")
+    return columns

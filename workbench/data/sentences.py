@@ -1,25 +1,28 @@
 """Words with labels: from CoNLL-U, from BIO columns, or from a table with a sentence or a word a row."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import groupby
+from itertools import accumulate, groupby
 from pathlib import Path
 
 import numpy as np
 
 from bertology.model.errors import BertologyError
 from bertology.model.records import NO_LABEL, Extra, Sentence
-from bertology.workbench.data.bio import BIO_TAG, as_iob2, bio_sentences
+from bertology.workbench.data.accounts import Found
+from bertology.workbench.data.bio import WORD_NAMES, bio_sentences, is_bio, label_name, with_entities
 from bertology.workbench.data.conllu import CONLLU_SUFFIXES, conllu_sentences, is_conllu, parse_tree
 from bertology.workbench.data.data import Columns, Data, DataLike, Kind
-from bertology.workbench.data.labels import check_spelling
+from bertology.workbench.data.formats import check_format
+from bertology.workbench.data.layouts.words import SENTENCE_NAMES
 from bertology.workbench.data.roles import Roles, flag
-from bertology.workbench.data.tables import Row, key
-from bertology.workbench.data.text import first_lines, suffix
-
-_OWN_NAMES = ("upos", "xpos", "deprel", "lemma")  # as in a treebank, in whatever case the table has them
+from bertology.workbench.data.sources import label_file, labels_another
+from bertology.workbench.data.structured import is_json
+from bertology.workbench.data.tables import Row, Table, key
+from bertology.workbench.data.text import first_lines, is_binary_table, suffix
+from bertology.workbench.data.word_lines import labelled_lines
 
 
 def _by_sentence(roles: Roles, words: int) -> Iterator[tuple[dict[int, Row], Row, Extra]]:
@@ -37,9 +40,14 @@ def _by_sentence(roles: Roles, words: int) -> Iterator[tuple[dict[int, Row], Row
                 {name: value for name, value in extra.items() if name not in map(table.columns.__getitem__, found)},
             )
         return
-    sentence = roles.require("sentence", "It says which words belong together, unless each cell is a list of words.")
-    runs = [list(run) for _, run in groupby(roles.rows(), lambda found: found[0].text(sentence))]
-    if len(runs) == len(table.rows) > 1 or len(runs) > len({run[0][0].text(sentence) for run in runs}):
+    sentence, rows = roles.find("sentence"), list(roles.rows())
+    if sentence is None:
+        if len({*(ids := _between_blank_lines(table))}) < 2:
+            roles.require("sentence", "It says which words belong together, unless each cell is a list of words.")
+    else:  # an empty cell stands for the one above it, as under a merged cell
+        ids = list(accumulate([row.optional(sentence) for row, _ in rows], lambda above, own: own or str(above)))
+    runs = [[rows[at] for at in run] for _, run in groupby(range(len(rows)), ids.__getitem__)]
+    if sentence is not None and (len(runs) == len(rows) > 1 or len(runs) > len({*ids}) or not ids[0]):
         raise BertologyError(
             f"{table.source}: the column {table.columns[sentence]!r} does not mark sentences. With a word a row, the "
             "rows of a sentence stand together and share a value that no other has."
@@ -55,8 +63,14 @@ def _by_sentence(roles: Roles, words: int) -> Iterator[tuple[dict[int, Row], Row
         yield found, first, {name: extra[name] for name in constant}
 
 
+def _between_blank_lines(table: Table) -> list[str]:
+    """For each row of a file, a name for the block of lines that it stands in."""
+    lines = (row.source.rpartition(":")[2] for row in table.rows)
+    return [str(int(line) - at) if table.path and line.isdecimal() else "" for at, line in enumerate(lines)]
+
+
 def _from_table(roles: Roles) -> list[Sentence]:
-    """Every column with a cell a word is a column of labels. That of `tags` is also `bio` if it holds entity tags."""
+    """Every column with a cell a word is a column of labels. That of `tags`, or else any, may be `bio` too."""
     words, names = roles.require("words"), roles.table.columns
     tags, heads, document = map(roles.find, ("tags", "heads", "document"))
     sentences = []
@@ -68,17 +82,14 @@ def _from_table(roles: Roles) -> list[Sentence]:
         forms = tuple(map(cells.pop(words).text, places))
         labels = {at: tuple(row.optional(place) or NO_LABEL for place in places) for at, row in cells.items()}
         tree = None if heads is None else parse_tree(forms, labels.pop(heads), partial(_word_of, first.source))
-        columns = {key(names[at]) if key(names[at]) in _OWN_NAMES else names[at]: own for at, own in labels.items()}
+        roles.labels |= labels.keys() - {tags}
+        columns = {label_name(names[at]): own for at, own in labels.items()}
         columns |= {} if tags is None else {"tags": labels[tags]}
         columns = {name: own for name, own in columns.items() if set(own) != {NO_LABEL}}
         sentences.append(Sentence(forms, columns, tree, first.optional(document), first.source, extra))
     if all(word.isdecimal() for sentence in sentences for word in sentence.words):
         raise BertologyError(f"{roles.table.source}: the column {names[words]!r} holds numbers, not words.")
-    found = {tag: sentence.source for sentence in reversed(sentences) for tag in sentence.labels("tags")}
-    if all(map(BIO_TAG.fullmatch, found)) and any(tag == "O" or "-" in tag for tag in found):
-        check_spelling(((tag[2:], source) for tag, source in found.items()), "entity types")
-        return [replace(one, columns={**one.columns, "bio": as_iob2(one.labels("tags"))}) for one in sentences]
-    return sentences
+    return with_entities(sentences, *(["tags"] if tags is not None else [names[at] for at in sorted(roles.labels)]))
 
 
 def _word_of(source: str, position: int) -> str:
@@ -91,39 +102,63 @@ def as_sentence(item: object) -> Sentence | None:
     return item if isinstance(item, Sentence) else None
 
 
-def _numbers_its_sentences(path: Path) -> bool:
-    """Whether a header names a column of words and one of sentences, so that blank lines do not part these."""
-    header = {key(cell.strip('" ')) for line in first_lines(path)[:1] for cell in re.split("[\t,;]", line)}
-    return all(header & set(map(key, SENTENCES.roles[role])) for role in ("words", "sentence"))
+def _is_table(path: Path) -> bool:
+    """Whether a header names a column of words and one of sentences, or stands over a whole sentence a row."""
+    if suffix(path) in (".json", ".jsonl", ".ndjson", ".parquet", ".xlsx") or is_binary_table(path) or is_json(path):
+        return True
+    rows = [re.split("[\t,;]", line) for line in first_lines(path)[:10]]
+    header = {key(cell.strip('" ')) for cells in rows[:1] for cell in cells}
+    if all(header & set(map(key, SENTENCES.roles[role])) for role in ("words", "sentence")):
+        return True
+    whole = sum(any(" " in cell.strip() or cell.startswith(("[", '"[')) for cell in cells) for cells in rows[1:])
+    return len(header) > 1 and bool(header & {*SENTENCE_NAMES}) and 2 * whole >= len(rows)
 
 
-def _own_layout(read: Callable[[Path], Iterable[Sentence]]) -> Callable[..., Iterable[Sentence] | None]:
-    def from_file(path: Path, chosen: Mapping[str, str]) -> Iterable[Sentence] | None:
-        if suffix(path) in (".json", ".jsonl", ".ndjson", ".parquet", ".xlsx"):
+def _own_layout(read: Callable[[Path], Found[Sentence]]) -> Callable[..., Found[Sentence] | None]:
+    def from_file(path: Path, chosen: Mapping[str, str]) -> Found[Sentence] | None:
+        if _is_table(path):
             return None
         if chosen and is_conllu(path):
             raise BertologyError(f"{path} is CoNLL-U, whose columns are fixed and cannot be chosen.")
-        return None if chosen or _numbers_its_sentences(path) else read(path)
+        check_format(path)
+        return None if chosen else read(path)
 
     return from_file
 
 
+def _tagged(path: Path, *, any_labels: bool = True) -> Found[Sentence]:
+    if is_conllu(path) and any_labels:
+        return conllu_sentences(path)
+    if labels_another(path):
+        return Found("labels of another file", ())
+    labels = None if is_bio(path) else label_file(path)
+    return labelled_lines(path, labels) if labels else bio_sentences(path, any_labels=any_labels)
+
+
 SENTENCES: Kind[Sentence] = Kind(
+    noun="sentences",
     expects="A list for this task takes Sentence records, as `read_conllu` returns, lists of words, or dicts",
     roles={
-        "words": ("words", "tokens", "word", "token", "form"),
+        "words": WORD_NAMES,
         "tags": ("tags", "ner_tags", "bio", "tag"),
         "heads": ("heads", "head"),
-        "sentence": ("sentence_id", "sent_id", "sentence"),
+        "sentence": ("sentence_id", "sent_id", "sentence", "Sentence #", "sentence_idx", "sentence_number"),
         "document": ("document",),
     },
     from_table=_from_table,
     from_item=as_sentence,
-    from_file=_own_layout(lambda path: conllu_sentences(path) if is_conllu(path) else bio_sentences(path)),
+    from_file=_own_layout(_tagged),
     suffixes=(*CONLLU_SUFFIXES, ".bio", ".iob", ".iob2", ".annotated", ".txt", ".tsv", ".csv"),
+    header=("labels", "text"),
     ignored="text",  # the sentence once more
 )
 TREES = replace(SENTENCES, from_file=_own_layout(conllu_sentences), suffixes=CONLLU_SUFFIXES)
+
+
+def _all_of(data: Data, kind: Kind[Sentence]) -> list[Sentence]:
+    if not (sentences := list(data.read(kind))):
+        raise BertologyError(f"{data.files(kind)[0]} holds only labels. Give the file of the sentences beside it.")
+    return sentences
 
 
 def read_conllu(sources: DataLike, *, split: str | None = None, columns: Columns | None = None) -> list[Sentence]:
@@ -138,15 +173,15 @@ def read_bio(
 
     The tags are found by their look, unless `tag_column` (from 1) says where they are.
     """
-    kind = replace(SENTENCES, from_file=_own_layout(lambda path: bio_sentences(path, tag_column)))
+    kind = replace(SENTENCES, from_file=_own_layout(partial(_tagged, any_labels=False)))
     data = Data.of(sources, columns, split)
     if tag_column is not None:
         if not data.sources:
             raise BertologyError(f"tag_column is for files. For a table, use {flag('tags')}.")
         kind = replace(kind, from_file=lambda path, chosen: bio_sentences(path, tag_column))
-    return list(data.read(kind))
+    return _all_of(data, kind)
 
 
 def read_tagged(sources: DataLike, *, split: str | None = None, columns: Columns | None = None) -> list[Sentence]:
-    """CoNLL-U or BIO columns, whichever each file holds, or a table of words."""
-    return list(Data.of(sources, columns, split).read(SENTENCES))
+    """CoNLL-U, columns of labels, or lines with a file of labels beside them, as each file has it; or a table."""
+    return _all_of(Data.of(sources, columns, split), SENTENCES)

@@ -19,8 +19,15 @@ _Tell = Callable[[str], None]
 Sources = Source | Sequence[Source]
 
 # Hidden files, those that editors and archivers leave behind, and a data set's own papers.
-_NOT_DATA = re.compile(r"\..*|~\$.*|__MACOSX|Thumbs\.db|desktop\.ini|(README|LICEN[CS]E|CC-BY|COPYING).*", re.I)
-_ENDING = re.compile(r"\.(txt|conllu?|bio|iob2?|[ct]sv|tab|xlsx|jsonl?|ndjson|parquet|gz|bz2|xz|zst)\Z", re.I)
+_NOT_DATA = re.compile(
+    r"\..*|~\$.*|__MACOSX|Thumbs\.db|desktop\.ini|(README|LICEN[CS]E|CC-BY|COPYING).*"
+    r"|dataset_(infos?|dict)\.json|state\.json|dev_ids\.tsv",
+    re.I,
+)
+_ENDING = re.compile(
+    r"\.(txt|conllu?|bio|iob2?|[ct]sv|tab|xlsx|jsonl?|ndjson|parquet|arrow|conllup|gz|bz2|xz|zst)\Z", re.I
+)
+_WORDS, _LABELS = ("words", "word", "tokens", "sentences"), ("labels", "label", "tags", "tag")
 _PART_WORDS = {"train": "train(ing)?", "dev": "dev|val|valid|validation", "test": "test"}
 
 
@@ -63,17 +70,38 @@ def _part_of(path: Path) -> str | None:
     return next(words, None)
 
 
+def _copies(names: list[Path]) -> set[Path]:
+    """Files that hold the same data once more: the originals below GLUE's own, tokenized ones, another format."""
+    has_parts = len({_part_of(name) for name in names if len(name.parts) == 1} - {None}) > 1
+    has_own = any(name.parts[0] != "original" for name in names)
+    copies = {
+        name for name in names if len(name.parts) > 1 and (has_parts or (has_own and name.parts[0] == "original"))
+    }
+    first: dict[tuple[str, ...], Path] = {}
+    for name in sorted({*names} - copies):
+        stem = re.sub(
+            r"(?i)(\.([ct]sv|xlsx|jsonl?|ndjson|parquet|arrow))?(\.(gz|bz2|xz|zst))?\Z", "", name.name, count=1
+        )
+        if first.setdefault((*(part.replace("tokenized", "raw") for part in name.parent.parts), stem), name) != name:
+            copies.add(name)
+    return copies
+
+
 def _in_folder(folder: Path, split: str | None, suffixes: Sequence[str] | None, tell: _Tell) -> list[Path]:
     names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
     names = [name for name in names if not any(_NOT_DATA.fullmatch(part) for part in name.parts)]
     fitting = [name for name in names if suffixes is None or suffix(name) in suffixes]
     # A table can hold any kind of record, but beside files of the kind's own layout it is more likely about them.
-    fitting = fitting or [name for name in names if suffix(name) in TABLE_SUFFIXES]
+    for others in (TABLE_SUFFIXES, (".tab",), (".txt",)):
+        fitting = fitting or [name for name in names if suffix(name) in others]
     if not fitting:
         raise BertologyError(f"The folder {folder} holds no {' or '.join(suffixes or ['data'])} files.")
     taken = set(fitting)
-    if others := [name for name in names if name not in taken]:
-        tell(f"{len(others)} files of other kinds in {folder} were not read, the first being {others[0]}.")
+    if unread := [name for name in names if name not in taken]:
+        tell(f"{len(unread)} files of other kinds in {folder} were not read, the first being {unread[0]}.")
+    if copies := _copies(fitting):
+        tell(f"{len(copies)} files in {folder} look like copies of others and were not read, such as {min(copies)}.")
+        fitting = [name for name in fitting if name not in copies]
     # A downloaded data set holds all its parts, and reading them together would train on the test data.
     parts = {part for name in fitting if (part := _part_of(name))}
     if len(parts) > 1:
@@ -126,10 +154,38 @@ def gold_file(path: Path) -> Path:
     return path.with_name(re.sub(r"(?i)data(?!.*data)", "gold", path.name))
 
 
+def _beside(path: Path, pattern: str, replacements: Sequence[str]) -> Path | None:
+    names = (re.sub(pattern, replacement, path.name, count=1) for replacement in replacements)
+    return next(
+        (path.with_name(name) for name in names if name not in ("", path.name) and path.with_name(name).is_file()), None
+    )
+
+
+def label_file(path: Path) -> Path | None:
+    """The file with the labels of this one's words: `x.labels.txt` or `x.label` beside `x.txt`, `x.word` or `x.in`."""
+    added = [rf".{name}{ending}" for name in _LABELS for ending in (r"\g<0>", "")]
+    return _beside(path, r"(\.(txt|in|tok))?\Z", added) or _beside(path, _whole_word(_WORDS), _LABELS)
+
+
+def labels_another(path: Path) -> bool:
+    if not re.search(_whole_word(_LABELS), path.name):
+        return False
+    return any(label_file(other) == path for other in path.parent.iterdir())
+
+
+def _whole_word(words: Sequence[str]) -> str:
+    return rf"(?<![a-z])({'|'.join(words)})(?![a-z])"
+
+
+def companions(path: Path) -> list[Path]:
+    """The files of labels that are read with this one."""
+    return [other for other in (gold_file(path), label_file(path)) if other and other != path and other.is_file()]
+
+
 def data_hash(sources: Sources, *, split: str | None = None) -> str:
-    """The SHA-256 of one file, or of the hashes of several in order. WiC's label files count too."""
+    """The SHA-256 of one file, or of the hashes of several in order. Files of labels count too."""
     # The reader says what it read. Of a folder it may take fewer files than are hashed here.
     paths = gather(sources, split, None, tell=lambda _: None)
-    golds = [gold_file(path) for path in paths]
-    hashes = [file_hash(path) for path in [*paths, *(gold for gold in golds if gold not in paths and gold.is_file())]]
+    labels = [other for path in paths for other in companions(path) if other not in paths]
+    hashes = [file_hash(path) for path in [*paths, *labels]]
     return hashes[0] if len(hashes) == 1 else hashlib.sha256(" ".join(hashes).encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""Pairs of spans: GAP coreference and WiC word senses."""
+"""Pairs of spans: a pronoun with what it may refer to, and a word in two sentences."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,8 +7,9 @@ from pathlib import Path
 from bertology.model.errors import BertologyError, notify
 from bertology.model.records import Extra
 from bertology.probes.records import Coreference, Mention, SensePair
+from bertology.workbench.data.accounts import Found
 from bertology.workbench.data.data import Columns, Data, DataLike, Kind, instances
-from bertology.workbench.data.roles import Roles, flag
+from bertology.workbench.data.roles import Roles
 from bertology.workbench.data.sources import gold_file
 from bertology.workbench.data.tables import TABLE_SUFFIXES, Row
 from bertology.workbench.data.text import compose, locate, read_lines, shorten
@@ -31,15 +32,16 @@ def _mention(row: Row, passage: str, name: int, offset: int) -> Mention:
 
 
 def _coreferences(roles: Roles) -> Iterator[Coreference]:
-    text, pronoun, at, a, a_at, a_label, b, b_at, b_label = map(roles.require, _GAP_ROLES)
-    identifier = roles.find("id")
+    text, pronoun, at = map(roles.require, _GAP_ROLES[:3])
+    given = [_GAP_ROLES[3:6]] + [_GAP_ROLES[6:]] * any(map(roles.has, _GAP_ROLES[6:]))
+    names, identifier = [list(map(roles.require, three)) for three in given], roles.find("id")
     for row, extra in roles.rows():
         passage = row.stored(text).rstrip()
         yield Coreference(
             compose(passage),
             _mention(row, passage, pronoun, at),
-            (_mention(row, passage, a, a_at), _mention(row, passage, b, b_at)),
-            (_truth(row.text(a_label), row.source), _truth(row.text(b_label), row.source)),
+            tuple(_mention(row, passage, name, offset) for name, offset, _ in names),
+            tuple(_truth(row.text(label), row.source) for _, _, label in names),
             row.optional(identifier),
             row.source,
             extra,
@@ -47,15 +49,17 @@ def _coreferences(roles: Roles) -> Iterator[Coreference]:
 
 
 COREFERENCES = Kind(
+    noun="coreference passages",
     expects="Give files, a table, or the records that `read_gap` returns",
-    roles={role: (role.capitalize().replace("_", "-"),) for role in (*_GAP_ROLES, "id")},
+    roles={role: (role.capitalize().replace("_", "-"),) for role in _GAP_ROLES} | {"id": ("id", "idx")},
     from_table=_coreferences,
     from_item=instances(Coreference),
+    numbered=True,
 )
 
 
 def read_gap(sources: DataLike, *, split: str | None = None, columns: Columns | None = None) -> list[Coreference]:
-    """Pronouns with two candidate names, in the layout of GAP (Webster et al. 2018). Every offset is checked."""
+    """Pronouns with two candidates as in GAP (Webster et al. 2018), or one as in WSC. Every offset is checked."""
     return list(Data.of(sources, columns, split).read(COREFERENCES))
 
 
@@ -70,52 +74,49 @@ def _gold_labels(path: Path, count: int) -> list[bool | None]:
     return labels
 
 
-def _sense_pair(row: Row, at: Sequence[int], same: bool | None, extra: Extra) -> SensePair:
-    found = re.fullmatch(r"([0-9]{1,9})-([0-9]{1,9})", written := row.text(at[2]))
+def _sense_pair(row: Row, at: Sequence[int], tag: int | None, same: bool | None, extra: Extra) -> SensePair:
+    found = re.fullmatch(r"([0-9]{1,9})-([0-9]{1,9})", written := row.text(at[1]))
     if not found:
         raise BertologyError(f"{row.source}: expected two word positions such as 2-5, not {shorten(written)}.")
-    first, second = (tuple(row.text(column).split()) for column in at[3:5])
+    first, second = (
+        tuple(row.text(column).split()) if isinstance(row.cells[column], str) else row.texts(column)
+        for column in at[2:]
+    )
     positions = int(found[1]), int(found[2])
     for words, position in zip((first, second), positions, strict=True):
         if position >= len(words):
             raise BertologyError(
                 f"{row.source}: position {position} (from 0) is past a sentence of {len(words)} words."
             )
-    return SensePair(row.text(at[0]), row.text(at[1]), (first, second), positions, same, row.source, extra)
+    return SensePair(row.text(at[0]), row.optional(tag), (first, second), positions, same, row.source, extra)
 
 
 def _sense_pairs(roles: Roles) -> Iterator[SensePair]:
-    table = roles.table
-    if roles.chosen or all(map(roles.has, _WIC_ROLES)):
-        at = list(map(roles.require, _WIC_ROLES))
-    elif len(table.columns) in (5, 6):
-        at = [roles.take(role, column) for column, role in enumerate(_WIC_ROLES[: len(table.columns)])]
-    else:
-        raise BertologyError(
-            f"{table.source}: WiC's layout has 5 columns (lemma, part of speech, positions, two sentences), "
-            f"and this has {len(table.columns)}. Name them ({', '.join(_WIC_ROLES)}) with {flag('ROLE')}."
-        )
+    hint = "WiC's layout has 5 columns: lemma, part of speech, positions and two sentences."
+    at = [roles.require(role, hint) for role in ("lemma", "positions", "sentence1", "sentence2")]
+    tag, label, table = roles.find("part_of_speech"), roles.find_label(), roles.table
     labels: Sequence[bool | None] = [None] * len(table.rows)
-    if len(at) == 6:
-        labels = [_truth(row.text(at[5]), row.source) for row in table.rows]
-    elif table.path:
+    if label is not None:
+        labels = [_truth(row.text(label), row.source) for row in table.rows]
+    elif table.path and not roles.has("label"):
         labels = _gold_labels(table.path, len(table.rows))
-    return (_sense_pair(row, at, same, extra) for (row, extra), same in zip(roles.rows(), labels, strict=True))
+    return (_sense_pair(row, at, tag, same, extra) for (row, extra), same in zip(roles.rows(), labels, strict=True))
 
 
 SENSE_PAIRS: Kind[SensePair] = Kind(
+    noun="sense pairs",
     expects="Give files, a table, or the records that `read_wic` returns",
     roles={role: (role,) for role in _WIC_ROLES},
     from_table=_sense_pairs,
     from_item=instances(SensePair),
     numbered=True,
-    from_file=lambda path, chosen: () if ".gold." in path.name else None,
+    from_file=lambda path, chosen: Found("labels of another file", ()) if ".gold." in path.name else None,
     suffixes=(".txt", *TABLE_SUFFIXES),
 )
 
 
 def read_wic(sources: DataLike, *, split: str | None = None, columns: Columns | None = None) -> list[SensePair]:
-    """Words in two contexts, in the layout of WiC (Pilehvar and Camacho-Collados 2019).
+    """Words in two contexts, as in WiC (Pilehvar and Camacho-Collados 2019), or with SuperGLUE's offsets.
 
     The labels of `NAME.data.txt` are read from `NAME.gold.txt` beside it, or from a sixth column.
     """

@@ -1,5 +1,6 @@
 """Questions with answer spans, in the layout of SQuAD 1.1 and 2.0 (Rajpurkar et al. 2016, 2018)."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -9,12 +10,18 @@ import numpy as np
 
 from bertology.model.errors import BertologyError
 from bertology.model.records import Answer, Question
+from bertology.workbench.data.accounts import Found
 from bertology.workbench.data.data import Columns, Data, DataLike, Kind, instances
 from bertology.workbench.data.labels import whole_number
+from bertology.workbench.data.lists import written_list
 from bertology.workbench.data.roles import Roles
 from bertology.workbench.data.structured import JsonObject, is_json_lines, read_json, read_json_lines
 from bertology.workbench.data.tables import key
-from bertology.workbench.data.text import check_text, compose, locate, suffix
+from bertology.workbench.data.text import check_text, compose, is_binary_table, locate, suffix
+
+# The answers of a question as the Hub's `to_csv` writes them, with numpy's `array(...)` round each list or without.
+_LIST = r"(?:array\()?(\[.*\])[^\]]*"
+_WRITTEN = re.compile(rf"""\{{['"]text['"]: {_LIST}['"]answer_start['"]: {_LIST}\}}""", re.DOTALL)
 
 
 def _at(path: Path | str, line: int) -> str:
@@ -92,13 +99,13 @@ def _items(path: Path) -> Iterator[tuple[JsonObject, str, str]]:
             yield from ((item, context, title or f"{path.name}#{number}") for item in _objects(paragraph, "qas", path))
 
 
-def _from_file(path: Path, chosen: Mapping[str, str]) -> list[Question] | None:
-    if chosen or suffix(path) in (".csv", ".tsv", ".xlsx", ".parquet"):
+def _from_file(path: Path, chosen: Mapping[str, str]) -> Found[Question] | None:
+    if chosen or suffix(path) in (".csv", ".tsv", ".xlsx", ".parquet") or is_binary_table(path):
         return None
     found = [_question(*item, path, f"{path.name}#{number}") for number, item in enumerate(_items(path), 1)]
     if not found:
         raise BertologyError(f"{path} holds no questions.")
-    return _checked(found)
+    return Found("SQuAD", _checked(found))
 
 
 def _from_table(roles: Roles) -> list[Question]:
@@ -106,10 +113,11 @@ def _from_table(roles: Roles) -> list[Question]:
     question, context = roles.require("question"), roles.require("context")
     answers, title, identifier = map(roles.find, ("answers", "title", "id"))
     found = []
-    is_flat = answers is not None and any(isinstance(row.cells[answers], str) for row in roles.table.rows)
+    cells = [None if answers is None else _as_json(row.cells[answers]) for row in roles.table.rows]
+    is_flat = any(isinstance(cell, str) for cell in cells)
     start = roles.require("answer_start") if is_flat else None
     for number, (row, extra) in enumerate(roles.rows()):
-        stored = None if answers is None else _as_json(row.cells[answers])
+        stored = cells[number]
         if answers is not None and start is not None:
             text = row.optional(answers)
             stored = [JsonObject(text=text, answer_start=row.optional(start))] if text else []
@@ -120,6 +128,8 @@ def _from_table(roles: Roles) -> list[Question]:
 
 
 def _as_json(cell: Any) -> Any:
+    if isinstance(cell, str) and (written := _WRITTEN.fullmatch(cell.strip())):
+        return JsonObject(text=written_list(written[1]), answer_start=written_list(written[2]))
     if isinstance(cell, Mapping):
         return JsonObject({name: _as_json(value) for name, value in cell.items()})
     return [_as_json(entry) for entry in cell] if isinstance(cell, list | tuple | np.ndarray) else cell
@@ -137,6 +147,7 @@ def _checked(questions: list[Question]) -> list[Question]:
 
 
 QUESTIONS = Kind(
+    noun="questions",
     expects="A list for this task takes Question records or dicts",
     roles={
         "question": ("question",),
@@ -149,7 +160,7 @@ QUESTIONS = Kind(
     from_table=_from_table,
     from_item=instances(Question),
     from_file=_from_file,
-    suffixes=(".json", ".jsonl"),
+    suffixes=(".json", ".jsonl", ".parquet", ".arrow"),
 )
 
 

@@ -36,7 +36,7 @@ from bertology.workbench.data.text import (
 )
 
 CLASS_NAMES = "bertology.class_names"  # in the attrs of a DataFrame
-TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".json", ".jsonl", ".ndjson", ".parquet", ".arrow", ".tab")
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".json", ".jsonl", ".ndjson", ".parquet", ".arrow")
 
 
 def key(name: str) -> str:
@@ -238,6 +238,18 @@ def as_cell(value: object) -> str | Unusable:
     if isinstance(value, list | tuple | set | dict | bytes | np.ndarray):
         return Unusable("a list or an object, not a single value")
     return "" if _is_missing(value) else str(value).lower() if isinstance(value, bool | np.bool_) else str(value)
+
+
+def name_of(path: Path | None) -> str:
+    """That of a file, without its endings."""
+    return compose(path.name.partition(".")[0]) if path else ""
+
+
+def objects(cell: Any) -> list[Mapping[str, Any]]:
+    """A list of objects. The Hub stores one as an object of lists."""
+    if isinstance(cell, Mapping):
+        return [dict(zip(cell, values, strict=True)) for values in zip(*cell.values(), strict=True)]
+    return list(cell)
 
 
 def from_frame(frame: pd.DataFrame) -> Table:

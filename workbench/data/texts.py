@@ -1,12 +1,13 @@
 """Texts one by one: the lines of a corpus, the sentences of a treebank, or a column of a table."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from bertology.model.errors import BertologyError, notify
 from bertology.model.records import Example, Sentence
+from bertology.workbench.data.accounts import Found
 from bertology.workbench.data.conllu import conllu_sentences, is_conllu
 from bertology.workbench.data.corpus import is_prose, running_text
 from bertology.workbench.data.data import Columns, Data, DataLike, Kind
@@ -39,18 +40,17 @@ def _note_fixed(path: Path, chosen: Mapping[str, str]) -> Path:
     return path
 
 
-def _lines(path: Path, chosen: Mapping[str, str]) -> Iterator[tuple[str, str]] | None:
-    """Each text with its source. A file in which a column is chosen is a table, unless it is a treebank."""
+def _lines(path: Path, chosen: Mapping[str, str], make: Callable[[str, str], R]) -> Found[R] | None:
+    """`make` of each text and its source. A file in which a column is chosen is a table, unless it is a treebank."""
     if not is_prose(path) or (chosen and not is_conllu(path)):
         return None
-    _note_fixed(path, chosen)
-    lines = ((line, f"{path}:{number}") for _, _, number, line in running_text(path))
-    return ((check_text(compose(line).strip(), source), source) for line, source in lines)
+    layout, found = running_text(_note_fixed(path, chosen))
+    lines = ((line, f"{path}:{number}") for _, _, number, line in found)
+    return Found(layout, (make(check_text(compose(line).strip(), source), source) for line, source in lines))
 
 
-def _from_file(path: Path, chosen: Mapping[str, str]) -> Iterator[Example] | None:
-    lines = _lines(path, chosen)
-    return None if lines is None else (Example(text, source=source) for text, source in lines)
+def _from_file(path: Path, chosen: Mapping[str, str]) -> Found[Example] | None:
+    return _lines(path, chosen, lambda text, source: Example(text, source=source))
 
 
 def _from_item(item: object) -> Example | None:
@@ -62,6 +62,7 @@ def _from_item(item: object) -> Example | None:
 
 
 TEXTS = Kind(
+    noun="texts",
     expects="A text must be a string",
     roles={"text": TEXT_NAMES},
     from_table=_from_table,
@@ -83,10 +84,11 @@ _STRINGS: Kind[str] = replace(
     cast(Kind[Any], TEXTS),
     from_table=_strings,
     from_item=lambda item: (record := _from_item(item)) and record.text,
-    from_file=lambda path, chosen: (lines := _lines(path, chosen)) and (text for text, _ in lines),
+    from_file=lambda path, chosen: _lines(path, chosen, lambda text, source: text),
 )
 # Where the words are given, they are kept.
 TEXTS_OR_WORDS: Kind[Example | Sentence] = Kind(
+    noun="texts",
     expects="A sentence must be a string or a list of words",
     roles={**TEXTS.roles, **SENTENCES.roles},
     from_table=lambda roles: SENTENCES.from_table(roles) if has_words(roles) else _from_table(roles),

@@ -1,0 +1,81 @@
+"""How data was read, in one line: the layout, the rows, the columns by role, and those left unread."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Generic, TypeVar
+
+R = TypeVar("R", covariant=True)
+
+_collectors: ContextVar[tuple[tuple[list[str], bool], ...]] = ContextVar("accounts", default=())
+
+
+@dataclass(frozen=True)
+class Found(Generic[R]):
+    """The records of one file or table, with how they were read."""
+
+    layout: str
+    records: Iterable[R]
+    roles: Mapping[str, str] = field(default_factory=dict)
+    unread: Sequence[str] = ()
+    rows: int = 0  # of a table
+
+    def __iter__(self) -> Iterator[R]:
+        return iter(self.records)
+
+
+def accounts_of(read: Sequence[tuple[Path | str, Found[object], int]], noun: str, *, whole: bool) -> list[str]:
+    """From each source with its count of records. Files that were read alike share a line."""
+    alike: dict[tuple[str, str], list[tuple[Path | str, int, int]]] = {}
+    for source, found, count in read:
+        columns = "".join(f"; {part}" for part in (_listed(found.roles), _unread(found.unread)) if part)
+        alike.setdefault((found.layout, columns), []).append((source, found.rows, count))
+    lines = []
+    for (layout, columns), parts in alike.items():
+        sources, rows, counts = zip(*parts, strict=True)
+        if not sum(counts):
+            continue
+        records = f"{'' if whole else 'the first '}{sum(counts):,} {noun if sum(counts) != 1 else _singular(noun)}"
+        amount = f"{sum(rows):,} row{'s' * (sum(rows) > 1)}, {records}" if sum(rows) else records
+        lines.append(f"Read {_named(sources)} as {layout}: {amount}{columns}.")
+    return lines
+
+
+def _singular(noun: str) -> str:
+    return noun.replace("s in ", " in ") if " in " in noun else noun.removesuffix("s")
+
+
+def _listed(roles: Mapping[str, str]) -> str:
+    return ", ".join(f"{role} = {column}" for role, column in roles.items())
+
+
+def _unread(columns: Sequence[str]) -> str:
+    return f"not read: {', '.join(columns[:20])}{', ...' * (len(columns) > 20)}" * bool(columns)
+
+
+def _named(sources: Sequence[Path | str]) -> str:
+    if len(sources) > 1 and all(isinstance(source, Path) for source in sources):
+        return f"{len(sources)} files in {os.path.commonpath([Path(source).absolute().parent for source in sources])}"
+    return ", ".join(map(str, dict.fromkeys(sources)))
+
+
+def give_account(line: str) -> None:
+    """To every result that is being built, and once to the log, which the command line prints."""
+    if not any(quiet or line in lines for lines, quiet in _collectors.get()):
+        logging.getLogger("bertology").info("%s", line)
+    for lines, _ in _collectors.get():
+        lines += [line] * (line not in lines)
+
+
+@contextmanager
+def collect_accounts(*, quietly: bool = False) -> Iterator[list[str]]:
+    lines: list[str] = []
+    token = _collectors.set((*_collectors.get(), (lines, quietly)))
+    try:
+        yield lines
+    finally:
+        _collectors.reset(token)
