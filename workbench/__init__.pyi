@@ -1,6 +1,13 @@
 from .analyses.attention import AttentionMap, AttentionUnit, HeadClusters, HeadRelations, HeadStatistics, QueryKey
 from .analyses.attribution import Attribution, Conductance, Faithfulness
-from .analyses.behaviour import LayerPredictions, MaskPredictions, MinimalPairScores, NextSentence, SentenceScores
+from .analyses.behaviour import (
+    LayerPredictions,
+    MaskPredictions,
+    MinimalPairScores,
+    NextSentence,
+    RegionScores,
+    SentenceScores,
+)
 from .analyses.geometry import (
     AmnesicReport,
     Anisotropy,
@@ -71,6 +78,7 @@ __all__ = [
     "ProbeReport",
     "PruningCurve",
     "QueryKey",
+    "RegionScores",
     "Result",
     "SentenceScores",
     "SnapshotSimilarity",

@@ -73,6 +73,7 @@ class Workbench(LoadedModel):
         next_sentence = behaviour.next_sentence
         score = behaviour.score
         score_pairs = behaviour.score_pairs
+        score_regions = behaviour.score_regions
         evaluate = tasks.evaluate
         predict = tasks.predict
         predict_one = tasks.predict_one

@@ -50,6 +50,7 @@ GAP = pd.DataFrame(
         "b_coref": [False, True] * 5,
     }
 )
+REGIONS = TEXTS.rename(columns={"text": "content"}).assign(item=NOUNS, condition="match", region=1, suite="nouns")
 
 
 def records_of(table):
@@ -83,6 +84,7 @@ CALLS = {
     "next_sentence": Call({"text": "the cat sat", "pair": "we sleep"}, {"text": "a dog", "pair": "a cat"}),
     "score": Call({"sentences": TEXTS}, {"limit": 3}),
     "score_pairs": Call({"pairs": PAIRS}, {"limit": 3}),
+    "score_regions": Call({"suites": REGIONS}, {"limit": 3}),
     "evaluate": Call({"data": LABELLED}, {"label_map": {"no": "yes", "yes": "no"}, "max_length": 8}, "sequence"),
     "predict": Call({"data": TEXTS}, {"max_length": 8}, "sequence"),
     "predict_one": Call({"text": "the cat sat"}, {**OTHER_TEXT, "max_length": 8}, "sequence"),

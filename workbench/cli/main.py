@@ -10,6 +10,7 @@ import typer
 from bertology.model.errors import BertologyError, show_notices
 from bertology.model.progress import Listener, show_progress
 from bertology.workbench.analyses import list_analyses
+from bertology.workbench.cli.log import printed_log
 from bertology.workbench.cli.streams import tolerant_streams
 from bertology.workbench.cli.terminal import TerminalProgress
 
@@ -66,7 +67,7 @@ def _declared(path: str, name: str) -> Callable[..., None]:
 
 
 def main(arguments: Sequence[str] | None = None, *, progress: Listener | None = None) -> None:
-    with tolerant_streams():
+    with tolerant_streams(), printed_log():
         try:
             with TerminalProgress() as bars, show_progress(progress or bars.update), show_notices(bars.notice):
                 build(sys.argv[1:] if arguments is None else arguments)(args=arguments, prog_name="bertology")

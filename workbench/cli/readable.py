@@ -18,7 +18,7 @@ from bertology.workbench.training import FinetuningRun
 def print_readable(result: Result) -> None:
     frame = result.frame
     match result:
-        case behaviour.SentenceScores() | behaviour.MinimalPairScores():
+        case behaviour.SentenceScores() | behaviour.MinimalPairScores() | behaviour.RegionScores():
             table = frame.drop(columns=["model", "method"], errors="ignore")
         case MeanOverItems() if result.grouped_by:
             table = frame.dropna(axis="columns", how="all").drop(columns="model", errors="ignore")

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 import pandas as pd
 import typer
 
-from bertology.model.errors import BertologyError, check_choice
+from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.workbench import training
 from bertology.workbench.analyses import attention, attribution, behaviour, geometry, interventions, probing, tasks
 from bertology.workbench.analyses.attribution.methods import ATTRIBUTION_METHODS
@@ -22,7 +22,9 @@ from bertology.workbench.core.declaration import declaration_of
 from bertology.workbench.data.conllu import is_conllu
 from bertology.workbench.data.data import Data
 from bertology.workbench.data.examples import has_text
-from bertology.workbench.data.minimal_pairs import is_minimal_pairs
+from bertology.workbench.data.minimal_pairs import ALTERNATING, is_minimal_pairs, seem_to_alternate
+from bertology.workbench.data.regions import has_regions
+from bertology.workbench.data.roles import parse_columns
 from bertology.workbench.data.sentences import read_conllu
 from bertology.workbench.data.text import first_lines, suffix
 from bertology.workbench.data.texts import TEXTS
@@ -56,26 +58,38 @@ def _fill(
     call.show(call.run(behaviour.predict_by_layer if by_layer else behaviour.fill_mask))
 
 
-@_spelling("score", behaviour.score, behaviour.score_pairs)
+@_spelling("score", behaviour.score, behaviour.score_pairs, behaviour.score_regions)
 def _score(
     call: Invocation,
     good_column: Annotated[str | None, _option("The same as --column good=NAME. Pairs go to score-pairs.")] = None,
     bad_column: Annotated[str | None, _option("The same as --column bad=NAME.")] = None,
     text_column: Annotated[str | None, _option("The same as --column text=NAME: single sentences.")] = None,
 ) -> None:
-    given = call.arguments(declaration_of(behaviour.score))
-    data = Data.of(given["sentences"], given.get("columns"), text=text_column, good=good_column, bad=bad_column)
-    chosen, by = data.columns.keys(), set(given.get("by", ()))
+    flags = call.flags
+    data = Data.of(
+        as_paths(flags["sentences"]),
+        parse_columns(flags.get("column", [])),
+        text=text_column,
+        good=good_column,
+        bad=bad_column,
+    )
+    chosen, by = data.columns.keys(), set(flags.get("by", ()))
     asks_for_pairs = bool(chosen & {"good", "bad"} or by & {"phenomenon", "paradigm", "pair"})
-    if text_column and asks_for_pairs:
+    if text_column and asks_for_pairs and "pair_order" not in flags:
         raise BertologyError(
             "--text-column reads single sentences; --good-column, --bad-column and --by are for pairs."
         )
-    are_pairs = "text" not in chosen and (asks_for_pairs or is_minimal_pairs(data))
-    if not (are_pairs or chosen) and (roles := data.first_table(TEXTS)) and not has_text(roles):
+    function: Callable[..., Any] = behaviour.score
+    if not asks_for_pairs and has_regions(data):
+        function = behaviour.score_regions
+    elif "pair_order" in flags or ("text" not in chosen and (asks_for_pairs or is_minimal_pairs(data))):
+        function = behaviour.score_pairs
+    elif not chosen and (roles := data.first_table(TEXTS)) and not has_text(roles):
         how = "For single sentences use --column text=NAME, and for pairs --column good=NAME --column bad=NAME."
         raise roles.table.missing("'text' or 'sentence', nor 'good' and 'bad'", how)
-    result = call.run(behaviour.score_pairs if are_pairs else behaviour.score, columns=data.columns or None)
+    result = call.run(function, columns=data.columns or None)
+    if function is behaviour.score and seem_to_alternate(result.sentences[:101]):
+        notify(f"Each sentence was scored on its own. {ALTERNATING}")
     call.show(replace(result, provenance={**result.provenance, "files": call.flags["sentences"]}))
 
 

@@ -25,6 +25,7 @@ from bertology.workbench.core.options import DataOption
 from bertology.workbench.core.parameters import Parameter
 from bertology.workbench.core.provenance import provenance
 from bertology.workbench.core.result import Result
+from bertology.workbench.data.accounts import collect_accounts
 from bertology.workbench.data.data import Data, chosen_columns
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -58,6 +59,7 @@ class Declaration:
         }
         by_role = {one.option.role: values[name] for name, one in self.parameters.items() if one.option.role}
         by, takers, columns = names_of(values.get("by")), [], chosen_columns(values.get("columns"), **by_role)
+        settings = {name: values[name] for name, one in self.parameters.items() if one.option.of_data}
         for name, parameter in self.parameters.items():
             if isinstance(option := parameter.option, DataOption) and (values[name] is not None or parameter.required):
                 # A role that only another argument has is left to that one. One that none has is refused in reading.
@@ -65,10 +67,13 @@ class Declaration:
                     role: column for role, column in columns.items() if role in option.roles or role not in self.roles
                 }
                 data = Data.of(values[name], own if option.roles else None, option.split)
-                values[name] = data if data is values[name] else replace(data, strings=option.strings, kept=by)
+                data = data if data is values[name] else replace(data, strings=option.strings, kept=by)
+                values[name] = data.choosing(**settings) if option.roles else data
                 takers += [name] * bool(option.roles)
         if values.get("columns") and not takers:
             raise BertologyError("columns names the columns of a table, and no data was given.")
+        if not takers and (given_alone := [name for name, value in settings.items() if value is not None]):
+            raise BertologyError(f"{given_alone[0]} says how data is read, and no data was given.")
         return values
 
     def recorded(self, values: Mapping[str, Any], known: Collection[str] = ()) -> dict[str, Any]:
@@ -127,7 +132,7 @@ def _decorated(function: F, declared: Declaration, *, records: bool) -> F:
             given = declared.signature.bind(*positional, **named).arguments
         except TypeError as error:
             raise TypeError(f"{declared.name}() {error}") from None
-        with collect_notices() as notices, each_notice_once():
+        with collect_notices() as notices, each_notice_once(), collect_accounts() as read:
             subject, values = declared.subject.checked(given[declared.subject.name]), declared.checked(given)
             with guarded(subject, *values.values()):
                 found = function(subject, **values)
@@ -137,11 +142,12 @@ def _decorated(function: F, declared: Declaration, *, records: bool) -> F:
             origin = _origin(subject) | declared.recorded(values, results[0].provenance)
             if declared.name in ANALYSES or isinstance(subject, ForwardPass):  # a trainer's precision is a mixed one
                 note_precision({**origin, **results[0].provenance}.get("precision"))
+        how = {"read": read} if read else {}
         said = [*(subject.notices if isinstance(subject, ForwardPass) else ()), *notices]
         results = [
             replace(
                 result,
-                provenance={**origin, **encode(result.provenance), "analysis": declared.name},
+                provenance={**origin, **encode(result.provenance), "analysis": declared.name, **how},
                 notices=tuple(dict.fromkeys(result.notices if isinstance(found, list) else [*said, *result.notices])),
             )
             for result in results

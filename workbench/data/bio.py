@@ -126,12 +126,13 @@ class _Columns(NamedTuple):
 
 
 def _is_id(blocks: _Blocks, column: int) -> bool:
-    """Its equal values stand together, or it keeps one value between blank lines."""
+    """It keeps one value between blank lines, or its values are no words and equal ones stand together."""
     each = [[cells[column] for _, cells in rows] for _, rows in blocks]
     values = [value for block in each for value in block]
     runs = [value for value, _ in groupby(values)]
     stays = len(each) > 1 and all(len({*block}) == 1 for block in each) and len(values) > 1.2 * len(each)
-    return stays or (len(runs) == len({*runs}) and len(values) > 1.2 * len(runs))
+    are_names = len(runs) == 1 or all(re.search("[0-9 ]", value) for value in runs)
+    return stays or (are_names and len(runs) == len({*runs}) and len(values) > 1.2 * len(runs))
 
 
 def _is_counter(rows: _Rows, column: int) -> bool:
@@ -173,7 +174,8 @@ def _layout(header: list[str], blocks: _Blocks, path: Path, chosen: int | None, 
     others = [column for column in range(word + 1, width) if column != tag and column not in ids]
     own = {column: label_name(header[column]) for column in others if header}
     if tag is None and width > 1:
-        if not (any_labels and others and (len(blocks) > 1 or ids or counter is not None)):
+        is_parted = len(blocks) > 1 or counter is not None or any(len({*values[column]}) > 1 for column in ids)
+        if not (any_labels and others and is_parted):
             raise BertologyError(
                 f"{path}:{rows[0][0]}: no column holds tags such as O, B-PER and I-PER. {OTHER_LAYOUTS}"
             )

@@ -145,7 +145,7 @@ class Data:
 
     def first_table(self, kind: Kind[Any]) -> Roles | None:
         """For telling kinds apart by their columns."""
-        names = [*kind.names, *(name for layout in kind.layouts for name in layout.marks)]
+        names = [*kind.names, *(name for layout in kind.layouts for name in layout.header or layout.marks)]
         for part in self._opened(replace(kind, suffixes=None)):
             if isinstance(part, Table) or (isinstance(part, Path) and looks_like_table(part, names)):
                 table = self._table(kind, part)
@@ -259,7 +259,7 @@ class Data:
             return part
         if part in self._peeked:
             return self._peeked.pop(part)
-        return read_rows(part, (*kind.names, *self.columns.values()), [layout.marks for layout in kind.layouts])
+        return read_rows(part, (*kind.names, *self.columns.values()), [one.header or one.marks for one in kind.layouts])
 
     def _roles(self, kind: Kind[Any], table: Table) -> tuple[Layout | None, Roles]:
         """The table's layout if it has a known one, and the roles of the table that this makes of it."""

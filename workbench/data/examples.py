@@ -142,7 +142,9 @@ def read_senteval(source: Source) -> dict[str, list[Example]]:
         last = len(table.columns) - 1
         if last > 2:
             notify(f"{path} has {last + 1} columns, and the last was read as the sentence.")
-        read = Found("SentEval", (), {"part": "column 1", "label": "column 2", "text": f"column {last + 1}"})
+        read: Found[object] = Found(
+            "SentEval", (), {"part": "column 1", "label": "column 2", "text": f"column {last + 1}"}
+        )
         for row in table.rows:
             if last < 2 or row.text(0) not in _SENTEVAL_PARTS:
                 raise BertologyError(f"{row.source}: expected tr, va or te, then a class and a sentence.")

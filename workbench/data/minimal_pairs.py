@@ -11,6 +11,7 @@ from bertology.probes.records import MinimalPair
 from bertology.workbench.data.accounts import Found
 from bertology.workbench.data.corpus import is_prose
 from bertology.workbench.data.data import Columns, Data, DataLike, Kind
+from bertology.workbench.data.examples import ID_NAMES
 from bertology.workbench.data.formats import looks_like_table
 from bertology.workbench.data.labels import check_spelling
 from bertology.workbench.data.layouts.stimuli import are_minimal, likeness
@@ -55,6 +56,7 @@ MINIMAL_PAIRS: Kind[MinimalPair] = Kind(
     from_table=_from_table,
     from_item=_from_item,
     from_file=_from_file,
+    header=(*ID_NAMES, "item"),
     ignored="(one|two)_prefix_.*",  # BLiMP's, for left-to-right models
 )
 

@@ -13,7 +13,7 @@ REGIONS = Kind(
 
 
 def has_regions(data: Data) -> bool:
-    if data.columns.keys() & REGION_ROLES:
+    if data.columns.keys() & REGION_ROLES.keys():
         return True
     roles = None if data.columns else data.first_table(REGIONS)
     return roles is not None and all(map(roles.has, ("content", "item", "condition", "region")))

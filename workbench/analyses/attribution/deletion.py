@@ -19,7 +19,7 @@ from bertology.workbench.core.copies import question_of
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.means import MeanOverItems, by_item, carried, mean_interval
-from bertology.workbench.core.options import By, ColumnRoles, NumpySeed, Option
+from bertology.workbench.core.options import By, ColumnRoles, NumpySeed, Option, PairOrder
 from bertology.workbench.core.targets.corpus import choose_targets
 from bertology.workbench.core.targets.explanation import Explanation
 from bertology.workbench.core.targets.options import (
@@ -158,6 +158,7 @@ def faithfulness(
     limit: SampleSize = None,
     seed: NumpySeed = 0,
     columns: ColumnRoles = None,
+    pair_order: PairOrder = None,
     by: By = None,
     hooks: Hooks = None,
 ) -> Faithfulness:

@@ -5,12 +5,14 @@ from bertology.workbench.analyses.behaviour.likelihood import SentenceScores, sc
 from bertology.workbench.analyses.behaviour.minimal_pairs import MinimalPairScores, score_pairs
 from bertology.workbench.analyses.behaviour.predictions import LayerPredictions, MaskPredictions, NextSentence
 from bertology.workbench.analyses.behaviour.reading import read_layers, read_masks, read_next_sentence
+from bertology.workbench.analyses.behaviour.regions import RegionScores, score_regions
 
 __all__ = [
     "LayerPredictions",
     "MaskPredictions",
     "MinimalPairScores",
     "NextSentence",
+    "RegionScores",
     "SentenceScores",
     "fill_mask",
     "next_sentence",
@@ -20,4 +22,5 @@ __all__ = [
     "read_next_sentence",
     "score",
     "score_pairs",
+    "score_regions",
 ]

@@ -3,15 +3,18 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import accumulate
 from typing import Annotated
 
+import numpy as np
 import pandas as pd
 
 from bertology.model.errors import check_choice, notify
 from bertology.model.hooks import Hooks
 from bertology.probes.copies import note_copies
 from bertology.probes.records import MinimalPair
-from bertology.workbench.analyses.behaviour.likelihood import ScoringMethod, score_sentences
+from bertology.workbench.analyses.behaviour.likelihood import ScoringMethod, SentenceScores, score_sentences
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.means import (
@@ -24,7 +27,7 @@ from bertology.workbench.core.means import (
     other_columns,
     stored_items,
 )
-from bertology.workbench.core.options import ColumnRoles, DataOption, Option
+from bertology.workbench.core.options import ColumnRoles, DataOption, Option, PairOrder
 from bertology.workbench.data import read_minimal_pairs
 from bertology.workbench.data.data import DataLike
 from bertology.workbench.data.minimal_pairs import MINIMAL_PAIRS
@@ -112,12 +115,16 @@ def _accuracies(items: pd.DataFrame, groups: list[str], originals: Array | None)
 def score_pairs(
     wb: LoadedModel,
     pairs: Annotated[
-        DataLike, DataOption("BLiMP, or a table with the columns good and bad.", roles=MINIMAL_PAIRS.roles)
+        DataLike, DataOption("A table with the columns good and bad, or a known test set.", roles=MINIMAL_PAIRS.roles)
     ],
     method: ScoringMethod = "pll",
     *,
     limit: Annotated[int | None, Option("Only the first so many pairs of each paradigm.", least=1)] = None,
+    shared_only: Annotated[
+        bool, Option("Score only the tokens that both sentences have, as CrowS-Pairs does.")
+    ] = False,
     columns: ColumnRoles = None,
+    pair_order: PairOrder = None,
     by: Annotated[
         str | Sequence[str] | None,
         Option("The rows: phenomenon, paradigm, pair, or a column of the data.", typed_as=list[str]),
@@ -126,15 +133,16 @@ def score_pairs(
 ) -> MinimalPairScores:
     """Test how often a model prefers the good sentence of a minimal pair.
 
-    The pairs are BLiMP's files (Warstadt et al. 2020), a table, records, or (good, bad) tuples. Sentences are compared
-    by their summed `score`.
+    The pairs are a test set such as BLiMP (Warstadt et al. 2020), a table, records, or (good, bad) tuples. Sentences
+    are compared by their summed `score`. With `shared_only`, the tokens in which they differ are in view but are not
+    scored (Nangia et al. 2020).
     """
     chosen, names = _first_of_each(read_minimal_pairs(pairs), limit), names_of(by)
     others = other_columns(chosen, names, "phenomenon", "paradigm", *["pair"] * (len(names) == 1))
     note_hidden(others, *["pair"] * (names == ("pair",)))
     sentences = tuple(sentence for pair in chosen for sentence in (pair.good, pair.bad))
     scored = score_sentences(wb, sentences, method, hooks)
-    good, bad = scored.scores.reshape(-1, 2).T
+    good, bad = (_shared_scores(wb, scored) if shared_only else scored.scores.reshape(-1, 2)).T
     if ties := int((good == bad).sum()):
         notify(f"In {ties} of the pairs both sentences score the same. A tie counts as wrong.")
     named = [(pair.phenomenon or pair.paradigm or "pairs", pair.paradigm or "pairs") for pair in chosen]
@@ -149,6 +157,17 @@ def score_pairs(
         originals=note_copies(map(tuple, stored_items(scored.originals).reshape(-1, 2).tolist()), "pairs"),
         provenance=scored.provenance,
     )
+
+
+def _shared_scores(wb: LoadedModel, scored: SentenceScores) -> np.ndarray:
+    """(pairs, 2)."""
+    ids = [wb.tokenizer.encode(sentence).ids[1:-1] for sentence in scored.sentences]
+    scores = np.split(scored.log_probabilities.astype(np.float64), list(accumulate(map(len, ids)))[:-1])
+    sums = np.zeros((len(ids) // 2, 2))
+    for pair, (good, bad) in enumerate(zip(ids[::2], ids[1::2], strict=True)):
+        for *starts, size in SequenceMatcher(None, good, bad, autojunk=False).get_matching_blocks():
+            sums[pair] += [scores[2 * pair + side][start : start + size].sum() for side, start in enumerate(starts)]
+    return sums
 
 
 def _first_of_each(pairs: list[MinimalPair], limit: int | None) -> list[MinimalPair]:

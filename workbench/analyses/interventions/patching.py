@@ -30,7 +30,7 @@ from bertology.workbench.core.means import (
     other_columns,
     stored_items,
 )
-from bertology.workbench.core.options import ColumnRoles, Option, Seed
+from bertology.workbench.core.options import ColumnRoles, Option, PairOrder, Seed
 from bertology.workbench.core.targets.corpus import check_one_input
 from bertology.workbench.core.targets.explanation import Explanation, naming
 from bertology.workbench.core.targets.options import (
@@ -155,6 +155,7 @@ def patch_activations(
     limit: SampleSize = None,
     seed: Seed = 0,
     columns: ColumnRoles = None,
+    pair_order: PairOrder = None,
     hooks: Hooks = None,
 ) -> Patching:
     """Copy activations from a clean run into a corrupted one, and see which restore the prediction.

@@ -21,7 +21,7 @@ from bertology.workbench.analyses.interventions.cases import Case, Cases, read_c
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.means import MeanOverItems, by_item, carried, mean_interval, stored_items
-from bertology.workbench.core.options import By, ColumnRoles, NumpySeed, Option, Seed
+from bertology.workbench.core.options import By, ColumnRoles, NumpySeed, Option, PairOrder, Seed, Unlabelled
 from bertology.workbench.core.result import Result
 from bertology.workbench.core.targets.corpus import sample
 from bertology.workbench.core.targets.options import PROMPT_DATA, SampleSize
@@ -123,6 +123,8 @@ def head_importance(
     seed: Seed = 0,
     label_map: LabelMap = None,
     columns: ColumnRoles = None,
+    pair_order: PairOrder = None,
+    unlabelled: Unlabelled = None,
     by: By = None,
     hooks: Hooks = None,
 ) -> HeadImportance:
@@ -157,6 +159,8 @@ def prune_heads(
     seed: NumpySeed = 0,
     label_map: LabelMap = None,
     columns: ColumnRoles = None,
+    pair_order: PairOrder = None,
+    unlabelled: Unlabelled = None,
     hooks: Hooks = None,
 ) -> PruningCurve:
     """Remove more and more heads, by importance and at random, and score what is left.

@@ -18,7 +18,7 @@ from bertology.workbench.core.copies import question_of
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.means import MeanOverItems, by_item, carried, mean_interval, stored_items
-from bertology.workbench.core.options import By, ColumnRoles, Seed
+from bertology.workbench.core.options import By, ColumnRoles, PairOrder, Seed
 from bertology.workbench.core.targets.corpus import choose_targets
 from bertology.workbench.core.targets.explanation import Explanation
 from bertology.workbench.core.targets.options import (
@@ -102,6 +102,7 @@ def ablate_heads(
     limit: SampleSize = None,
     seed: Seed = 0,
     columns: ColumnRoles = None,
+    pair_order: PairOrder = None,
     by: By = None,
     hooks: Hooks = None,
 ) -> HeadSweep:

@@ -63,7 +63,15 @@ def read_dataset(
 def _read(task: str, data: Data) -> list[Any]:
     if task in TEXT_TASKS:
         general = "classes" if task == "sentence-class" else "number"
-        return read_records(TASKS.get(task, TASKS[general]), data, labelled=task not in TASKS)
+        records = read_records(TASKS.get(task, TASKS[general]), data, labelled=task not in TASKS)
+        if several := [record for record in records if isinstance(record.label, tuple)]:
+            if any(len(record.label) != 1 for record in several):
+                raise BertologyError(
+                    f"{several[0].source or 'The data'}: the texts have lists of labels, and a probe takes one label a "
+                    "text. Give it a column that says for one of them whether it holds."
+                )
+            return [replace(one, label=one.label[0]) if isinstance(one.label, tuple) else one for one in records]
+        return records
     if task in ("coreference", "senses"):
         return read_gap(data) if task == "coreference" else read_wic(data)
     try:

@@ -35,6 +35,7 @@ from bertology.workbench.core.options import (
     Precision,
     Seed,
     TextColumn,
+    Unlabelled,
 )
 from bertology.workbench.data.data import Data, DataLike
 
@@ -77,6 +78,7 @@ def probe(
     pair_column: PairColumn = None,
     label_column: LabelColumn = None,
     columns: ColumnRoles = None,
+    unlabelled: Unlabelled = None,
     by: By = None,
     hooks: Hooks = None,
     cache: Annotated[bool, Option("Keep the activations on disk for the next run.")] = True,

@@ -24,6 +24,7 @@ class Layout:
     marks: Sequence[str] = ()
     fits: Callable[[Table], bool] = lambda table: True
     convert: Callable[[Table], Table] = lambda table: table
+    header: Sequence[str] = ()  # shows a row to be the header, where there are no `marks`
     note: str = ""  # where the number is not the one that the data set is known by
     refusal: str = ""  # where these records would be about something else
 
@@ -103,13 +104,21 @@ LAYOUTS = (
     Layout(_GREEN, _PAIRS, stimuli.FORM_ROLES, _FORMS, convert=stimuli.pairs_by_form),
     Layout(_GREEN, (*_TEXTS, *_EXAMPLES), {"text": stimuli.FILLED}, _FORMS, convert=stimuli.with_forms),
     Layout("SyntaxGym", ("sentences in regions",), fits=regions.are_regions, convert=regions.flat),
-    Layout("SyntaxGym", _PAIRS, {"good": "match", "bad": "mismatch"}, (), regions.are_regions, regions.by_condition),
+    Layout(
+        "SyntaxGym",
+        _PAIRS,
+        {"good": "match", "bad": "mismatch"},
+        fits=regions.are_regions,
+        convert=regions.by_condition,
+        header=regions.HEADER,
+    ),
     Layout(
         "SyntaxGym",
         (*_TEXTS, *_EXAMPLES),
         {"text": "sentence"},
         fits=regions.are_regions,
         convert=regions.whole_sentences,
+        header=regions.HEADER,
         note="The sentences were put together from their regions. score_regions gives each region's own score.",
     ),
     Layout(

@@ -18,6 +18,7 @@ REGION_ROLES = {
     "region_name": ("region_name",),
     "suite": ("suite_name", "suite"),
 }
+HEADER = ("item_number", "condition_name", "region_number", "content")
 _FLAT = ("suite", "item_number", "condition_name", "region_number", "region_name", "content")
 
 
