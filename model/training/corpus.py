@@ -13,6 +13,7 @@ import tokenizers
 from bertology.model.errors import BertologyError, notify
 from bertology.model.progress import report
 from bertology.model.records import Document
+from bertology.model.text.scripts import marks_are_letters
 from bertology.model.text.vocabulary import SPECIAL_TOKENS, wordpiece
 
 Documents = Callable[[], Iterable[Document]]  # each call starts again at the first
@@ -111,10 +112,11 @@ def train_vocabulary(documents: Documents, corpus: Corpus, *, size: int, cased: 
         for line in document.lines
         if chance.random() < share
     ]
-    backend = wordpiece(SPECIAL_TOKENS, lowercase=not cased).backend
     typed: Counter[str] = Counter()
     for line in lines:
         typed.update(line)
+    marks = {"strip_accents": False} if marks_are_letters(typed) else {}
+    backend = wordpiece(SPECIAL_TOKENS, lowercase=not cased, settings=marks).backend
     floor = _RAREST_CHARACTER * typed.total()
     common = " ".join(character for character, count in typed.items() if count >= floor)
     alphabet = len(set(backend.normalizer.normalize_str(common)) - {" "})

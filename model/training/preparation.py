@@ -2,13 +2,16 @@
 
 import hashlib
 import shutil
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 from bertology.model.errors import BertologyError, notify
 from bertology.model.fingerprints import spelled
 from bertology.model.storage import write_text
+from bertology.model.text.scripts import marks_are_letters
 from bertology.model.text.tokenizer import Tokenizer
 from bertology.model.text.unknown import note_unknown_share
 from bertology.model.text.vocabulary import read_vocabulary
@@ -29,9 +32,11 @@ def cached_vocabulary(documents: Documents, corpus: Corpus, recipe: Recipe, cach
             write_text(path, "".join(f"{piece}\n" for piece in pieces))
         return path
 
-    with using(
-        cache / _name("vocabulary", corpus, recipe.vocab_size, recipe.cased, recipe.vocab_sample), prepare
-    ) as path:
+    # Release 0.1.0 stripped marks from every uncased text, so what it stored for such a corpus must not be found.
+    opening = islice((character for document in documents() for line in document.lines for character in line), 10**6)
+    marks = ["marks"] * (not recipe.cased and marks_are_letters(Counter(opening)))
+    name = _name("vocabulary", corpus, recipe.vocab_size, recipe.cased, recipe.vocab_sample, *marks)
+    with using(cache / name, prepare) as path:
         return path
 
 

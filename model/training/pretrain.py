@@ -95,6 +95,8 @@ def _open(run: Run, request: Request, processes: Processes, held: ExitStack) -> 
         tokenizer = open_vocabulary(
             cached_vocabulary(request.documents, corpus, recipe, request.cache), cased=recipe.cased
         )
+        if not recipe.cased and tokenizer.backend.normalizer.strip_accents is False:
+            notify("The corpus has marks that tell words apart, so its text is lower-cased and no accent is stripped.")
         if tokenizer.vocab_size < recipe.vocab_size:
             notify(f"The corpus gives a vocabulary of {tokenizer.vocab_size:,} pieces, not {recipe.vocab_size:,}.")
     if not request.overwrite and run.holds_other_vocabulary(tokenizer):

@@ -37,6 +37,8 @@ class _Device(TorchFunctionMode):
         if name == "__get__":
             known = {"device": MPS, "is_cpu": False, "is_mps": True}
             return known[key] if (key := function.__self__.__name__) in known else _put(function(*args))
+        if name == "numpy" and kwargs.get("force"):
+            return function(*args, **kwargs)
         if name in ("numpy", "__array__"):
             raise TypeError("can't convert mps:0 device type tensor to numpy.")
         if name in ("to", "cpu") or asked:

@@ -11,7 +11,7 @@ from bertology.model.records import Document
 from bertology.model.training import loop
 from bertology.model.training.corpora import prepared_corpora
 from bertology.model.training.corpus import survey
-from bertology.workbench import pretrain, read_run
+from bertology.workbench import Workbench, pretrain, read_run
 from bertology.workbench.workspace import corpora_folder
 
 pytestmark = pytest.mark.filterwarnings("ignore::bertology.model.errors.BertologyWarning")
@@ -74,6 +74,14 @@ def test_a_vocabulary_that_does_not_know_the_text_is_reported_with_the_share(set
     texts = [f"the cat sleeps {rune}\nthe cat sleeps {rune}" for rune in "ᚠᚢᚦᚨᚱᚲᚷᚹ"]
     notices = pretrain(texts, out=tmp_path / "run", **{**settings, "steps": 1}).notices
     assert any(notice.startswith("25% of the pieces of the training text are unknown") for notice in notices)
+
+
+@pytest.mark.parametrize(("words", "apart"), [("कुल कल", True), ("ป่า ปา", True), ("café cafe", False)])
+def test_the_default_vocabulary_keeps_marks_that_are_letters(settings, tmp_path, words, apart):
+    texts = [f"{words} {number}\n{words}" for number in range(8)]
+    result = pretrain(texts, out=tmp_path / "run", **{**settings, "steps": 1, "vocab": None})
+    first, second = (Workbench.load(result.folder).encode(word).ids for word in words.split())
+    assert (first != second) == any("no accent is stripped" in notice for notice in result.notices) == apart
 
 
 def test_every_point_of_the_held_out_curve_is_on_one_sample(whole):

@@ -71,7 +71,7 @@ def read_next_sentence(trace: ForwardPass) -> NextSentence:
     return NextSentence(
         text=text,
         pair=pair,
-        probability=(follows - random).double().sigmoid().item(),
+        probability=(follows - random).cpu().double().sigmoid().item(),
         log_odds=(follows - random).item(),
     )
 
