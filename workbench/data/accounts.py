@@ -30,18 +30,18 @@ class Found(Generic[R]):
 
 def accounts_of(read: Sequence[tuple[Path | str, Found[object], int]], noun: str, *, whole: bool) -> list[str]:
     """From each source with its count of records. Files that were read alike share a line."""
-    alike: dict[tuple[str, str], list[tuple[Path | str, int, int]]] = {}
+    alike: dict[tuple[str, str], list[tuple[Path | str, Found[object], int]]] = {}
     for source, found, count in read:
-        columns = "".join(f"; {part}" for part in (_listed(found.roles), _unread(found.unread)) if part)
-        alike.setdefault((found.layout, columns), []).append((source, found.rows, count))
+        if count:
+            alike.setdefault((found.layout, _listed(found.roles)), []).append((source, found, count))
     lines = []
-    for (layout, columns), parts in alike.items():
-        sources, rows, counts = zip(*parts, strict=True)
-        if not sum(counts):
-            continue
-        records = f"{'' if whole else 'the first '}{sum(counts):,} {noun if sum(counts) != 1 else _singular(noun)}"
-        amount = f"{sum(rows):,} row{'s' * (sum(rows) > 1)}, {records}" if sum(rows) else records
-        lines.append(f"Read {_named(sources)} as {layout}: {amount}{columns}.")
+    for (layout, roles), parts in alike.items():
+        rows, count = sum(found.rows for _, found, _ in parts), sum(count for _, _, count in parts)
+        records = f"{'' if whole else 'the first '}{count:,} {noun if count > 1 else _singular(noun)}"
+        amount = f"{rows:,} row{'s' * (rows > 1)}, {records}" if rows else records
+        unread = _unread(list(dict.fromkeys(column for _, found, _ in parts for column in found.unread)))
+        said = "; ".join(filter(None, (amount, roles, unread)))
+        lines.append(f"Read {_named([source for source, _, _ in parts])} as {layout}: {said}.")
     return lines
 
 
@@ -54,7 +54,9 @@ def _listed(roles: Mapping[str, str]) -> str:
 
 
 def _unread(columns: Sequence[str]) -> str:
-    return f"not read: {', '.join(columns[:20])}{', ...' * (len(columns) > 20)}" * bool(columns)
+    return f"not read: {', '.join(columns[:10])}{f' and {len(columns) - 10} more' * (len(columns) > 10)}" * bool(
+        columns
+    )
 
 
 def _named(sources: Sequence[Path | str]) -> str:

@@ -69,6 +69,8 @@ def with_entities(sentences: list[Sentence], *columns: str) -> list[Sentence]:
 
 def _splitter(lines: Sequence[str]) -> Callable[[str], list[str]]:
     sample = [line for line in lines if line.strip(" \t,;") and not line.startswith("#")][:500]
+    if sample and all(line.startswith('"') and '"\t"' in line for line in sample):  # as R writes a table
+        return lambda line: next(csv.reader([line], delimiter="\t"), [])
     if 2 * sum("\t" in line.strip() for line in sample) > len(sample):
         return lambda line: line.split("\t") if "\t" in line else re.split(" +", line.strip(" "))
     for delimiter in ",;":
@@ -156,6 +158,8 @@ def _layout(header: list[str], blocks: _Blocks, path: Path, chosen: int | None, 
     numbers = [column for column in range(width) if all(map(str.isdecimal, values[column]))]
     candidates = [column for column, name in enumerate(header) if key(name) in WORD_NAMES]
     word = next(iter(candidates or [column for column in range(width - 1) if column not in ids + numbers]), 0)
+    if len(rows) > 9 and (word in numbers or (_is_id(blocks, word) and len({*values[word]}) > 1)):
+        raise BertologyError(f"{path}:{rows[0][0]}: column {word + 1} holds ids, and none holds words. {OTHER_LAYOUTS}")
     counter = next((column for column in numbers if column < word and _is_counter(rows, column)), None)
     # Between words and tags stand parts of speech, and where blank lines part the sentences, nothing after them does.
     last = tagged[-1] if tagged and len(blocks) == 1 else width
@@ -188,9 +192,18 @@ def _layout(header: list[str], blocks: _Blocks, path: Path, chosen: int | None, 
     return _Columns(word, tag, own, ids, counter)
 
 
+def _joined(blocks: _Blocks, ids: list[int]) -> _Blocks:
+    """Without the odd blank line inside one id. Where there are many, the ids are of documents."""
+    runs = [list(run) for _, run in groupby(blocks, lambda block: [block[1][0][1][column] for column in ids])]
+    if not 0 < len(blocks) - len(runs) < len(blocks) / 5:
+        return blocks
+    notify("Blank lines between words with the same sentence id were ignored.")
+    return [(run[0][0], [row for _, rows in run for row in rows]) for run in runs]
+
+
 def _sentences(blocks: _Blocks, columns: _Columns) -> Iterator[tuple[str, _Rows]]:
     """A sentence ends at a blank line, where an id changes, and where the words' numbers start again."""
-    for document, rows in blocks:
+    for document, rows in _joined(blocks, columns.ids):
         sentence = [rows[0]]
         for (_, before), row in pairwise(rows):
             again = columns.counter is not None and row[1][columns.counter] == rows[0][1][columns.counter]

@@ -17,7 +17,7 @@ from bertology.workbench.data.labels import check_spelling
 from bertology.workbench.data.layouts.stimuli import are_minimal, likeness
 from bertology.workbench.data.roles import Roles
 from bertology.workbench.data.tables import name_of
-from bertology.workbench.data.texts import TEXTS
+from bertology.workbench.data.texts import TEXTS, text_records
 
 PAIR_ORDERS = ("good-first", "bad-first")
 ALTERNATING = (
@@ -103,7 +103,7 @@ def _alternating(data: Data, order: str) -> list[MinimalPair]:
         return _in_turn(TEXTS.from_table(roles), order, name_of(roles.table.path))
 
     texts = cast(Kind[Any], TEXTS)
-    return list(data.read(replace(texts, noun="pairs", from_file=from_file, from_table=from_table)))
+    return text_records(data, replace(texts, noun="pairs", from_file=from_file, from_table=from_table))
 
 
 def read_minimal_pairs(

@@ -16,6 +16,7 @@ from bertology.workbench.data.bio import WORD_NAMES, bio_sentences, is_bio, labe
 from bertology.workbench.data.conllu import CONLLU_SUFFIXES, conllu_sentences, is_conllu, parse_tree
 from bertology.workbench.data.data import Columns, Data, DataLike, Kind
 from bertology.workbench.data.formats import check_format
+from bertology.workbench.data.grids import HEADER_SEARCH_ROWS
 from bertology.workbench.data.layouts.words import SENTENCE_NAMES
 from bertology.workbench.data.roles import Roles, flag
 from bertology.workbench.data.sources import label_file, labels_another
@@ -106,12 +107,15 @@ def _is_table(path: Path) -> bool:
     """Whether a header names a column of words and one of sentences, or stands over a whole sentence a row."""
     if suffix(path) in (".json", ".jsonl", ".ndjson", ".parquet", ".xlsx") or is_binary_table(path) or is_json(path):
         return True
-    rows = [re.split("[\t,;]", line) for line in first_lines(path)[:10]]
-    header = {key(cell.strip('" ')) for cells in rows[:1] for cell in cells}
-    if all(header & set(map(key, SENTENCES.roles[role])) for role in ("words", "sentence")):
-        return True
-    whole = sum(any(" " in cell.strip() or cell.startswith(("[", '"[')) for cell in cells) for cells in rows[1:])
-    return len(header) > 1 and bool(header & {*SENTENCE_NAMES}) and 2 * whole >= len(rows)
+    rows = [re.split("[\t,;]", line) for line in first_lines(path)[:HEADER_SEARCH_ROWS]]
+    for at, cells in enumerate(rows):
+        header, below = {key(cell.strip('" ')) for cell in cells}, rows[at + 1 : at + 10]
+        if all(header & set(map(key, SENTENCES.roles[role])) for role in ("words", "sentence")):
+            return True
+        whole = sum(any(" " in cell.strip() or cell.startswith(("[", '"[')) for cell in row) for row in below)
+        if len(header) > 1 and header & {*SENTENCE_NAMES} and 2 * whole > len(below):
+            return True
+    return False
 
 
 def _own_layout(read: Callable[[Path], Found[Sentence]]) -> Callable[..., Found[Sentence] | None]:

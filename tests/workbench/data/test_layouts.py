@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -181,6 +182,8 @@ def test_entities_in_each_sample(name):
         ("", "{at}\t{word}\t{tag}", ""),
         ("", "doc s{n} {at} {word} X {tag}", ""),
         ("", "{word}\t{tag}\ts{n}", ""),
+        ("", '"s{n}"\t"{word}"\t"{tag}"', "\n"),
+        ("Exported today\nsentence_id,word,tag\n", "{n},{word},{tag}", ""),
         ("id,word,tag\n", "{n},{word},{tag}", ""),
         ("word,sent_id,tag\n", "{word},{n},{tag}", ""),
         ("Sentence #,Word,POS,Tag\n", "{first},{word},X,{tag}", ""),
@@ -195,6 +198,13 @@ def test_sentences_come_from_their_ids(write, header, row, gap):
         for n, sentence in enumerate(ENTITIES * 2, 1)
     ]
     assert tagged(read_tagged(write("a.txt", header + gap.join(blocks)))) == ENTITIES * 2
+
+
+def test_ids_outweigh_a_stray_blank_line_and_are_never_words(write):
+    text = (SAMPLES / "entities-with-ids.tsv").read_text()
+    assert tagged(read_tagged(write("a.tsv", text.replace("\n", "\n\n", 1)))) == ENTITIES * 4
+    with pytest.raises(BertologyError, match="column 1 holds ids, and none holds words"):
+        read_tagged(write("a.tsv", re.sub(r"\t\w+\t", "\t", text)))
 
 
 def test_blank_lines_part_sentences_where_the_columns_are_chosen(write):

@@ -1,5 +1,6 @@
 """SyntaxGym's test suites (Gauthier et al. 2020): each item has a sentence for each condition, cut into regions."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -93,6 +94,11 @@ def stimuli(roles: Roles) -> list[Stimulus]:
     for place, parts in found.items():
         regions, sources, extras = zip(*parts, strict=True)
         sentences.append(Stimulus(*place, tuple(sorted(regions)), sources[0], _shared(extras)))
+    usual = {suite: Counter[int]() for suite, _, _ in found}
+    for one in sentences:
+        usual[one.suite][len(one.regions)] += 1
+    if odd := [one for one in sentences if len(one.regions) != usual[one.suite].most_common(1)[0][0]]:
+        notify(f"{len(odd)} sentences have more or fewer regions than the rest, the first at {odd[0].source}.")
     return sentences
 
 
