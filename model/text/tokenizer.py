@@ -16,6 +16,7 @@ from bertology.model.text.alignment import Alignment, Span
 from bertology.model.text.batch import Batch
 from bertology.model.text.fitting import truncate
 from bertology.model.text.scripts import is_in_word
+from bertology.model.text.unknown import count_unknown
 
 MASK = "[MASK]"
 MAX_CHARACTERS = 1_000_000
@@ -196,7 +197,9 @@ class Tokenizer:
                 words.append(word.text)
             add_special(self.sep_id, segment)
         ids, tokens, offsets, segments, special, word_of = zip(*rows, strict=True)
-        return Alignment(texts, ids, tokens, offsets, segments, special, word_of, tuple(words), cut_side)
+        alignment = Alignment(texts, ids, tokens, offsets, segments, special, word_of, tuple(words), cut_side)
+        count_unknown(self, alignment, self.unk_id)
+        return alignment
 
 
 def _with_marks(text: str, spans: list[Span]) -> list[Span]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -51,12 +50,6 @@ class Items:
     @property
     def is_number(self) -> bool:
         return self.labels.dtype.kind == "f"
-
-    @cached_property
-    def text_groups(self) -> NDArray[np.int64]:
-        """As `groups`, but records with the same text are one group, so that no held-out text is also fitted on."""
-        first: dict[str, int] = {}
-        return np.array([first.setdefault(text, index) for index, text in enumerate(self.texts)])[self.groups]
 
     def features(self, vectors: Vectors) -> Vectors:
         """(items, features) from one vector a span."""

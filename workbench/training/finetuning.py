@@ -121,7 +121,7 @@ def finetune(
             checkpoint.model.to(pick_device(device))
         if freeze is not None:
             freeze_layers(checkpoint.model, freeze)
-        with watching_unknown("the training data"):
+        with watching_unknown("the training data"), watching_unknown("the training data"):
             encoded, others = training_items(checkpoint, reading, training, column), other_columns(held)
         origin = provenance(
             base_model=source.name,
@@ -136,7 +136,7 @@ def finetune(
 
         def evaluate() -> dict[str, float]:
             nonlocal scores
-            with watching_unknown("the dev data"):
+            with watching_unknown("the dev data"), watching_unknown("the dev data"):
                 scores = score_task(checkpoint, reading.suited_to(held), held, column=column, others=others)
             return {f"dev_{name}": value for name, value in _defined(scores.metrics).items()}
 

@@ -4,6 +4,7 @@ import pytest
 from bertology.model.errors import BertologyError, BertologyWarning
 from bertology.model.records import Example, Sentence
 from bertology.probes import tasks
+from bertology.probes.copies import copy_groups
 from bertology.probes.records import Coreference, Mention, SensePair
 
 SENTENCES = [
@@ -67,7 +68,7 @@ def test_a_pronoun_is_paired_with_each_name(tokenizer):
     items = tasks.coreference_items(tokenizer, [example] * 2)
     assert read(items) == [("she", "Ann Lee"), ("she", "Jo")] * 2
     assert (list(items.labels), list(items.nearer)) == (["yes", "no"] * 2, [False, True] * 2)
-    assert list(items.text_groups) == [0] * 4
+    assert list(copy_groups(items)) == [0] * 4
 
 
 def test_a_long_pair_is_cut_with_a_notice_and_a_long_mean_is_not(tiny):

@@ -134,3 +134,9 @@ def test_sentences_that_score_alike_have_an_interval_of_some_width():
     words = pd.DataFrame({"item": sorted([0, 1, 2] * 10), "correct": [False, *[True] * 9] * 3})
     _, accuracy, low, high = means(words, [], "correct").iloc[0]
     assert low < 0.5 and accuracy == pytest.approx(0.9) and 0.95 < high < 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_probes_own_split_keeps_together_rows_that_differ_in_unknown_words(seed, tiny):
+    rows = pd.concat([LABELLED.assign(text=LABELLED["text"] + rune) for rune in "ᚠᚢᚦ"])
+    assert not said(probed(tiny(), "sentence-class", train=rows, seed=seed), "leakage")

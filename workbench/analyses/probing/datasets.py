@@ -8,6 +8,8 @@ from typing import Any
 
 from bertology.model.errors import BertologyError, notify
 from bertology.model.finetuning.tasks import TASKS
+from bertology.model.text.tokenizer import Tokenizer
+from bertology.probes.copies import as_read
 from bertology.probes.engine.datasets import SPAN_TASKS, TEXT_TASKS, TREE_TASKS, Dataset, check_labels
 from bertology.probes.splits import hold_out
 from bertology.workbench.core.task_data import read_records
@@ -31,7 +33,7 @@ def check_roles(task: str, roles: Collection[str]) -> None:
 
 
 def read_dataset(
-    task: str, train: Data, test: Data | None, labelled_only: bool, seed: int
+    task: str, train: Data, test: Data | None, labelled_only: bool, seed: int, tokenizer: Tokenizer | None = None
 ) -> tuple[Dataset, Data | None]:
     """The records of both sides, and the test data, which a data set's name may bring along."""
     check_roles(task, train.columns)
@@ -51,7 +53,8 @@ def read_dataset(
         notify(f"The probe is fitted on the file's {len(fitted)} tr and va lines, and scored on its te lines.")
     elif test is None:
         records = _read(task, train)
-        fitted, scored = hold_out(records, share=_TEST_SHARE, seed=seed)
+        keys = as_read(records, tokenizer) if tokenizer else None
+        fitted, scored = hold_out(records, share=_TEST_SHARE, seed=seed, keys=keys)
         notify(f"No test data was given, so {len(scored)} of {len(records)} sentences or rows were held out for it.")
     else:
         fitted, scored = _read(task, train), _read(task, test)

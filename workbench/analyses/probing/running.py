@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
@@ -118,7 +119,11 @@ def probe(
     check_task(task, settings, labelled_only)
     if by and probe == "structural":
         raise BertologyError("A structural probe is scored on whole trees, and keeps no scores to group.")
-    dataset, tested = read_dataset(task, Data.of(train), None if test is None else Data.of(test), labelled_only, seed)
+    models = _models(model, snapshots, device, precision)
+    name, wb = next(models)  # its tokenizer says which rows a split must not part
+    models = chain(iter([(name, wb)]), models)
+    sides = Data.of(train), None if test is None else Data.of(test)
+    dataset, tested = read_dataset(task, *sides, labelled_only, seed, wb.tokenizer)
     words = pd.DataFrame(word_columns(dataset.test, by) if labels_words(task) else {})
     if labelled_only and len(words):
         words = words[np.array([label for one in dataset.test for label in one.labels(task)]) != NO_LABEL].reset_index(
@@ -126,7 +131,7 @@ def probe(
         )
     gathering, grouping = Gathering(), carried(dataset.test, by, "label", *words)
     grouping["word_columns"] = words if len(words) else None
-    for name, wb in _models(model, snapshots, device, precision):
+    for name, wb in models:
         chosen = choose_sites(wb.checkpoint, task, layers, sites)
         fitted, scored = dataset.items(wb.checkpoint, settings)
         grouping["originals"] = first_copies(keys_of(scored))

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
-import torch
-
 from bertology.model.errors import BertologyError, notify
 from bertology.model.finetuning.tasks import gives_numbers
 from bertology.model.hooks import Hooks
@@ -107,8 +105,6 @@ def encode_rows(
 def warn_of_limits(wb: LoadedModel, targets: Sequence[Target]) -> None:
     """What makes an explanation mean less than it seems to."""
     note_unknown(wb, (row for target in targets for row in target.rows))
-    if wb.model.dtype != torch.float32:
-        notify("In bfloat16 a logit has two or three digits, so small scores and effects are rounding. Use float32.")
 
 
 def default_output(wb: LoadedModel, text: str | Sequence[str], pair: Pair, target: Name) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from bertology.model.errors import BertologyError
 from bertology.model.text.alignment import Alignment
 from bertology.model.text.tokenizer import Tokenizer
+from bertology.model.text.unknown import watching_unknown
 from bertology.workbench.core.targets.target import Logit, Outcome
 
 
@@ -69,7 +70,8 @@ def _pieces_in_place(tokenizer: Tokenizer, alignment: Alignment, mask: int, word
         return [] if piece is None else [piece]
     start = alignment.offsets[mask][0]
     before = alignment.texts[alignment.segments[mask]][:start]
-    filled = tokenizer.encode(before + word)
+    with watching_unknown(None):
+        filled = tokenizer.encode(before + word)
     # An empty span at `start` is a piece that holds only the word's leading space.
     inside = [
         at
