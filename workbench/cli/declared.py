@@ -17,7 +17,7 @@ from bertology.model.training.run import Run
 from bertology.workbench.bench import Workbench
 from bertology.workbench.cli import options
 from bertology.workbench.cli.flags import flags_of, key_of, value_of
-from bertology.workbench.cli.output import Outputs, outputs, print_frame
+from bertology.workbench.cli.output import OutputFiles, outputs, print_frame
 from bertology.workbench.cli.readable import print_readable
 from bertology.workbench.core.declaration import Declaration, declaration_of
 from bertology.workbench.core.result import Result
@@ -40,7 +40,7 @@ class Invocation:
     flags: dict[str, Any]
     positionals: list[str]
     format: str
-    output: Outputs
+    output: OutputFiles
     device: str | None
     precision: str
 

@@ -13,7 +13,7 @@ from bertology.model.destinations import check_spares
 from bertology.model.errors import BertologyError, notify
 from bertology.model.storage import expand_home
 from bertology.workbench.cli import options
-from bertology.workbench.cli.output import Outputs
+from bertology.workbench.cli.output import OutputFiles
 
 if TYPE_CHECKING:
     from bertology.model.records import Sentence
@@ -90,7 +90,7 @@ def figure(
     drawing = _given(kind=kind, head=head, highlight=highlight, set=setting, columns=columns, letters=letters)
     if sum(map(bool, (model, result, recipe))) != 1:
         raise BertologyError("Give one thing to draw: MODEL and TEXT, or --result FILE, or --recipe FILE.")
-    saved = Outputs.checked(output)
+    saved = OutputFiles.checked(output)
     if recipe:
         _refuse(
             {**reading, **running, **drawing, **_given(save_recipe=save_recipe)}, "--recipe, which holds its figure"

@@ -48,7 +48,7 @@ def _short(cell: object) -> str:
 
 
 @dataclass
-class Outputs:
+class OutputFiles:
     """The files that `-o` names. With `keep`, a result that none of them holds whole also goes to the workspace."""
 
     paths: list[Path]
@@ -94,9 +94,9 @@ class Outputs:
 
 
 @contextmanager
-def outputs(given: Sequence[Path] | None, model_folder: PathLike | None = None) -> Iterator[Outputs]:
+def outputs(given: Sequence[Path] | None, model_folder: PathLike | None = None) -> Iterator[OutputFiles]:
     """A command that reads data does its work inside this."""
-    checked = Outputs.checked(given, model_folder)
+    checked = OutputFiles.checked(given, model_folder)
     with sparing_what_is_read(checked.paths):
         yield checked
 

@@ -275,4 +275,4 @@ def _score(wb: LoadedModel, cases: Cases, gone: frozenset[int], hooks: Hooks) ->
     gates.view(-1)[sorted(gone)] = 0.0
     gated = _gated(hooks, gates)
     scores = [score for _, batch in in_batches(cases.cases, Case.size) for score in cases.judge(wb, batch, gated)[1]]
-    return float(torch.cat(scores).double().mean())
+    return float(torch.cat(scores).cpu().double().mean())
