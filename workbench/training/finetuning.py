@@ -35,10 +35,12 @@ from bertology.workbench.core.options import (
     PairColumn,
     Seed,
     TextColumn,
+    Unlabelled,
 )
 from bertology.workbench.core.provenance import provenance
 from bertology.workbench.core.reading import Reading
 from bertology.workbench.core.task_data import TASK_NAMES, TASK_ROLES, MaxLength, Overlap
+from bertology.workbench.data.accounts import collect_accounts
 from bertology.workbench.data.data import Data, DataLike
 from bertology.workbench.training.finetuning_data import read_parts, training_items
 from bertology.workbench.training.finetuning_result import FinetuningLog, FinetuningRun
@@ -60,6 +62,7 @@ def finetune(
     pair_column: PairColumn = None,
     label_column: LabelColumn = None,
     columns: ColumnRoles = None,
+    unlabelled: Unlabelled = None,
     epochs: Annotated[int, Option("Passes over the training data.")] = 3,
     batch_size: Annotated[int, Option("Examples, or windows, a step.")] = 32,
     learning_rate: Annotated[float | None, Option("The peak. By default 3e-5 × 768 / hidden size.")] = None,
@@ -92,7 +95,7 @@ def finetune(
     kind, folder = find_task(task), OutputFolder(expand_home(out), resume, overwrite)
     train, dev = Data.of(train), None if dev is None else Data.of(dev)
     folder.check()
-    with collect_notices() as notices:
+    with collect_notices() as notices, collect_accounts() as read:
         reading = Reading(
             task=kind.name,
             columns=train.columns,
@@ -121,7 +124,7 @@ def finetune(
             checkpoint.model.to(pick_device(device))
         if freeze is not None:
             freeze_layers(checkpoint.model, freeze)
-        with watching_unknown("the training data"), watching_unknown("the training data"):
+        with watching_unknown("the training data"):
             encoded, others = training_items(checkpoint, reading, training, column), other_columns(held)
         origin = provenance(
             base_model=source.name,
@@ -129,6 +132,7 @@ def finetune(
             base_weights=source.fingerprint(),
             train=train.hash,
             dev=None if dev is None else dev.hash,
+            unlabelled=train.unlabelled,
             **asdict(settings),
             inputs=items.items_hash(encoded),
         )
@@ -136,7 +140,7 @@ def finetune(
 
         def evaluate() -> dict[str, float]:
             nonlocal scores
-            with watching_unknown("the dev data"), watching_unknown("the dev data"):
+            with watching_unknown("the dev data"):
                 scores = score_task(checkpoint, reading.suited_to(held), held, column=column, others=others)
             return {f"dev_{name}": value for name, value in _defined(scores.metrics).items()}
 
@@ -157,7 +161,7 @@ def finetune(
         originals = note_copies(read_keys(checkpoint, reading, held), "dev examples")
 
     history = read_finetuning_log(folder.path).history
-    origin |= provenance(model=str(folder.path), weights=checkpoint.fingerprint(), **asdict(reading))
+    origin |= provenance(model=str(folder.path), weights=checkpoint.fingerprint(), read=read, **asdict(reading))
     return FinetuningRun(
         folder=str(folder.path),
         evaluation=replace(scores, originals=originals, provenance=origin, notices=tuple(notices)),

@@ -13,7 +13,16 @@ from bertology.workbench.analyses.tasks.scoring import read_keys, score_task
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.means import names_of, other_columns, word_columns
-from bertology.workbench.core.options import By, ColumnRoles, DataOption, LabelColumn, Option, PairColumn, TextColumn
+from bertology.workbench.core.options import (
+    By,
+    ColumnRoles,
+    DataOption,
+    LabelColumn,
+    Option,
+    PairColumn,
+    TextColumn,
+    Unlabelled,
+)
 from bertology.workbench.core.reading import settled_reading
 from bertology.workbench.core.task_data import (
     TASK_NAMES,
@@ -51,6 +60,7 @@ def evaluate(
     max_answer_length: MaxAnswerLength = None,
     no_answer: NoAnswer = None,
     columns: ColumnRoles = None,
+    unlabelled: Unlabelled = None,
     by: By = None,
     hooks: Hooks = None,
 ) -> Evaluation:
