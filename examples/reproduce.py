@@ -92,7 +92,9 @@ def structural_probe(_):
     They fit on the Penn Treebank, which is not open and has some twenty times the sentences of EWT dev, so their
     figures do not compare with these. UUAS on EWT test at rank 128, without punctuation. The independent run trains
     for ten epochs; ours rescales the features, anneals its rate and stops on held-out training sentences. Its default
-    learning rate was the better of two on this test set, by 0.008.
+    learning rate, 0.1, was chosen without the test set: `python examples/structural_rate.py` compares six rates from
+    0.0125 to 0.4 by three-fold cross-validation within EWT dev. Over these three layers it gives a UUAS of 0.668, as
+    does 0.05; the others give 0.648 to 0.662.
     """
     report = load(UNCASED).probe("distance", probe="structural", layers=[0, 7, 8], seeds=1, controls="none", **EWT)
     ours = ("Ours", *scores(report, "uuas"), scores(report, "neighbour_uuas")[0])

@@ -18,7 +18,7 @@ _HELD_OUT = 0.1
 _FEWEST_STEPS = 40  # between looks at the held-out loss; an epoch of a small treebank is too short to judge by
 _MOST_ROUNDS = 60
 _SLOWDOWNS = 3
-_RATE = 0.05  # a step, as a share of the weights' first spread
+_RATE = 0.1  # chosen by examples/structural_rate.py
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,18 +42,20 @@ class StructuralProbe:
 
 
 def fit_structural(
-    vectors: Array, trees: Trees, *, task: str = "distance", rank: int = 128, seed: int = 0
+    vectors: Array, trees: Trees, *, task: str = "distance", rank: int = 128, seed: int = 0, rate: float = _RATE
 ) -> StructuralProbe:
     """The probe of Hewitt and Manning (2019): L1 loss averaged within each sentence, Adam, batches of 20 sentences.
 
     They lower the rate and stop by the loss on the development set; here a tenth of the training sentences plays that
     part. The features are rescaled while fitting, so that one rate suits every site; that is folded into the matrix.
-    A rank above the vectors' width is the width.
+    `rate` is the first step, as a share of the weights' first spread. A rank above the vectors' width is the width.
     """
     check_choice("structural task", task, STRUCTURAL_TASKS)
     trees.check(vectors)
     if rank < 1:
         raise BertologyError(f"The rank of a structural probe must be at least 1, not {rank}.")
+    if not rate > 0:
+        raise BertologyError(f"The learning rate of a structural probe must be above 0, not {rate}.")
     random = np.random.default_rng(seed)
     train, held = _hold_out(trees, random)
     data = _Data(vectors, trees, task)
@@ -63,7 +65,7 @@ def fit_structural(
     predicted, gold, shares = data.compare(weight, train[:200])
     spread = float(((gold * shares).sum() / (predicted * shares).sum().clamp_min(1e-12)).sqrt()) / 2
     weight = (weight * spread).requires_grad_()
-    optimiser = torch.optim.Adam([weight], lr=_RATE * spread, fused=True)
+    optimiser = torch.optim.Adam([weight], lr=rate * spread, fused=True)
 
     batches = -(-len(train) // _BATCH)
     epochs_a_round = -(-_FEWEST_STEPS // batches)

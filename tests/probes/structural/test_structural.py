@@ -55,6 +55,15 @@ def test_finds_planted_trees_at_any_scale(task, metric, scale):
     assert found["spearman"] > 0.9
 
 
+def test_the_rate_is_obeyed():
+    sentences = random_sentences(60, 0)
+    data = planted(sentences), Trees(sentences)
+    usual, stalled = (fit_structural(*data, **options) for options in ({}, {"rate": 1e-9}))
+    assert ratios(score_structural(usual, *data))["uuas"] > ratios(score_structural(stalled, *data))["uuas"] + 0.1
+    with pytest.raises(BertologyError, match="rate"):
+        fit_structural(*data, rate=0)
+
+
 @pytest.mark.parametrize(("task", "metric"), [("distance", "uuas"), ("depth", "root_accuracy")])
 def test_finds_nothing_in_noise(task, metric):
     train, test = Trees(random_sentences(100, 0)), Trees(random_sentences(300, 1))
