@@ -53,11 +53,11 @@ def base(untrained, tmp_path_factory):
 
 
 @pytest.mark.parametrize("task", LAYOUTS)
-def test_each_glue_layout_from_training_to_prediction(cli, base, tmp_path, task):
+def test_each_glue_layout_from_training_to_prediction(cli, tiny_folder, tmp_path, task):
     _, labels, names = LAYOUTS[task]
     train, test = write_glue(tmp_path / "train.tsv", task), write_glue(tmp_path / "test.tsv", task, labelled=False)
     files = ("--task", task, "--train", train, "--dev", train, "--out", tmp_path / "out")
-    trained = rows(cli("finetune", base, *files, "--epochs", 20, "--learning-rate", 0.01, "--format", "csv"))
+    trained = rows(cli("finetune", tiny_folder(), *files, "--epochs", 30, "--learning-rate", 0.005, "--format", "csv"))
     assert list(trained[0]) == ["metric", "value"]
     assert [row["metric"] for row in trained[: len(names)]] == names
     assert all(float(row["value"]) > 0.85 for row in trained[: len(names)])
