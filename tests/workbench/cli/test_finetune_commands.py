@@ -47,11 +47,6 @@ def rows(finished):
     return list(csv.DictReader(io.StringIO(finished.out)))
 
 
-@pytest.fixture(scope="module")
-def base(untrained, tmp_path_factory):
-    return untrained().save(tmp_path_factory.mktemp("base"))
-
-
 @pytest.mark.parametrize("task", LAYOUTS)
 def test_each_glue_layout_from_training_to_prediction(cli, tiny_folder, tmp_path, task):
     _, labels, names = LAYOUTS[task]
