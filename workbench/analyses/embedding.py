@@ -1,6 +1,6 @@
 """Word vectors for sentences whose words are given."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -17,16 +17,19 @@ from bertology.probes.activations import Passage, stream_vectors
 from bertology.workbench.core.declaration import checked
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.options import ColumnRoles, DataOption, Layers, Pooling
+from bertology.workbench.data.accounts import Found
 from bertology.workbench.data.bio import is_bio
 from bertology.workbench.data.conllu import is_conllu
 from bertology.workbench.data.corpus import is_prose
 from bertology.workbench.data.data import Data, DataLike
 from bertology.workbench.data.sentences import SENTENCES
+from bertology.workbench.data.sources import label_file
 from bertology.workbench.data.text import first_lines
 
 
-def _from_file(path: Path, chosen: Mapping[str, str]) -> Iterable[Sentence] | None:
-    if is_prose(path) and not (is_conllu(path) or is_bio(path)) and any(" " in line for line in first_lines(path)):
+def _from_file(path: Path, chosen: Mapping[str, str]) -> Found[Sentence] | None:
+    has_words = is_conllu(path) or is_bio(path) or label_file(path)
+    if is_prose(path) and not has_words and any(" " in line for line in first_lines(path)):
         raise BertologyError(f"{path} is running text, and `embed` needs the words: a treebank, or lists of words.")
     return SENTENCES.from_file(path, chosen)
 

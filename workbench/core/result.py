@@ -109,14 +109,16 @@ class Result(ABC):
 
     def __repr__(self) -> str:
         heading, table = self._summary()
-        return "\n".join([heading, repr(table), *(f"Note: {notice}" for notice in self.notices)])
+        return "\n".join([heading, repr(table), *self._remarks])
 
     def _repr_html_(self) -> str:
         heading, table = self._summary()
         rows = flat(table).to_html(max_rows=30, max_cols=30, index=False)
-        return f"<b>{html.escape(heading)}</b>{rows}" + "".join(
-            f"<p>Note: {html.escape(one)}</p>" for one in self.notices
-        )
+        return f"<b>{html.escape(heading)}</b>{rows}" + "".join(f"<p>{html.escape(one)}</p>" for one in self._remarks)
+
+    @property
+    def _remarks(self) -> list[str]:
+        return [*self.provenance.get("read", ()), *(f"Note: {notice}" for notice in self.notices)]
 
 
 def load_result(path: PathLike) -> Result:

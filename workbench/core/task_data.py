@@ -74,6 +74,21 @@ def read_labelled(
             f"{wb.name} predicts several numbers ({', '.join(wb.config.labels)}), and scoring takes one number a text. "
             "`predict` gives them all."
         )
+    try:
+        return _matched(wb, data, task, label_map, lenient)
+    except BertologyError as by_name:
+        # A model that was trained on a Hub file's numbers, or a label_map written for them, does not know its names.
+        try:
+            found = _matched(wb, data.choosing(numbered=True), task, label_map, lenient)
+        except BertologyError:
+            raise by_name from None
+        notify(f"The data's classes were read by their numbers, since their names did not match. {by_name}")
+        return found
+
+
+def _matched(
+    wb: LoadedModel, data: Data, task: str | None, label_map: Mapping[str, str] | None, lenient: bool
+) -> Labelled:
     reading, records = read_for(wb, data, task, labelled=True, lenient=lenient)
     kind, labels, column = reading.kind, wb.config.labels, None
     if kind.head == "token":

@@ -56,12 +56,12 @@ _AT_ONCE = 512  # dicts of a generator
 class Kind(Generic[R]):
     """One kind of record, and how to get it from a table, from a file with a layout of its own, and from a list."""
 
-    noun: str = "items"  # what the records are called, also in the table of layouts
+    noun: str  # what the records are called, also in the table of layouts
     expects: str  # says what a list may hold
     roles: Mapping[str, Sequence[str]]  # with the usual names of each one's column
     from_table: Callable[[Roles], Iterable[R]]
     from_item: Callable[[Any], R | None]  # None for what is not of this kind
-    from_file: Callable[[Path, Mapping[str, str]], Iterable[R] | None] = lambda path, chosen: None  # None for a table
+    from_file: Callable[[Path, Mapping[str, str]], Found[R] | None] = lambda path, chosen: None  # None for a table
     suffixes: Sequence[str] | None = TABLE_SUFFIXES  # of the files that are taken from a folder
     header: Sequence[str] = ()  # further names that show a row to be the header
     ignored: str = "(?!)"  # see `Roles`
@@ -275,7 +275,7 @@ class Data:
 
     def _found(self, kind: Kind[R], part: Path | Table) -> Found[R]:
         if isinstance(part, Path) and (own := kind.from_file(part, self.columns)) is not None:
-            return own if isinstance(own, Found) else Found("lines of text", own)
+            return own
         table = self._table(kind, part)
         layout, roles = self._roles(kind, table)
         if layout and layout.refusal:

@@ -40,7 +40,7 @@ def _note_fixed(path: Path, chosen: Mapping[str, str]) -> Path:
     return path
 
 
-def _lines(path: Path, chosen: Mapping[str, str], make: Callable[[str, str], R]) -> Found[R] | None:
+def lines_of(path: Path, chosen: Mapping[str, str], make: Callable[[str, str], R]) -> Found[R] | None:
     """`make` of each text and its source. A file in which a column is chosen is a table, unless it is a treebank."""
     if not is_prose(path) or (chosen and not is_conllu(path)):
         return None
@@ -50,7 +50,7 @@ def _lines(path: Path, chosen: Mapping[str, str], make: Callable[[str, str], R])
 
 
 def _from_file(path: Path, chosen: Mapping[str, str]) -> Found[Example] | None:
-    return _lines(path, chosen, lambda text, source: Example(text, source=source))
+    return lines_of(path, chosen, lambda text, source: Example(text, source=source))
 
 
 def _from_item(item: object) -> Example | None:
@@ -84,7 +84,7 @@ _STRINGS: Kind[str] = replace(
     cast(Kind[Any], TEXTS),
     from_table=_strings,
     from_item=lambda item: (record := _from_item(item)) and record.text,
-    from_file=lambda path, chosen: _lines(path, chosen, lambda text, source: text),
+    from_file=lambda path, chosen: lines_of(path, chosen, lambda text, source: text),
 )
 # Where the words are given, they are kept.
 TEXTS_OR_WORDS: Kind[Example | Sentence] = Kind(

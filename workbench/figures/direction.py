@@ -22,17 +22,17 @@ _RIGHT_TO_LEFT_MARK = "\u200f"
 
 
 @dataclasses.dataclass(frozen=True)
-class Reading:
+class WordOrder:
     labels: tuple[str, ...]  # the words, marked where they would not otherwise be set from right to left
     places: tuple[int, ...]  # of each word, counted from the left
     from_right: bool  # the side on which lines begin
 
 
-def reading(words: Sequence[str]) -> Reading:
+def reading(words: Sequence[str]) -> WordOrder:
     words = [str(word) for word in words]
     kinds = [_kind(word) for word in words]
     if "R" not in kinds:
-        return Reading(tuple(words), tuple(range(len(words))), False)
+        return WordOrder(tuple(words), tuple(range(len(words))), False)
     outer = int(_main_direction(words, kinds) == "R")
     levels: list[_Level] = []
     for _, group in itertools.groupby(range(len(words)), lambda index: words[index] in _SEPARATORS):
@@ -44,7 +44,7 @@ def reading(words: Sequence[str]) -> Reading:
     for least in range(max(level for level, _ in levels), 0, -1):
         levels = _turn(levels, least)
     places = {index: place for place, index in enumerate(index for _, index in levels if index is not None)}
-    return Reading(
+    return WordOrder(
         tuple(
             _RIGHT_TO_LEFT_MARK * (index in marked and bool(word.strip())) + word for index, word in enumerate(words)
         ),

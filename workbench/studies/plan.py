@@ -12,6 +12,7 @@ from bertology.model.interventions.ablation import ablate
 from bertology.model.progress import track
 from bertology.model.snapshots import list_snapshots
 from bertology.model.storage import file_hash
+from bertology.model.text.tokenizer import Tokenizer
 from bertology.probes.engine.datasets import Dataset, choose_sites
 from bertology.probes.engine.settings import ProbeSettings
 from bertology.workbench.analyses import import_analyses
@@ -59,6 +60,7 @@ class ProbeJob:
             **self.content,
             **{name: getattr(settings, name) for name in options},
             **{f"{role}_column": task.columns.get(role) for role in ("text", "pair", "label", *task.columns)},
+            **({} if task.unlabelled is None else {"unlabelled": str(task.unlabelled)}),
             "task": task.task,
             "labelled_only": task.labelled_only,
             "controls": list(settings.controls),
@@ -122,9 +124,10 @@ def identify_entry(entry: AnalysisEntry) -> dict[str, Any]:
     return {"analysis": entry.analysis, "options": options}
 
 
-def read_task(task: ProbeTask, seed: int) -> tuple[Dataset, dict[str, Any]]:
+def read_task(task: ProbeTask, seed: int, tokenizer: Tokenizer | None = None) -> tuple[Dataset, dict[str, Any]]:
     train, test = Data.of(task.train, task.columns, "train"), task.test and Data.of(task.test, task.columns, "test")
-    dataset, tested = read_dataset(task.task, train, test or None, task.labelled_only, seed)
+    train, test = train.choosing(unlabelled=task.unlabelled), test and test.choosing(unlabelled=task.unlabelled)
+    dataset, tested = read_dataset(task.task, train, test or None, task.labelled_only, seed, tokenizer)
     return dataset, {"train_hash": train.hash, "test_hash": tested and tested.hash}
 
 

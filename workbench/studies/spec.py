@@ -53,6 +53,7 @@ class _TaskKeys(_SharedKeys, total=False):
     pair_column: NonEmpty
     label_column: NonEmpty
     columns: Annotated[dict[str, str | int], Must('a table such as {text = "body"}')]
+    unlabelled: Annotated[str | int, Must("a label")]
 
 
 class _AnalysisKeys(TypedDict, total=False):
@@ -81,6 +82,7 @@ class ProbeTask:
     ablate: str | None
     labelled_only: bool
     columns: dict[str, str]  # by role
+    unlabelled: str | int | None
     fits: list[ProbeSettings]  # one for each probe and seed
 
 
@@ -183,6 +185,7 @@ def _task(table: dict[str, Any], folder: Path) -> ProbeTask:
         ablate=table.get("ablate"),
         labelled_only=labelled_only,
         columns=columns,
+        unlabelled=table.get("unlabelled"),
         fits=fits,
     )
 

@@ -11,6 +11,7 @@ from bertology.probes.engine.fitting import fit_probes
 from bertology.probes.engine.probing import Probing, Reader
 from bertology.workbench.analyses.probing.gathering import Gathering
 from bertology.workbench.core.declaration import ANALYSES
+from bertology.workbench.core.guards import guarded, note_precision
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.studies.cells import ROW, AnalysisCell, Cell
 from bertology.workbench.studies.plan import (
@@ -46,7 +47,7 @@ def compute(job: ProbeJob | AnalysisJob, device: str | None) -> Iterator[Cell | 
             found = ANALYSES[job.entry.analysis].call(wb, **job.entry.options, hooks=hooks_of(job.entry))
             yield AnalysisCell(key=job.key(()), results=found if isinstance(found, list) else [found])
             return
-        with collect_notices() as read:
+        with collect_notices() as read, guarded(wb):
             whole = _prepare(job, wb)
         common += read
     except Exception as error:
@@ -92,7 +93,8 @@ def _check_unchanged(job: ProbeJob | AnalysisJob, content: dict[str, Any]) -> No
 
 
 def _prepare(job: ProbeJob, wb: LoadedModel) -> Probing:
-    dataset, hashes = read_task(job.task, job.settings.seed)
+    dataset, hashes = read_task(job.task, job.settings.seed, wb.tokenizer)
+    note_precision(job.content["precision"])
     _check_unchanged(job, identify(wb) | hashes)
     train, test = dataset.items(wb.checkpoint, job.settings)
     return Probing(

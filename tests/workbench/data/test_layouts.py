@@ -340,6 +340,7 @@ def test_lists_of_labels_that_are_not_names(write):
 def test_a_question_keeps_its_passage(write, notices):
     first = read_examples(SAMPLES / "question-passage.jsonl")[0]
     assert (first.text, first.pair, first.label) == ("is the shop open", "The baker opened the shop at nine.", "true")
+    assert read_examples(SAMPLES / "question-passage.jsonl", label_column="label")[0] == first
     (own,) = read_examples(write("a.jsonl", lines({"question": "q", "title": "t", "answer": False, "passage": "p"})))
     assert (own.text, own.pair, own.label) == ("q", "p", "false") and notices == []
 
@@ -348,6 +349,8 @@ def test_copa_counts_its_labels_from_zero_and_keeps_its_question():
     first = read_choices(SAMPLES / "cause-or-effect.jsonl")[0]
     assert first.context == "The baker got wet. What was the cause of this?"
     assert first.choices[first.label] == "It had started to rain."
+    with pytest.raises(BertologyError, match="The task swag reads them"):
+        read_examples(SAMPLES / "cause-or-effect.jsonl")
 
 
 def test_a_word_in_context_is_found_by_its_offsets(write):

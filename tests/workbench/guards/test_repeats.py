@@ -39,12 +39,13 @@ def shouted(table):
     def shout(cell):
         return [word.upper() for word in cell] if isinstance(cell, list) else cell.upper()
 
-    texts = {"text", "corrupted", "good", "bad", "words", "pronoun", "a", "b", "sentence1", "sentence2"}
+    texts = {"text", "content", "corrupted", "good", "bad", "words", "pronoun", "a", "b", "sentence1", "sentence2"}
     return table.assign(**{column: table[column].map(shout) for column in texts & {*table}})
 
 
 def repeated(table, times=2):
-    return pd.concat([table, shouted(table)] * times, ignore_index=True)
+    rows = pd.concat([table, shouted(table)] * times, ignore_index=True)
+    return rows.assign(item=rows.index) if "item" in rows else rows  # an item has each of its regions once
 
 
 def said(result, words):

@@ -11,10 +11,11 @@ import pandas as pd
 
 from bertology.model.errors import BertologyError, check_choice
 from bertology.model.hooks import Hooks
+from bertology.probes.copies import note_copies
 from bertology.workbench.analyses.behaviour.likelihood import ScoringMethod, score_sentences
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
-from bertology.workbench.core.means import MeanOverItems, carried
+from bertology.workbench.core.means import MeanOverItems, carried, stored_items
 from bertology.workbench.core.options import By, ColumnRoles, DataOption, Option
 from bertology.workbench.data.data import Data, DataLike
 from bertology.workbench.data.layouts.regions import Stimulus
@@ -98,7 +99,7 @@ def score_regions(
         model=wb.name,
         method=method,
         regions=pd.DataFrame(rows, columns=_COLUMNS),
-        originals=scored.originals,
+        originals=note_copies(stored_items(scored.originals).tolist(), "sentences"),
         **grouping,
     )
 

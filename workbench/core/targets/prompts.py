@@ -1,8 +1,7 @@
 """Data as prompts: for each row, the arguments that would be given for one text."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from bertology.model.records import Example, Extra, MultipleChoice, Question, Sentence
 from bertology.probes.records import MinimalPair
@@ -12,7 +11,7 @@ from bertology.workbench.core.task_data import read_for
 from bertology.workbench.data.data import Data, Kind
 from bertology.workbench.data.minimal_pairs import is_minimal_pairs, read_minimal_pairs
 from bertology.workbench.data.roles import Roles
-from bertology.workbench.data.texts import TEXTS, text_records
+from bertology.workbench.data.texts import lines_of, text_records
 
 _OPTIONAL = ("pair", "target", "foil", "corrupted", "corrupted_pair")
 PROMPT_ROLES = {"text": ("text", "clean", "sentence"), "clean": (), **{role: (role,) for role in _OPTIONAL}}
@@ -51,17 +50,13 @@ def _from_record(record: object) -> Prompt | None:
     return _from_record(Example(record)) if isinstance(record, str) else None
 
 
-def _from_file(path: Path, chosen: Mapping[str, str]) -> Iterable[Prompt] | None:
-    lines = TEXTS.from_file(path, chosen)
-    return None if lines is None else (Prompt(line.text, source=line.source) for line in lines)
-
-
 _PROMPTS = Kind(
+    noun="prompts",
     expects="A list takes texts, dicts or minimal pairs",
     roles=PROMPT_ROLES,
     from_table=_from_table,
     from_item=_from_record,
-    from_file=_from_file,
+    from_file=lambda path, chosen: lines_of(path, chosen, lambda text, source: Prompt(text, source=source)),
     suffixes=None,
 )
 
@@ -71,8 +66,10 @@ def read_prompts(wb: LoadedModel, data: Data) -> Sequence[Prompt | MinimalPair]:
     task, chosen = wb.config.task, data.columns.keys()
     roles = data.first_table(_PROMPTS) if task not in ("span", "choice") else None
     has_text = roles is not None and (roles.has("text") or "clean" in chosen) and not chosen & {"good", "bad"}
-    if isinstance(data.first_item, MinimalPair) or not (
-        task or has_text or (roles is None and not is_minimal_pairs(data))
+    if (
+        data.pair_order
+        or isinstance(data.first_item, MinimalPair)
+        or not (task or has_text or (roles is None and not is_minimal_pairs(data)))
     ):
         wb.model.require("masked_word")
         return read_minimal_pairs(data)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from bertology.model.errors import BertologyError
 from bertology.model.text.alignment import Alignment
+from bertology.model.text.scripts import join_pieces
 from bertology.model.text.tokenizer import Tokenizer
 from bertology.model.text.unknown import watching_unknown
 from bertology.workbench.core.targets.target import Logit, Outcome
@@ -57,7 +58,7 @@ def word_outcome(tokenizer: Tokenizer, alignment: Alignment, masks: Sequence[int
 
 
 def piece_outcome(tokenizer: Tokenizer, alignment: Alignment, masks: Sequence[int], pieces: Sequence[int]) -> Outcome:
-    name = " ".join(map(tokenizer.label, pieces)).replace(" ##", "")
+    name = join_pieces(map(tokenizer.label, pieces))
     if not tokenizer.is_wordpiece and alignment.offsets[masks[0]][0] == 0:
         name = name.removeprefix("##")  # a text's first word has no space before it
     return Outcome(name, tuple(map(Logit, masks, pieces)))

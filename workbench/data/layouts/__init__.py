@@ -15,7 +15,8 @@ class Layout:
     """A table is in this layout if it has all the columns in `marks` and `fits`.
 
     It then gives the `kinds` of record (by their nouns): `convert` brings it to a row a record, and `roles` are
-    columns of what that gives. Where the user has chosen one of these roles, the table is read as it stands.
+    columns of what that gives. Where the user has chosen one of these roles, other than the label, the table is read
+    as it stands.
     """
 
     name: str
@@ -33,7 +34,7 @@ class Layout:
 
     def is_overruled(self, table: Table, chosen: Mapping[str, str]) -> bool:
         own = [role for role, name in chosen.items() if name.isdecimal() or table.find(name) is not None]
-        return any(role in self.roles or not table.has_header for role in own)
+        return any((role in self.roles and role != "label") or not table.has_header for role in own)
 
     def converted(self, table: Table) -> Table:
         try:
@@ -136,6 +137,16 @@ LAYOUTS = (
     ),
     Layout(
         "COPA", _CHOICES, superglue.COPA_ROLES, ("premise", "choice1", "choice2", "question"), convert=superglue.copa
+    ),
+    *(
+        Layout(
+            "multiple choice",
+            _EXAMPLES,
+            {"text": "text"},
+            (f"{stem}1", f"{stem}2"),
+            refusal="each label says which of the choices is right. The task swag reads them.",
+        )
+        for stem in ("choice", "ending", "option")
     ),
     Layout(
         "MultiRC",

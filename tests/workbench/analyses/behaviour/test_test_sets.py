@@ -1,10 +1,12 @@
 """Published test sets, from their files to a number."""
 
 import io
+import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet
 import pytest
 
 from bertology.workbench import BertologyError, read_minimal_pairs
@@ -108,3 +110,15 @@ def test_rows_without_a_label_are_left_out_wherever_labels_are_read(tiny, cli, t
     path, wb = SAMPLES / "unlabelled-rows.csv", tiny()
     report = wb.probe("sentence-class", train=path, test=path, unlabelled=-1, layers="1", controls="none", C=1.0)
     assert report.classes == ("0", "1")
+
+
+def test_a_model_that_knows_a_hub_files_numbers_is_still_scored_on_it(tiny, tmp_path):
+    wb, features = tiny("bert", "sequence"), {"label": {"names": ["low", "mid", "high"], "_type": "ClassLabel"}}
+    rows = pyarrow.table({"text": ["the cat", "a dog", "the key", "a mat"], "label": [2, 0, 1, -1]})
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    pyarrow.parquet.write_table(rows.replace_schema_metadata(metadata), tmp_path / "a.parquet")
+    by_name = wb.evaluate(tmp_path / "a.parquet", label_map={"no": "low", "maybe": "mid", "yes": "high"})
+    by_number = wb.evaluate(tmp_path / "a.parquet", label_map={"no": "0", "maybe": "1", "yes": "2"})
+    assert by_name.predictions["label"].tolist() == ["high", "low", "mid"]
+    assert by_number.predictions["label"].tolist() == ["2", "0", "1"]
+    assert "read by their numbers" in by_number.notices[-1] and "Read " in repr(by_name)
