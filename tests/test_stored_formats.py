@@ -22,7 +22,7 @@ TYPES = [
 @pytest.mark.filterwarnings("ignore::bertology.model.BertologyWarning")
 @pytest.mark.parametrize("name", TYPES)
 def test_each_type_of_result_opens_with_the_table_that_it_had(name):
-    path = STORED / "results" / f"{name}.parquet"
+    (path,) = STORED.parent.glob(f"*/results/{name}.parquet")  # a type that came later is in a folder beside it
     result, then = load_result(path), pd.read_parquet(path)
     assert type(result).__name__ == name and result.provenance["versions"]["bertology"] == "0.1.0"
     pd.testing.assert_frame_equal(result.frame[then.columns].reset_index(drop=True), then, check_dtype=False)

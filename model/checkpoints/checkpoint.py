@@ -69,7 +69,7 @@ def load_checkpoint(source: PathLike, *, device: str | None = None, precision: s
 
 def save_checkpoint(checkpoint: Checkpoint, folder: PathLike, *, overwrite: bool = False) -> Path:
     """Write a folder that transformers opens too. With `overwrite`, the folder may exist, and its other files stay."""
-    target = Path(folder)
+    target = expand_home(folder)
     if checkpoint.model.config.causal:
         notify(
             "transformers cannot express this left-to-right model in full: there its pooler reads the first token, "

@@ -10,7 +10,7 @@ import torch
 
 from bertology.model.destinations import why_unwritable
 from bertology.model.errors import BertologyError, check_choice, notify
-from bertology.model.kernels import has_fast_bfloat16, kernel
+from bertology.model.kernels import has_fast_bfloat16
 from bertology.model.training.corpora import trim_corpora, usable_folder
 from bertology.model.training.corpus import Documents, survey
 from bertology.model.training.evaluation import evaluate
@@ -19,7 +19,7 @@ from bertology.model.training.loop import Trainer
 from bertology.model.training.parallel import Processes, join
 from bertology.model.training.preparation import cached_store, cached_vocabulary, check_store, open_vocabulary
 from bertology.model.training.recipe import BUDGETS, RECIPES, Recipe
-from bertology.model.training.run import Record, Run, vocabulary_hash
+from bertology.model.training.run import Record, Run, describe_machine, note_other_machine, vocabulary_hash
 from bertology.model.training.weights import check_trainable
 
 _DEFAULT_MINUTES = 3.0
@@ -112,7 +112,8 @@ def _open(run: Run, request: Request, processes: Processes, held: ExitStack) -> 
     _check_free(run, request)
     run.clear()
     run.write_vocabulary(tokenizer)
-    record = Record(recipe=recipe, corpus=corpus, vocabulary=vocabulary_hash(tokenizer), machine=_machine(processes))
+    machine = describe_machine(processes.device, processes.count)
+    record = Record(recipe=recipe, corpus=corpus, vocabulary=vocabulary_hash(tokenizer), machine=machine)
     run.write_record(record)
 
 
@@ -138,11 +139,7 @@ def _reopen(run: Run, request: Request, processes: Processes) -> None:
         if recipe != record.recipe:
             notify(f"With accumulate = {recipe.accumulate}, rounding and dropout differ from an uninterrupted run's.")
             run.write_record(replace(record, recipe=recipe))
-        now = _machine(processes)
-        if changed := [
-            f"{name} {was} then, {now[name]} now" for name, was in record.machine.items() if was != now[name]
-        ]:
-            notify(f"The weights will differ in their rounding from an uninterrupted run's: {'; '.join(changed)}.")
+        note_other_machine(record.machine, describe_machine(processes.device, processes.count))
 
 
 def _check_free(run: Run, request: Request) -> None:
@@ -178,13 +175,3 @@ def _settled(recipe: Recipe, given: Mapping[str, Any], device: torch.device) -> 
     elif recipe.precision == "bfloat16" and not has_fast_bfloat16(device):
         notify("This hardware emulates bfloat16, which is slower than float32.")
     return recipe
-
-
-def _machine(processes: Processes) -> dict[str, Any]:
-    return {
-        "device": processes.device.type,
-        "processes": processes.count,
-        "threads": torch.get_num_threads(),
-        "kernel": kernel(),
-        "torch": str(torch.__version__),
-    }

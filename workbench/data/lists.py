@@ -4,7 +4,8 @@ import ast
 import json
 import re
 
-_ENTRY = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[-+]?[0-9][0-9.e+-]*+"""
+QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_ENTRY = rf"{QUOTED}|[-+]?[0-9][0-9.e+-]*+"
 # numpy puts no commas between entries, and Python's own parser would then join the strings into one.
 _LIST = re.compile(rf"[\[({{]\s*+(?:(?:{_ENTRY})(?:\s*+,\s*+|\s++|(?=[\])}}])))*+[\])}}]", re.DOTALL)
 _UNQUOTED = re.compile(r"""\[[^\[\]'"]*\]""")

@@ -107,8 +107,12 @@ def _is_table(path: Path) -> bool:
     """Whether a header names a column of words and one of sentences, or stands over a whole sentence a row."""
     if suffix(path) in (".json", ".jsonl", ".ndjson", ".parquet", ".xlsx") or is_binary_table(path) or is_json(path):
         return True
-    rows = [re.split("[\t,;]", line) for line in first_lines(path)[:HEADER_SEARCH_ROWS]]
+    if is_conllu(path):
+        return False
+    rows = [re.split("\t" if "\t" in line else "[,;]", line) for line in first_lines(path)[:HEADER_SEARCH_ROWS]]
     for at, cells in enumerate(rows):
+        if any(sum(map(bool, above)) >= len(cells) for above in rows[:at]):  # only a title stands above a header
+            continue
         header, below = {key(cell.strip('" ')) for cell in cells}, rows[at + 1 : at + 10]
         if all(header & set(map(key, SENTENCES.roles[role])) for role in ("words", "sentence")):
             return True

@@ -13,15 +13,14 @@ from bertology.model.records import Answer, Question
 from bertology.workbench.data.accounts import Found
 from bertology.workbench.data.data import Columns, Data, DataLike, Kind, instances
 from bertology.workbench.data.labels import whole_number
-from bertology.workbench.data.lists import written_list
+from bertology.workbench.data.lists import QUOTED, written_list
 from bertology.workbench.data.roles import Roles
 from bertology.workbench.data.structured import JsonObject, is_json_lines, read_json, read_json_lines
 from bertology.workbench.data.tables import key
 from bertology.workbench.data.text import check_text, compose, is_binary_table, locate, suffix
 
 # The answers of a question as the Hub's `to_csv` writes them, with numpy's `array(...)` round each list or without.
-_LIST = r"(?:array\()?(\[.*\])[^\]]*"
-_WRITTEN = re.compile(rf"""\{{['"]text['"]: {_LIST}['"]answer_start['"]: {_LIST}\}}""", re.DOTALL)
+_WRITTEN = re.compile(rf"""['"](text|answer_start)['"]: (?:array\()?(\[(?:{QUOTED}|[^]'"])*\])""")
 
 
 def _at(path: Path | str, line: int) -> str:
@@ -128,8 +127,8 @@ def _from_table(roles: Roles) -> list[Question]:
 
 
 def _as_json(cell: Any) -> Any:
-    if isinstance(cell, str) and (written := _WRITTEN.fullmatch(cell.strip())):
-        return JsonObject(text=written_list(written[1]), answer_start=written_list(written[2]))
+    if isinstance(cell, str) and cell.startswith("{") and len(written := dict(_WRITTEN.findall(cell))) == 2:
+        return JsonObject({name: written_list(entries) for name, entries in written.items()})
     if isinstance(cell, Mapping):
         return JsonObject({name: _as_json(value) for name, value in cell.items()})
     return [_as_json(entry) for entry in cell] if isinstance(cell, list | tuple | np.ndarray) else cell

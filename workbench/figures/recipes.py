@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from bertology.model.errors import BertologyError
-from bertology.model.storage import PathLike, check_format_version, write_text
+from bertology.model.storage import PathLike, check_format_version, expand_home, write_text
 from bertology.workbench.codec import decode, encode
 from bertology.workbench.figures import descriptions
 from bertology.workbench.figures.checks import check
@@ -40,7 +40,7 @@ def write_recipe(description: Description, figure: Path, style: Style, provenanc
 
 def read_recipe(path: PathLike) -> tuple[Description, Style, Path]:
     """What a recipe shows, its style, and the file that it was written for."""
-    path = Path(path)
+    path = expand_home(path)
     try:
         recipe = _read(path, _RECIPE, "a figure recipe (NAME.recipe.json)")
         # Only the names count, so a recipe from elsewhere reads and writes nothing outside its own folder.

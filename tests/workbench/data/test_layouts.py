@@ -278,6 +278,12 @@ def test_columns_may_hold_labels_of_ones_own(write):
         read_tagged(write("a.txt", "the cat sat\nthe dog ran\n"))
 
 
+def test_a_word_that_could_head_a_column_is_a_word(write):
+    rows = "1\ttext\t_\tX\t_\t_\t0\troot\t_\t_\n\n" + "# text = a b\n1\ta b\t_\tX\t_\t_\t0\troot\t_\t_\n\n" * 3
+    assert read_tagged(write("a.txt", rows))[0].words == ("text",)
+    assert read_tagged(write("a.txt", "My\tO\nwords\tO\nNew York\tB-LOC\n"))[0].words == ("My", "words", "New York")
+
+
 def test_declared_columns_are_obeyed(write):
     first = read_conllu(SAMPLES / "columns-reordered.conllup")[0]
     assert (first.labels("upos"), first.labels("xpos"), first.heads) == (("NOUN", "VERB"), ("NNS", "VBP"), (2, 0))
@@ -401,7 +407,9 @@ def test_questions_as_the_hub_exports_them(tmp_path):
     table.to_pandas().to_csv(tmp_path / "a.csv", index=False)
     table.to_pandas().to_json(tmp_path / "a.jsonl", orient="records", lines=True)
     parquet(tmp_path / "a.parquet", table), parquet(tmp_path / "bare", table)
-    for name in ("a.csv", "a.jsonl", "a.parquet", "bare"):
+    turned = [str(dict(reversed(one.items()))) for one in answers]
+    table.to_pandas().assign(answers=turned).to_csv(tmp_path / "b.csv", index=False)
+    for name in ("a.csv", "b.csv", "a.jsonl", "a.parquet", "bare"):
         found = read_squad(tmp_path / name)
         assert [[(one.text, one.start) for one in own.answers] for own in found] == [[("Oslo", 9), ("in Oslo", 6)], []]
 

@@ -33,7 +33,7 @@ def shares(notices):
 def true_share(wb, value, *also):
     """By the tokenizers library alone."""
     if isinstance(value, pd.DataFrame):
-        value = value.filter(["text", "good", "bad", "words", *also]).to_numpy().ravel()
+        value = value.filter(["text", "content", "good", "bad", "words", *also]).to_numpy().ravel()
     texts = [" ".join(text) if isinstance(text, list) else text for text in value]
     pieces = [piece for text in texts for piece in wb.tokenizer.backend.encode(text, add_special_tokens=False).tokens]
     return 100 * pieces.count("[UNK]") / len(pieces)

@@ -13,6 +13,7 @@ from bertology.model.errors import BertologyError
 from bertology.model.hooks import Hooks
 from bertology.model.progress import track
 from bertology.model.records import NO_LABEL
+from bertology.model.sites import parse_layers
 from bertology.model.storage import PathLike
 from bertology.probes.copies import keys_of
 from bertology.probes.engine.datasets import ALIASES, check_task, choose_sites
@@ -121,6 +122,7 @@ def probe(
         raise BertologyError("A structural probe is scored on whole trees, and keeps no scores to group.")
     models = _models(model, snapshots, device, precision)
     name, wb = next(models)  # its tokenizer says which rows a split must not part
+    parse_layers(layers, wb.config.layers)  # a mistake is found before the data is read
     models = chain(iter([(name, wb)]), models)
     sides = Data.of(train), None if test is None else Data.of(test)
     dataset, tested = read_dataset(task, *sides, labelled_only, seed, wb.tokenizer)
