@@ -24,6 +24,7 @@ def swapped(folder: Path, *, key: str, stale: Collection[str] = ()) -> Iterator[
     """
     swap = folder / _SWAP
     try:
+        settle(folder)
         try:
             with atomic(swap / "new") as staged:
                 yield staged

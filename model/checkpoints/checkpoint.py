@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import tempfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -19,6 +18,7 @@ from bertology.model.devices import pick_device, pick_dtype
 from bertology.model.errors import BertologyError, notify
 from bertology.model.fingerprints import spelled
 from bertology.model.storage import PathLike, atomic, expand_home, read_json
+from bertology.model.swap import swapped
 from bertology.model.text.tokenizer import Tokenizer
 from bertology.model.text.vocabulary import ADDED_TOKEN_FILES, load_tokenizer, save_tokenizer
 
@@ -75,26 +75,13 @@ def save_checkpoint(checkpoint: Checkpoint, folder: PathLike, *, overwrite: bool
             "transformers cannot express this left-to-right model in full: there its pooler reads the first token, "
             "not the last, and only BERT and RoBERTa keep the mask (through is_decoder)."
         )
-    if not (target.is_dir() and any(target.iterdir())):
-        with atomic(target) as partial:
-            partial.mkdir()
-            _write(checkpoint, partial)
-        return target
-    if not overwrite:
+    is_taken = target.is_dir() and any(target.iterdir())
+    if is_taken and not overwrite:
         raise BertologyError(f"{target} already exists and is not empty.")
-    try:
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=target) as scratch:
-            staged = Path(scratch) / "model"
-            with atomic(staged) as partial:
-                partial.mkdir()
-                _write(checkpoint, partial)
-            # Without config.json a folder is no model, so a mixture of old and new files is never read.
-            for name in ("config.json", *ADDED_TOKEN_FILES):  # the earlier model's tokens would be added to this one's
-                (target / name).unlink(missing_ok=True)
-            for file in sorted(staged.iterdir(), key=lambda file: file.name == "config.json"):
-                file.replace(target / file.name)
-    except OSError as error:
-        raise BertologyError(f"Cannot write {target}: {error.strerror or error}.") from error
+    # An earlier model's added tokens would be added to this one's.
+    with swapped(target, key="config.json", stale=ADDED_TOKEN_FILES) if is_taken else atomic(target) as staged:
+        staged.mkdir()
+        _write(checkpoint, staged)
     return target
 
 

@@ -19,6 +19,7 @@ from bertology.model.errors import BertologyError, notify
 from bertology.model.kernels import kernel
 from bertology.model.snapshots import list_snapshots
 from bertology.model.storage import atomic, check_format_version, read_json, write_text
+from bertology.model.swap import settle
 from bertology.model.text.tokenizer import Tokenizer
 from bertology.model.training.corpus import Corpus
 from bertology.model.training.recipe import Recipe
@@ -140,6 +141,7 @@ class Run:
         try:
             for partial in [*self.folder.glob(".partial-*"), *self.folder.glob("snapshots/.partial-*")]:
                 shutil.rmtree(partial) if partial.is_dir() else partial.unlink()
+            settle(self.folder)
             yield
         finally:
             lock.release()

@@ -16,7 +16,7 @@ from bertology.model.errors import BertologyError
 from bertology.model.finetuning.saves import Saves
 from bertology.model.finetuning.trainer import DivergedError
 from bertology.model.storage import replace_file
-from bertology.model.swap import settle, swapped
+from bertology.model.swap import swapped
 from bertology.model.text.vocabulary import ADDED_TOKEN_FILES
 from bertology.model.training.log import LogLine, append_log, read_log, start_log
 from bertology.model.training.run import Run, note_other_machine
@@ -89,7 +89,6 @@ class OutputFolder:
         existed = self.path.exists()
         with Run(self.path).claim():
             self.check()  # again, since another run may have finished meanwhile
-            settle(self.path)
             was_unfinished = self.is_unfinished
             try:
                 yield

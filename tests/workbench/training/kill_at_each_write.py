@@ -44,6 +44,7 @@ if __name__ == "__main__":
         if (status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])) == 0:
             break
         assert status == -signal.SIGKILL
+        assert (folder / "run/config.json").exists() or 2 not in list_snapshots(folder / "run")  # step 1 wrote it
         for model in [folder / "run", *list_snapshots(folder / "run").values()]:
             if (model / "config.json").exists():
                 load_checkpoint(model)

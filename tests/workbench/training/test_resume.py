@@ -71,7 +71,20 @@ def test_killed_at_every_write_the_run_goes_on(corpus, settings, tmp_path):
     assert len(killed) > 30
     for folder in killed:
         assert_same_run(folder / "run", tmp_path / "whole" / "run")
-        assert not list(folder.rglob(".partial-*"))
+        assert not [*folder.rglob(".partial-*"), *folder.rglob(".swap")]
+
+
+def test_the_folder_is_a_model_at_every_moment_of_a_save(train, tmp_path, monkeypatch):
+    out, replace, steps = tmp_path / "run", Path.replace, []
+
+    def load_and_replace(path, target):
+        if (out / "snapshots/step-0000002").exists():
+            steps.append(load_checkpoint(out).step)
+        return replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", load_and_replace)
+    train(out, steps=2)
+    assert steps == sorted(steps) and set(steps) == {1, 2}
 
 
 @pytest.mark.parametrize("step", [0, 5])
