@@ -20,6 +20,8 @@ _MODEL_JSON = re.compile(
     re.IGNORECASE,
 )
 _WEIGHTS = ("*.safetensors", "pytorch_model*.bin")
+_DATA = (".csv", ".json", ".jsonl", ".parquet", ".txt")  # the endings that data has in common with what is written
+_OURS = re.compile(rb'{\s*"format": "bertology-')
 
 _watched: ContextVar[tuple[Path, ...]] = ContextVar("watched", default=())
 
@@ -52,14 +54,22 @@ def check_spares_models(file: Path, coming: PathLike | None = None) -> None:
 
 
 def check_spares(files: Iterable[Path], inputs: Iterable[PathLike]) -> None:
-    """Refuse to replace one of `inputs`, or anything in one that is a folder, however either is spelled."""
+    """Refuse to replace one of `inputs`, or what may be data in one that is a folder, however either is spelled."""
     named = [path for path in map(expand_home, inputs) if os.path.exists(path)]  # noqa: PTH110 (never raises)
     for file in filter(os.path.exists, files):
         places = (file, *_real(file.parent).joinpath(file.name).parents, *_real(file).parents)
         for source in named:
-            if any(map(source.samefile, places)):
+            if source.samefile(file) or (any(map(source.samefile, places)) and _may_be_data(file)):
                 where = "an input" if source.samefile(file) else f"in the input folder {source}"
                 raise BertologyError(f"{file} is {where}, and would be overwritten. Save somewhere else.")
+
+
+def _may_be_data(file: Path) -> bool:
+    """A figure or a saved result is not, so a command that saved one beside its data can be run again."""
+    if file.suffix.lower() not in _DATA:
+        return False
+    with unwatched(), file.open("rb") as handle:
+        return not _OURS.match(handle.read(64))
 
 
 @contextmanager
@@ -76,6 +86,16 @@ def sparing_what_is_read(files: Iterable[Path]) -> Iterator[None]:
         yield
     except _InputAtStake as refusal:
         raise BertologyError(str(refusal)) from None
+    finally:
+        _watched.reset(token)
+
+
+@contextmanager
+def unwatched() -> Iterator[None]:
+    """For opening files that are not thereby inputs, as when all of a folder is hashed."""
+    token = _watched.set(())
+    try:
+        yield
     finally:
         _watched.reset(token)
 

@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from bertology.model.destinations import unwatched
 from bertology.model.errors import BertologyError, notify
 from bertology.model.storage import PathLike, expand_home, file_hash
 from bertology.workbench.data.catalogue import data_sets, fetch_data
@@ -187,5 +188,6 @@ def data_hash(sources: Sources, *, split: str | None = None) -> str:
     # The reader says what it read. Of a folder it may take fewer files than are hashed here.
     paths = gather(sources, split, None, tell=lambda _: None)
     labels = [other for path in paths for other in companions(path) if other not in paths]
-    hashes = [file_hash(path) for path in [*paths, *labels]]
+    with unwatched():
+        hashes = [file_hash(path) for path in [*paths, *labels]]
     return hashes[0] if len(hashes) == 1 else hashlib.sha256(" ".join(hashes).encode()).hexdigest()

@@ -43,6 +43,13 @@ def study(tiny_folder, tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def trees():
+    Path("trees").mkdir()
+    rows = "1\tthe\t_\tDET\t_\t_\t2\tdet\t_\t_\n2\t{}\t_\tNOUN\t_\t_\t0\troot\t_\t_\n\n"
+    Path("trees/a.conllu").write_text("".join(map(rows.format, ("cat", "dog", "mat", "key", "door") * 2)))
+
+
+@pytest.fixture
 def refused(cli, monkeypatch):
     """Runs a command that must be refused before any model runs, and leave every file as it was."""
     from bertology.model.bert import Bert
@@ -82,6 +89,17 @@ def test_the_input_is_not_overwritten_however_it_is_spelled(refused, command, sp
 )
 def test_nor_is_any_other_data_that_the_command_is_given(refused, command):
     assert "would be overwritten" in refused(command)
+
+
+def test_what_was_saved_beside_the_data_is_saved_again_unless_it_is_read(cli, refused, trees):
+    command = "probe model --task upos --train trees --layers 1 --controls none -o trees/a.json -o trees/a.html"
+    for _ in range(2):
+        assert cli(*command.split()).status == 0
+    Path("trees/own.json").write_text('{"format": "mine"}')
+    assert "in the input folder" in refused(f"{command} -o trees/own.json")
+    Path("pages").mkdir()
+    Path("pages/a.html").write_text("the cat sat")
+    assert "is an input" in refused("score model pages -o pages/a.html")
 
 
 def test_nor_is_a_file_that_is_read_without_being_named(refused):
