@@ -109,4 +109,4 @@ def _width_label(name: str) -> str:
 def table(frame: Any, **more: Any) -> None:
     """Text in a data frame is always literal."""
     decimals = {name: st.column_config.NumberColumn(format="%.3f") for name in frame.select_dtypes("float")}
-    st.dataframe(frame, hide_index=True, column_config=decimals, placeholder="", **more)
+    st.dataframe(frame, hide_index=not any(frame.index.names), column_config=decimals, placeholder="", **more)

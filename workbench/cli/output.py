@@ -29,16 +29,18 @@ def print_frame(frame: "pd.DataFrame", format: str, readable: "pd.DataFrame | No
     import pandas as pd
 
     from bertology.workbench.figures import to_csv
+    from bertology.workbench.figures.tables import flat
 
     if format == "csv":
         sys.stdout.write(to_csv(frame))
     elif format == "json":
+        frame = flat(frame)
         rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
         print(json.dumps(rows, ensure_ascii=False, indent=1))
     else:
         table = frame if readable is None else readable
         cells = table.astype(object).map(lambda cell: "" if pd.isna(cell) else _short(cell))
-        print(cells.to_string(index=False) if len(cells) else "No rows.")
+        print(cells.to_string(index=any(cells.index.names)) if len(cells) else "No rows.")
 
 
 def _short(cell: object) -> str:
