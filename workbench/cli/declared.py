@@ -12,8 +12,6 @@ import pandas as pd
 
 from bertology.model.destinations import check_spares
 from bertology.model.errors import BertologyError
-from bertology.model.storage import expand_home
-from bertology.model.training.run import Run
 from bertology.workbench.bench import Workbench
 from bertology.workbench.cli import options
 from bertology.workbench.cli.flags import flags_of, key_of, value_of
@@ -77,8 +75,7 @@ class Invocation:
         data = [given for name, given in arguments.items() if declared.parameters[name].control == "data"]
         named = [one for given in data for one in (given if isinstance(given, list) else [given])]
         inputs = [one for one in named if isinstance(one, Path)] + [Path(find_model(self.model), "config.json")]
-        written = Run(expand_home(arguments["out"])).files if "out" in arguments else []
-        check_spares([*self.output.paths, *written], inputs)
+        check_spares(self.output.paths, inputs)
 
     def show(
         self,

@@ -95,6 +95,7 @@ def finetune(
     kind, folder = find_task(task), OutputFolder(expand_home(out), resume, overwrite)
     train, dev = Data.of(train), None if dev is None else Data.of(dev)
     folder.check()
+    folder.check_spares([*train.sources, *(dev.sources if dev else ())])
     with collect_notices() as notices, collect_accounts() as read:
         reading = Reading(
             task=kind.name,
@@ -135,6 +136,7 @@ def finetune(
             unlabelled=train.unlabelled,
             **asdict(settings),
             inputs=items.items_hash(encoded),
+            dev_records=Data.of(held).hash,
         )
         scores: Evaluation
 

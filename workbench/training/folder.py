@@ -5,17 +5,18 @@ Until then the run lives in the sub-folder `unfinished`, with its record, its lo
 
 import json
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from bertology.model.checkpoints import Checkpoint, save_checkpoint
+from bertology.model.destinations import check_spares
 from bertology.model.errors import BertologyError
 from bertology.model.finetuning.saves import Saves
 from bertology.model.finetuning.trainer import DivergedError
-from bertology.model.storage import replace_file
+from bertology.model.storage import PathLike, expand_home, replace_file
 from bertology.model.swap import swapped
 from bertology.model.text.vocabulary import ADDED_TOKEN_FILES
 from bertology.model.training.log import LogLine, append_log, read_log, start_log
@@ -27,7 +28,7 @@ _UNFINISHED = "unfinished"
 _STATE = "state.safetensors"
 # An overwritten model may have these, and the new one not.
 _TOKENIZER_FILES = ("vocab.txt", "vocab.json", "merges.txt", *ADDED_TOKEN_FILES)
-_FREE = ("base_model", "base_step", "versions")  # these may change between the start and a resumption
+_FREE = ("base_model", "base_step", "versions", "dev_records")  # these may change between the start and a resumption
 _HASHED = {
     "base_weights": "from another model",
     "train": "on other training data",
@@ -83,6 +84,11 @@ class OutputFolder:
                 f"{self.path} already exists and is not empty. Give another folder, or use --overwrite."
             )
 
+    def check_spares(self, data: Iterable[PathLike]) -> None:
+        """The files of an earlier run are no data, even where they lie in a folder of it."""
+        if not (self.has_model or self.is_unfinished):
+            check_spares(Run(self.path).files, data)
+
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Keep other trainers out. If the block fails with nothing to go on from, the folder is as it was before."""
@@ -107,7 +113,10 @@ class OutputFolder:
         """Whether the run that is to be resumed has finished."""
         if not self.resume or self.is_unfinished or not self.has_model:
             return False
-        difference = _difference(read_record(self.path), reading, origin)
+        record = read_record(self.path)
+        if self._is_base_of(origin) and self._is_base_of(then := record.get("provenance", {})):
+            origin = {**origin, "base_weights": then.get("base_weights")}  # the run replaced what it started from
+        difference = _difference(record, reading, origin)
         if difference and not self.overwrite:
             raise BertologyError(f"The model in {self.path} was trained {difference}. Replace it with --overwrite.")
         return not difference
@@ -147,6 +156,9 @@ class OutputFolder:
             start_log(Run(staged).log, read_log(self.work.log))
         self._drop_work()
 
+    def _is_base_of(self, origin: Mapping[str, Any]) -> bool:
+        return "base_model" in origin and expand_home(origin["base_model"]).resolve() == self.path.resolve()
+
     @property
     def _live_logs(self) -> list[Path]:
         """The log is shown in its final place from the start, unless that of an earlier model is there."""
@@ -164,7 +176,10 @@ def _difference(record: Mapping[str, Any], reading: Reading, origin: Mapping[str
     """The first way in which this run differs from the recorded one. `inputs` follows from the rest, so is last."""
     then = {**record.get("provenance", {"base_weights": None}), **record["reading"]}
     now = json.loads(json.dumps({**origin, **asdict(reading)}))
+    # A folder's hash changes with any file that is put into it, such as a job's log, so what was read settles it.
+    reads_the_same = all(then.get(name) == now[name] for name in ("inputs", "dev_records"))
+    free = (*_FREE, "train", "dev") if reads_the_same else _FREE
     for name in sorted(now, key=lambda name: name == "inputs"):
-        if name not in _FREE and then.get(name, now[name]) != now[name]:
+        if name not in free and then.get(name, now[name]) != now[name]:
             return _HASHED.get(name, f"with {name} = {then[name]}, not {now[name]}")
     return None

@@ -12,6 +12,7 @@ import pytest
 
 from bertology.model import BertologyError
 from bertology.workbench import Workbench, load_result, run_experiment
+from bertology.workbench.cli.output import print_frame
 from support.contract import LABELLED, PAIRS
 
 pytestmark = pytest.mark.filterwarnings("ignore::bertology.model.BertologyWarning")
@@ -154,14 +155,27 @@ def test_a_folder_that_is_written_spares_the_inputs_in_it(refused, cli):
     Path("data/metrics.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in LABELLED["text"]))
     assert "is an input" in refused(f"pretrain data/metrics.jsonl --out data --overwrite {PRETRAIN}")
 
-    finetune = "--task classes --train rows.csv --epochs 1 --out tuned"
-    assert cli("finetune", "model", *finetune.split()).status == 0
-    assert "is an input" in refused(f"finetune tuned {finetune} --overwrite")
+    assert "is an input" in refused("finetune model --task classes --train data/metrics.jsonl --out data --overwrite")
 
     shutil.copy("rows.csv", "results.csv")
     Path("grid.toml").write_text(GRID.format("results.csv"))
     with pytest.raises(BertologyError, match=r"results\.csv is an input"):
         run_experiment("grid.toml", out=".")
+
+
+def test_a_model_beside_its_data_is_trained_further_in_place(cli, trees):
+    for model in ("model", "trees/tuned"):
+        before = Workbench.load(model).checkpoint.fingerprint()
+        command = f"finetune {model} --task upos --train trees --epochs 1 --out trees/tuned --overwrite"
+        assert cli(*command.split()).status == 0
+        assert json.loads(Path("trees/tuned/finetuning.json").read_text())["provenance"]["base_weights"] == before
+
+
+@pytest.mark.parametrize("format", ["table", "csv", "json"])
+def test_a_named_index_is_printed_in_every_format(format, capsys):
+    print_frame(LABELLED.groupby("label").count(), format)
+    printed = capsys.readouterr().out
+    assert all(str(name) in printed for name in ("label", *LABELLED["label"]))
 
 
 def test_a_figure_of_what_has_none_is_refused_before_the_work(refused, tiny_folder):

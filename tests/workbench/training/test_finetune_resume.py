@@ -42,7 +42,7 @@ def at_step(step, action):
     return show_progress(lambda task, done, *_: task == "Fine-tuning" and done == step and action())
 
 
-def crash(train, out, step=8, **options):
+def crash(train, out, /, step=8, **options):
     with at_step(step, lambda: 1 / 0), pytest.raises(ZeroDivisionError):
         train(out, **options)
 
@@ -117,6 +117,23 @@ def test_resume_starts_a_run_where_there_is_none_and_only_scores_a_finished_one(
     with pytest.raises(BertologyError, match=r"epochs = 3, not 1. Replace it with --overwrite"):
         train(out, resume=True, epochs=1)
     assert train(out, resume=True, overwrite=True, epochs=1).steps == 3
+
+
+def test_a_run_that_replaces_its_own_base_goes_on_and_is_not_trained_twice(train, tmp_path):
+    train(out := tmp_path / "out")
+    train(tmp_path / "whole", model=out)
+    crash(train, out, model=out, overwrite=True, save_every=4)
+    for _ in range(2):  # as a job does that is queued again
+        train(out, model=out, resume=True, overwrite=True)
+        assert files(out) == files(tmp_path / "whole")
+
+
+def test_a_file_that_is_put_beside_the_data_and_not_read_does_not_stop_a_resumption(train, tmp_path):
+    (data := tmp_path / "data").mkdir()
+    (data / "rows.csv").write_text("text,label\n" + "".join(f"{one.text},{one.label}\n" for one in DATA["classes"]))
+    crash(train, out := tmp_path / "out", train=data, dev=data, save_every=7)
+    (data / "job.log").write_text("killed")
+    assert "The run goes on from its save at step 7." in train(out, train=data, dev=data, resume=True).notices
 
 
 def test_the_loss_reported_is_the_mean_of_the_last_epochs_steps(train, tmp_path, monkeypatch):
