@@ -42,6 +42,7 @@ class Record:
     vocabulary: str  # a hash of vocab.txt
     machine: Mapping[str, Any]  # what the exact bits depend on
     metrics: Mapping[str, float] = field(default_factory=dict)  # empty until the run has finished
+    verbatim: bool = False  # the corpus is read with its escapes, as release 0.1.0 read it
 
 
 @dataclass(kw_only=True)
@@ -91,7 +92,7 @@ class Run:
         check_format_version(document.pop("format_version", None), FORMAT_VERSION, path)
         try:
             recipe = Recipe(**validated(Recipe, {**document["recipe"]}))
-            return Record(**{**document, "recipe": recipe, "corpus": Corpus(**document["corpus"])})
+            return Record(**{"verbatim": True, **document, "recipe": recipe, "corpus": Corpus(**document["corpus"])})
         except (KeyError, TypeError, BertologyError) as error:
             raise BertologyError(f"{path} is damaged: {error}") from error
 

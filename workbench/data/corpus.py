@@ -4,6 +4,8 @@ import html
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from bertology.model.errors import BertologyError, notify
@@ -42,7 +44,7 @@ def _without_ends(path: Path) -> Iterator[_Line]:
         yield (document, title, number, line.strip().removesuffix("<eos>").replace("<unk>", "[UNK]"))
 
 
-def _wikiextractor(path: Path) -> Iterator[_Line]:
+def _wikiextractor(path: Path, verbatim: bool = False) -> Iterator[_Line]:
     opened, title, at_start, has_text = 0, "", False, False
     for number, stored in read_lines(path, whole=False):
         line = stored.strip()
@@ -60,7 +62,7 @@ def _wikiextractor(path: Path) -> Iterator[_Line]:
         elif line:
             if not (at_start and html.unescape(line) == title):
                 has_text = True
-                yield opened, title, number, unescaped(line)
+                yield opened, title, number, line if verbatim else unescaped(line)
             at_start = False
     if opened:
         notify(f"{path}:{opened}: the last <doc> has no </doc>, so the file may be cut short.")
@@ -78,7 +80,7 @@ def _wikitext(path: Path) -> Iterator[_Line]:
         after_blank = not line
 
 
-def _json_lines(path: Path, text_column: str | None) -> Iterator[_Line]:
+def _json_lines(path: Path, text_column: str | None, verbatim: bool) -> Iterator[_Line]:
     names = [key(name) for name in ([text_column] if text_column else TEXT_NAMES)]
     empty = 0
     for item in read_json_lines(path, whole=False):
@@ -90,7 +92,7 @@ def _json_lines(path: Path, text_column: str | None) -> Iterator[_Line]:
             )
         names = [name]
         text = check_characters(fields[name] or "", f"{path}:{item.line}")
-        text = unescaped(text) if fields.keys() >= {*WIKI_KEYS} else text
+        text = unescaped(text) if fields.keys() >= {*WIKI_KEYS} and not verbatim else text
         empty += not text.strip()
         yield from ((item.line, str(fields.get("title") or ""), item.line, line) for line in text.split("\n"))
     if empty:
@@ -150,12 +152,17 @@ _RUNNING_TEXT: dict[str, tuple[Callable[[Path], bool], Callable[[Path], Iterator
     "lines that end in <eos>": (_starts(".*<eos>"), _without_ends),
     "lines of text": (lambda path: True, _plain),
 }
+_VERBATIM: dict[object, Callable[[Path], Iterator[_Line]]] = {
+    _wikiextractor: partial(_wikiextractor, verbatim=True),
+    _without_ends: _plain,
+}
 
 
-def running_text(path: Path) -> tuple[str, Iterator[_Line]]:
+def running_text(path: Path, verbatim: bool = False) -> tuple[str, Iterator[_Line]]:
     """The name of a file's layout, and its lines."""
     check_format(path)
-    return next((name, read(path)) for name, (fits, read) in _RUNNING_TEXT.items() if fits(path))
+    name, read = next((name, read) for name, (fits, read) in _RUNNING_TEXT.items() if fits(path))
+    return name, (_VERBATIM.get(read, read) if verbatim else read)(path)
 
 
 def is_prose(path: Path) -> bool:
@@ -163,13 +170,13 @@ def is_prose(path: Path) -> bool:
     return not looks_like_table(path, KNOWN_NAMES)
 
 
-def _from_file(path: Path, chosen: Mapping[str, str]) -> Found[Document] | None:
+def _from_file(path: Path, chosen: Mapping[str, str], verbatim: bool = False) -> Found[Document] | None:
     if suffix(path) not in (".xlsx", ".xls", ".parquet") and is_json(path) and is_json_lines(path):
-        lines = _json_lines(path, chosen.get("text"))
+        lines = _json_lines(path, chosen.get("text"), verbatim)
         return None if "pair" in chosen else Found("JSON Lines", _group(lines, path), chosen)
     if not is_prose(path):
         return None
-    layout, lines = running_text(path)
+    layout, lines = running_text(path, verbatim)
     return Found(layout, _group(lines, path))
 
 
@@ -200,8 +207,13 @@ def read_corpus(
 
     Each file's layout is told from its start. Only tables and BIO columns are held in memory whole.
     """
-    data = Data.of(sources, columns, split, text=text_column)
-    paths, documents = data.files(DOCUMENTS), data.read(DOCUMENTS)
+    return documents_of(Data.of(sources, columns, split, text=text_column))
+
+
+def documents_of(data: Data, *, verbatim: bool = False) -> Iterator[Document]:
+    """`verbatim` keeps `&amp;`, `<eos>` and `<unk>` as release 0.1.0 did, for a run that it started."""
+    kind = replace(DOCUMENTS, from_file=partial(_from_file, verbatim=verbatim))
+    paths, documents = data.files(kind), data.read(kind)
 
     def stream() -> Iterator[Document]:
         filled = set()

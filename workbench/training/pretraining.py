@@ -14,7 +14,8 @@ from bertology.model.training.log import read_log, summarise_log
 from bertology.model.training.recipe import BUDGETS, RECIPES
 from bertology.model.training.run import Run
 from bertology.workbench.core.provenance import provenance
-from bertology.workbench.data import read_corpus, read_toml
+from bertology.workbench.data import read_toml
+from bertology.workbench.data.corpus import documents_of
 from bertology.workbench.data.data import Columns, Data, DataLike
 from bertology.workbench.training.pretraining_result import PretrainingResult
 from bertology.workbench.workspace import corpora_folder
@@ -50,9 +51,10 @@ def pretrain(
     if vocabulary:
         written.pop("vocab_size", None)
     data = Data.of(corpus, columns, "train", text=text_column)
+    run = Run(expand_home(out))
     request = trainer.Request(
-        documents=partial(read_corpus, data),
-        out=expand_home(out),
+        documents=partial(documents_of, data, verbatim=resume and run.has_record() and run.read_record().verbatim),
+        out=run.folder,
         cache=corpora_folder(),
         recipe=name,
         settings=written | given,
@@ -63,7 +65,7 @@ def pretrain(
         device=device,
     )
     with collect_notices() as notices, each_notice_once():
-        check_spares(Run(request.out).files, data.sources)
+        check_spares(run.files, data.sources)
         if any(request.out.resolve().is_relative_to(expand_home(source).resolve()) for source in data.sources):
             notify(f"{out} is inside the corpus, so its files will count as text and the run cannot be resumed.")
         trainer.pretrain(request)

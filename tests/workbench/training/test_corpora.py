@@ -1,5 +1,6 @@
 """What is made of a corpus before training: its documents, and the entries in the workspace's cache."""
 
+import json
 import os
 import shutil
 
@@ -60,6 +61,27 @@ def test_sentences_without_blank_lines_train_with_next_sentence_and_resume(
         pretrain(path, out=tmp_path / "run", **settings)
     pretrain(path, out=tmp_path / "run", resume=True)
     assert same_weights(tmp_path / "whole", tmp_path / "run")
+
+
+@pytest.mark.parametrize("layout", ["wiki.txt", "wiki.jsonl", "ends.txt"])
+def test_a_run_of_the_first_release_reads_its_corpus_as_it_did_then(corpus, settings, tmp_path, at_step, layout):
+    texts = [f"{text} &amp; <eos>" for text in corpus.read_text().splitlines() if text]
+    form = {
+        "wiki.txt": '<doc id="1" title="T">\n{}\n</doc>'.format,
+        "wiki.jsonl": lambda text: json.dumps({"id": 1, "revid": 1, "url": "", "title": "T", "text": text}),
+        "ends.txt": "{}\n".format,
+    }[layout]
+    (path := tmp_path / layout).write_text("\n".join(map(form, texts)))
+    at_step(1, interrupt)
+    with pytest.raises(KeyboardInterrupt):  # texts in a list are taken as they are
+        pretrain(texts, out=(out := tmp_path / "run"), **{**settings, "steps": 2})
+    with pytest.raises(BertologyError, match="another corpus"):
+        pretrain(path, out=out, resume=True)
+    record = json.loads((out / "run.json").read_text())
+    del record["verbatim"]
+    (out / "run.json").write_text(json.dumps(record))
+    for _ in range(2):
+        assert pretrain(path, out=out, resume=True).finished
 
 
 @pytest.mark.parametrize(("files", "lines", "held"), [(1, 8, 4), (1, 10_000, 200), (5, 2000, 200)])
