@@ -1,4 +1,3 @@
-import math
 from functools import cache
 
 import pytest
@@ -16,12 +15,6 @@ def one_thread():
     with threadpool_limits(1):
         yield
     torch.set_num_threads(before)
-
-
-@pytest.fixture(autouse=True)
-def untruncated_weights(monkeypatch):
-    """0.1.0 drew new weights from a plain normal. From those same weights, training and controls must agree with it."""
-    monkeypatch.setattr("bertology.model.bert._TRUNCATION", math.inf)
 
 
 @pytest.fixture(scope="session")

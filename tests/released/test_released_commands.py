@@ -2,11 +2,14 @@
 
 import csv
 import io
+import math
 import shlex
 from functools import cache
 
+import numpy as np
 import pytest
 
+from bertology.probes.controls.intervals import resampled_interval
 from bertology.workbench import load_result
 
 from . import observing, recorded
@@ -45,22 +48,36 @@ def is_same(old, new, tolerance):
         return False
 
 
-# These tables were scored on a dozen sentences or fewer, and 0.1.0 gave them plain percentile intervals: too narrow
-# (see tests/probes/controls/test_intervals.py), and of no width where all items agree. A bound there may move outwards.
-TOO_NARROW = {
+def plain_normal(monkeypatch):
+    """0.1.0 did not truncate new weights."""
+    monkeypatch.setattr("bertology.model.bert._TRUNCATION", math.inf)
+
+
+def plain_percentiles(monkeypatch):
+    """0.1.0 did not widen intervals on few items (see tests/probes/controls/test_intervals.py). Ours must hold its."""
+
+    def interval(value, samples, *rest):
+        (least, most), (low, high) = resampled_interval(value, samples, *rest), np.quantile(samples, [0.025, 0.975])
+        assert least - 1e-9 <= low <= high <= most + 1e-9
+        return float(low), float(high)
+
+    monkeypatch.setattr("bertology.probes.controls.bootstrap.resampled_interval", interval)
+
+
+# What was corrected since a release, and the tables that it changes. With it undone, all their numbers must agree.
+CORRECTED = {
     "v0.1.0": {
-        *("probe", "probe-defaults", "probe-heads", "probe-snapshots", "probe-depth", "probe-texts"),
-        *("amnesic", "run"),
+        plain_normal: "probe finetune finetune-number",
+        plain_percentiles: "probe probe-defaults probe-heads probe-snapshots probe-depth probe-texts amnesic run",
     }
 }
 
 
-def is_wider(column, old, new):
-    return column in ("low", "high") and old and new and (float(new) < float(old)) == (column == "low")
-
-
 @pytest.mark.parametrize(("release", "name", "then"), recorded("commands"))
-def test_a_command_prints_and_records_what_it_did(release, name, then, inputs, cli, tmp_path):
+def test_a_command_prints_and_records_what_it_did(release, name, then, inputs, cli, tmp_path, monkeypatch):
+    for undo, names in CORRECTED.get(release.name, {}).items():
+        if name in names.split():
+            undo(monkeypatch)
     saving = ["-o", tmp_path / "result.json"] if "provenance" in then else []
     words = [word.replace("{out}", str(tmp_path / "out")) for word in shlex.split(then["command"])]
     finished = cli(*words, "--format", "csv", *saving)
@@ -78,7 +95,6 @@ def test_a_command_prints_and_records_what_it_did(release, name, then, inputs, c
         for column in old_columns
         if not (column == "value" and old.get("metric") in then.get("varying", ()))
         and not is_same(old[column], row[column], then["tolerance"])
-        and not (name in TOO_NARROW.get(release.name, ()) and is_wider(column, old[column], row[column]))
     ] == []
     if saving:
         assert set(then["provenance"]) - set(load_result(saving[1]).provenance) == set()
