@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from bertology.model.config import OUTPUTS, POOLED_OUTPUTS, BertConfig
 from bertology.model.errors import BertologyError, check_choice
-from bertology.model.hooks import Hooks, bind
+from bertology.model.hooks import Hooks, bind, is_finite, not_finite
 from bertology.model.layers import Block, Embeddings, Linear, MaskedWordHead, sinusoids, take
 from bertology.model.text.batch import Batch
 
@@ -116,14 +116,19 @@ class Bert(nn.Module):
         squash = torch.relu if self.config.family == "distilbert" else torch.tanh
         return bind(hooks, batch, self.config)[None]("pooled", squash(self.pooler(summary)))
 
-    def decode(self, output: str, x: Tensor, *, pieces: Tensor | None = None) -> Tensor:
-        """Apply a head to hidden states, or to pooled ones. `pieces` keeps only those ids of the vocabulary."""
+    def decode(self, output: str, x: Tensor, *, pieces: Tensor | None = None, check: bool = True) -> Tensor:
+        """Apply a head to hidden states, or to pooled ones. `pieces` keeps only those ids of the vocabulary.
+
+        Logits that are not finite are an error, except in training or without `check`: a trainer watches its loss.
+        """
         self.require(output)
         if output == "masked_word":
             logits: Tensor = self.heads[output](x, self.embeddings.token, pieces)
         else:
             dropout = 0.0 if output == "next_sentence" else self.config.head_dropout(output)
             logits = self.heads[output](F.dropout(x, dropout, self.training))
+        if check and not self.training and not is_finite(logits):
+            raise not_finite(f"the {output} head")
         return logits
 
     def require(self, output: str) -> None:

@@ -93,9 +93,10 @@ class Tap:
             else:  # put back even if unchanged, so that gradients flow through what the hook saw
                 value = value.select_scatter(_apply(hook, value[:, site.head - 1], context), 1, site.head - 1)
         # What is not finite spreads to every later layer, so it is enough to look where a pass may end: at the last
-        # layer, and at one that is watched. The trainers' batches have no texts, and their loops watch the loss.
-        if part == "out" and (self._is_last or self.hooks) and self._batch.alignments and not is_finite(value):
-            raise _not_finite(Site(self._layer, part).name)
+        # layer, one that is watched, and the pooler. The trainers' batches have no texts; their loops watch the loss.
+        may_end = part == "pooled" or (part == "out" and (self._is_last or self.hooks))
+        if may_end and self._batch.alignments and not is_finite(value):
+            raise not_finite(Site(self._layer, part).name)
         return value
 
 
@@ -126,7 +127,7 @@ def _apply(hook: Hook, value: Tensor, context: HookContext) -> Tensor:
     result, masks = result.to(value), context.site.endswith(".scores")
     if not is_finite(result, masks=masks):
         if not is_finite(value, masks=masks):
-            raise _not_finite(context.site)
+            raise not_finite(context.site)
         raise BertologyError(
             f"The hook at {context.site} returned values that are not finite (NaN or infinity). "
             "Only attention scores may hold -inf, to hide a key."
@@ -136,6 +137,8 @@ def _apply(hook: Hook, value: Tensor, context: HookContext) -> Tensor:
 
 def is_finite(values: Tensor, *, masks: bool = False) -> bool:
     """With `masks`, -inf is let through. Either extreme is NaN if any value is, and unlike a sum cannot overflow."""
+    if not values.numel():
+        return True
     least, most = values.detach().aminmax()
     return bool(most < math.inf if masks else most.isfinite() & least.isfinite())
 
@@ -145,7 +148,7 @@ def _check_gradient(site: str, gradient: Tensor | None) -> None:
         raise BertologyError(f"The gradient at the hook at {site} is not finite (NaN or infinity). Check the hooks.")
 
 
-def _not_finite(site: str) -> BertologyError:
+def not_finite(site: str) -> BertologyError:
     return BertologyError(
         f"The model's values at {site} are not finite (NaN or infinity). Check its weights, and whether a hook makes "
         "values too large or hides every key."

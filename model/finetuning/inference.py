@@ -9,7 +9,6 @@ import torch
 from numpy.typing import NDArray
 
 from bertology.model.checkpoints import Checkpoint
-from bertology.model.errors import BertologyError
 from bertology.model.finetuning.answers import AnswerSpan, rank_answers
 from bertology.model.finetuning.encoding import Encoder
 from bertology.model.hooks import Hooks
@@ -96,7 +95,5 @@ def _run(checkpoint: Checkpoint, groups: Sequence[Sequence[Alignment]], hooks: H
         batch = checkpoint.tokenizer.batch(texts, model.device)
         for index, values in zip(indices, model.predict(batch, head, hooks).float().cpu().numpy(), strict=True):
             outputs[index] = values[: len(inputs[index])] if head in ("token", "span") else values
-            if not np.isfinite(outputs[index]).all():
-                raise BertologyError(f"The model's output is not finite for {inputs[index].texts[0]!r:.60}.")
     ordered = (outputs[index] for index in range(len(inputs)))
     return [list(islice(ordered, len(group))) for group in groups]

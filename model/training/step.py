@@ -73,8 +73,8 @@ def logits(model: Bert, batch: MaskedBatch) -> tuple[Tensor, Tensor, Tensor | No
     hidden = model(batch.inputs, positions=positions)  # (rows, positions, hidden)
     targets = (F.pad(batch.targets, (0, 1), value=IGNORED) if pairs else batch.targets).flatten()
     used = (targets != IGNORED).nonzero()[:, 0]
-    words = model.decode("masked_word", hidden.flatten(0, 1).index_select(0, used))
-    follows = model.decode("next_sentence", model.pool(hidden[:, -1], batch.inputs)) if pairs else None
+    words = model.decode("masked_word", hidden.flatten(0, 1).index_select(0, used), check=False)
+    follows = model.decode("next_sentence", model.pool(hidden[:, -1], batch.inputs), check=False) if pairs else None
     return words, targets[used], follows
 
 

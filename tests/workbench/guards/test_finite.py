@@ -65,6 +65,24 @@ def test_an_edit_that_torch_does_not_count_shows_in_the_pass(call):
             ask()
 
 
+@pytest.mark.parametrize(
+    ("name", "part", "place"),
+    [
+        ("score", "heads.masked_word", "the masked_word head"),
+        ("fill_mask", "heads.masked_word", "the masked_word head"),
+        ("evaluate", "heads.sequence", "the sequence head"),
+        ("head_importance", "heads.sequence", "the sequence head"),
+        ("next_sentence", "pooler", "pooled"),
+    ],
+)
+def test_such_an_edit_after_the_last_layer_shows_in_the_outputs(name, part, place, call):
+    wb = call.load(name)
+    wb.run("the cat")
+    wb.model.get_submodule(part).bias.data[0] = torch.nan
+    with pytest.raises(BertologyError, match=f"values at {place} are not finite"):
+        call(name, wb)
+
+
 def test_an_edit_in_place_and_a_gradient_are_checked_too(tiny):
     def in_place(value, _):
         value[:, 0] = torch.nan
