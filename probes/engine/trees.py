@@ -27,7 +27,7 @@ def probe_trees(probing: Probing) -> Findings:
             for metric, parts in found.items()
         }
 
-    fitted, scored = Trees(dataset.train), Trees(dataset.test)
+    fitted, scored, keys = Trees(dataset.train), Trees(dataset.test), keys_of(probing.train)
     baselines = estimates(score_neighbours(scored, kind), "neighbour_")
     if not baselines:
         raise BertologyError("No test sentence has a tree to score: they are single words, or punctuation.")
@@ -38,7 +38,7 @@ def probe_trees(probing: Probing) -> Findings:
         train, test = probing.readers(untrained=untrained)
         for site in track(probing.sites, "Fitting structural probes" + " on random weights" * untrained):
             for seed in settings.seeds:
-                probe = fit_structural(train(site), fitted, task=kind, rank=settings.rank, seed=seed)
+                probe = fit_structural(train(site), fitted, task=kind, rank=settings.rank, seed=seed, keys=keys)
                 found = score_structural(probe, test(site), scored)
                 if untrained:
                     findings[site, seed].scores |= estimates(found, "random_")

@@ -1,6 +1,6 @@
 """Fits the linear map of a structural probe."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,13 +42,21 @@ class StructuralProbe:
 
 
 def fit_structural(
-    vectors: Array, trees: Trees, *, task: str = "distance", rank: int = 128, seed: int = 0, rate: float = _RATE
+    vectors: Array,
+    trees: Trees,
+    *,
+    task: str = "distance",
+    rank: int = 128,
+    seed: int = 0,
+    rate: float = _RATE,
+    keys: Sequence[Hashable] | None = None,
 ) -> StructuralProbe:
     """The probe of Hewitt and Manning (2019): L1 loss averaged within each sentence, Adam, batches of 20 sentences.
 
     They lower the rate and stop by the loss on the development set; here a tenth of the training sentences plays that
     part. The features are rescaled while fitting, so that one rate suits every site; that is folded into the matrix.
     `rate` is the first step, as a share of the weights' first spread. A rank above the vectors' width is the width.
+    `keys` are equal for sentences that the model reads alike; without them, only those with the same words are copies.
     """
     check_choice("structural task", task, STRUCTURAL_TASKS)
     trees.check(vectors)
@@ -57,7 +65,7 @@ def fit_structural(
     if not rate > 0:
         raise BertologyError(f"The learning rate of a structural probe must be above 0, not {rate}.")
     random = np.random.default_rng(seed)
-    train, held = _hold_out(trees, random)
+    train, held = _hold_out(trees, keys or [tree.words for tree in trees], random)
     data = _Data(vectors, trees, task)
 
     width = vectors.shape[1]
@@ -93,12 +101,12 @@ def fit_structural(
     return StructuralProbe(task, (best_weight / data.scale).numpy(), best_epochs)
 
 
-def _hold_out(trees: Trees, random: np.random.Generator) -> tuple[list[int], list[int]]:
+def _hold_out(trees: Trees, keys: Sequence[Hashable], random: np.random.Generator) -> tuple[list[int], list[int]]:
     """Copies of a sentence stay on one side. A lone word has no structure, and takes no part."""
-    copies: dict[tuple[str, ...], list[int]] = {}
-    for index, tree in enumerate(trees):
+    copies: dict[Hashable, list[int]] = {}
+    for index, (tree, key) in enumerate(zip(trees, keys, strict=True)):
         if len(tree) > 1:
-            copies.setdefault(tree.words, []).append(index)
+            copies.setdefault(key, []).append(index)
     if len(copies) < 2:
         raise BertologyError("A structural probe needs at least two different sentences of two words or more.")
     groups = list(copies.values())

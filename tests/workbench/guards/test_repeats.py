@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest
 
-from bertology.workbench import load_result
+from bertology.workbench import BertologyError, load_result
 from bertology.workbench.core.declaration import ANALYSES
 from bertology.workbench.core.means import MeanOverItems, means
 from support.contract import CALLS, GAP, LABELLED, TREES
@@ -120,6 +120,12 @@ def test_every_analysis_with_test_data_reports_leakage(name, call):
     ((key, table),) = tables_of(name).items()
     assert said(call(name, **{key: table[:7]}, test=shouted(table[5:])), "leakage")[0].startswith("2 of the 5 test")
     assert not said(call(name, **{key: table[:5]}, test=table[5:]), "leakage")
+
+
+def test_the_structural_probe_stops_on_no_copy_of_a_training_sentence(tiny):
+    copies = pd.concat([TREES[:1], shouted(TREES[:1])])
+    with pytest.raises(BertologyError, match="two different sentences"):
+        tiny().probe("distance", probe="structural", train=copies, test=TREES[1:], layers=[1], controls="none")
 
 
 def test_three_rows_that_are_all_right_show_little(tiny):
