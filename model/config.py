@@ -44,6 +44,7 @@ class BertConfig:
     outputs: tuple[str, ...] = ("masked_word", "next_sentence")
     labels: tuple[str, ...] = ()  # of a sequence or token head; a sequence head with one label predicts a number
     multi_label: bool = False  # each class has its own sigmoid, even if there is only one
+    skips_pad_id: bool = False  # RoBERTa gives `pad_id` no position, which shows where that is not the padding piece
     # Fields with `compare=False` change no logit of given weights, and so stay out of a model's fingerprint.
     regression: bool = field(default=False, compare=False)  # a sequence head's several outputs are raw values
     initial_spread: float = field(default=0.02, compare=False)  # of the normal distribution that new weights come from

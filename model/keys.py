@@ -43,6 +43,7 @@ CONFIG_KEYS = KeyTable(
     refused={
         "position_embedding_type": "relative positions",
         "is_decoder": "a decoder",
+        "is_causal": "attention to the left only",
         "add_cross_attention": "attention to an encoder",
         "pruned_heads": "layers with heads cut out",
         "per_layer_config": "layers that differ",

@@ -49,9 +49,13 @@ class Embeddings(nn.Module):
         if self.segment is not None:
             segments = batch.segments if len(self.segment) > 1 else torch.zeros_like(batch.segments)
             x = x + tap("segment", F.embedding(segments, self.segment))
-        # Positions do not depend on the ids, so a [PAD] baseline shifts nothing in RoBERTa.
+        # The padding piece has a position like any other, so a [PAD] baseline shifts nothing in RoBERTa.
         first = self.config.first_position
-        x = x + tap("position", self.position[first : first + x.shape[1]].expand_as(x))
+        positions = self.position[first : first + x.shape[1]]
+        if self.config.skips_pad_id:
+            counted = batch.ids != self.config.pad_id
+            positions = F.embedding(counted.cumsum(1) * counted + self.config.pad_id, self.position)
+        x = x + tap("position", positions.expand_as(x))
         return tap("out", F.dropout(self.norm(x), self.config.dropout, self.training))
 
 

@@ -62,7 +62,11 @@ def load_checkpoint(source: PathLike, *, device: str | None = None, precision: s
         )
     stored = {canonical(name, config.family): tensor for name, tensor in read_weights(folder).items()}
     config = with_stored_heads(config, stored, str(source))
-    config = replace(config, sentence_model=config.sentence_model or is_sentence_model(folder))
+    config = replace(
+        config,
+        skips_pad_id=bool(config.first_position) and config.pad_id != tokenizer.pad_id,
+        sentence_model=config.sentence_model or is_sentence_model(folder),
+    )
     model = _assemble(config, stored, str(source)).to(where, dtype).eval().requires_grad_(False)
     return Checkpoint(model, tokenizer, str(source), (document.get("bertology") or {}).get("step"))
 

@@ -36,6 +36,7 @@ def assert_same_logits(folder, head="masked_word"):
 def test_every_key_that_transformers_reads_is_in_one_list(family):
     kind = type(transformers.AutoConfig.for_model(family))
     modelling = inspect.getsource(sys.modules[transformers.MODEL_MAPPING[kind].__module__])
+    modelling += inspect.getsource(transformers.utils.generic.merge_with_config_defaults)  # round each forward pass
     read = {field.name for field in dataclasses.fields(kind)} | set(kind.attribute_map)
     read |= set(re.findall(r"\bconfig\.(\w+)", modelling)) | set(re.findall(r'getattr\(\S*config, "(\w+)"', modelling))
     read |= set(
@@ -85,6 +86,14 @@ def test_idle_and_unknown_keys_change_nothing_and_survive(edited, tiny, tmp_path
 def test_saving_keeps_all_that_transformers_wrote(tiny, tiny_folder, tmp_path, family, head):
     before = json.loads((tiny_folder(family, head) / "config.json").read_text())
     assert saved_config(tiny(family, head).checkpoint, tmp_path / "saved").items() >= before.items()
+
+
+@pytest.mark.parametrize("place", [0, -1])
+def test_roberta_gives_no_position_to_a_pad_token_id_that_is_another_piece(edited, tiny, tmp_path, place):
+    """As where a model was trained with RoBERTa's default config and a vocabulary in another order."""
+    folder = edited("roberta", "masked_word", config={"pad_token_id": tiny("roberta").encode(TEXT).ids[place]})
+    assert_same_logits(folder)
+    assert_same_logits(save_checkpoint(load_checkpoint(folder), tmp_path / "saved"))
 
 
 def test_distilbert_takes_berts_names_for_its_sizes(edited, tmp_path):
