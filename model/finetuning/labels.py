@@ -20,6 +20,7 @@ _MEANINGS = {
 _HOW = "Say what each of the model's labels means with label_map (--label-map MODEL_LABEL=DATA_LABEL)."
 _NO_SUCH_LABEL = "the model has no label"
 OUTSIDE = "O"
+_FLAGS = (("0", "1"), ("0.0", "1.0"), ("false", "true"), ("False", "True"))  # a label's absence and its presence
 
 
 def split_tag(tag: str) -> tuple[str, str]:
@@ -58,8 +59,9 @@ def labels_for(
         return [replace(example, label=_classes_of(example)[0]) for example in examples] if listed else list(examples)
     if len(labels) == 1 and not listed and len(found := labels_in(examples, None)) <= 2:
         (name,) = _renamed(labels, list(found), label_map, {})
-        if (is_binary := found.keys() <= {"0", "1"}) or name in found:
-            present = "1" if is_binary and name != "0" else name
+        flags = next((pair for pair in _FLAGS if found.keys() <= set(pair)), ())
+        if flags or name in found:
+            present = flags[1] if flags and name != flags[0] else name
             notify(f"The data's label {present!r} was read as {labels[0]}, and any other as its absence.")
             return [replace(example, label=(name,) * (example.label == present)) for example in examples]
     if not listed:

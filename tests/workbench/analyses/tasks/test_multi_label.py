@@ -190,7 +190,7 @@ def test_a_single_label_is_learnt_and_given_as_a_probability(tiny, tmp_path):
     share = model(**tokenizer("a cat", return_tensors="pt")).logits.sigmoid().item()
     assert wb.predict_one("a cat").frame.to_numpy().tolist() == [["cat", pytest.approx(share, abs=1e-4)]]
     assert wb.intervene("a cat").probabilities[0, 0] == pytest.approx(share, abs=1e-4)
-    for absent, present in (("0", "1"), ("none", "Cat")):
+    for absent, present in (("0", "1"), ("0.0", "1.0"), ("false", "true"), ("none", "Cat")):
         flags = [Example(row["text"], label=present if row["labels"] else absent) for row in rows]
         assert wb.evaluate(flags).metrics["micro_f1"] == 1
     flipped = [Example(row["text"], label="0" if row["labels"] else "1") for row in rows]
