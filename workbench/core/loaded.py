@@ -21,6 +21,8 @@ RECORD_FILE = "finetuning.json"
 
 _SENTENCE = re.compile(r"\S+( \S+){3,}|.*\S \S.*[.!?]|.{4,}[。！？]|.* \[MASK\].*|.*\[MASK\] .*")
 
+_PHRASE = re.compile(r"\S +\S|([\u3040-\u30ff\u4e00-\u9fff]|\[MASK\]){4}")  # Chinese and Japanese have no spaces
+
 
 class LoadedModel:
     """A model and its tokenizer. It holds no state between calls, so threads may share one."""
@@ -98,15 +100,15 @@ def encode_whole(tokenizer: Tokenizer, text: str | Sequence[str], pair: str | No
     if pair is not None:
         raise BertologyError("A pair takes two strings, not a list of words.")
     (alignment,) = tokenizer.encode_words([text])
-    sentences, spaced = list(filter(_SENTENCE.fullmatch, text)), [word for word in text if " " in word.strip()]
+    sentences, phrases = list(filter(_SENTENCE.fullmatch, text)), list(filter(_PHRASE.search, text))
     sure = [word for word in sentences if word.count(" ") != 1]  # "Acme Inc." may be one word
     if 2 * len(sentences) > len(text) or (sure and 2 * len(sure) >= len(text)):
         raise BertologyError(
             f"A list is read as the words of one sentence, and this holds sentences, such as {sentences[0]!r:.60}. "
             "Give one text at a time, or use an analysis that takes data."
         )
-    if sure or 2 * len(spaced) > len(text):
-        notify(f"The list was read as the words of one sentence, with {(sure or spaced)[0]!r:.60} as one word.")
+    if sure or 2 * len(phrases) > len(text):
+        notify(f"The list was read as the words of one sentence, with {(sure or phrases)[0]!r:.60} as one word.")
     return alignment
 
 
