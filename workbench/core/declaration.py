@@ -70,10 +70,11 @@ class Declaration:
                 data = data if data is values[name] else replace(data, strings=option.strings, kept=by)
                 values[name] = data.choosing(**settings) if option.roles else data
                 takers += [name] * bool(option.roles)
+        how = " Give it as data= (--data FILE)." * ("data" in self.parameters)
         if values.get("columns") and not takers:
-            raise BertologyError("columns names the columns of a table, and no data was given.")
+            raise BertologyError(f"columns names the columns of a table, and no data was given.{how}")
         if not takers and (given_alone := [name for name, value in settings.items() if value is not None]):
-            raise BertologyError(f"{given_alone[0]} says how data is read, and no data was given.")
+            raise BertologyError(f"{given_alone[0]} says how data is read, and no data was given.{how}")
         return values
 
     def recorded(self, values: Mapping[str, Any], known: Collection[str] = ()) -> dict[str, Any]:
