@@ -32,8 +32,9 @@ _Blocks = list[tuple[str, _Rows]]  # the rows between blank lines, with their do
 def is_bio(path: Path) -> bool:
     """Whether a file has a word a line, with entity tags or with one tag in capitals."""
     lines = [line.split() for line in first_lines(path) if not line.startswith("#")]
-    tagged = sum(len(cells) <= 6 and any(map(BIO_TAG.fullmatch, cells[1:])) for cells in lines)
-    if tagged > 0.9 * len(lines) and any("O" in cells[1:] for cells in lines):
+    labels = [cells[len(cells) != 2 :] if len(cells) <= 6 else [] for cells in lines]  # of two, either may be the tag
+    tagged = sum(any(map(BIO_TAG.fullmatch, cells)) for cells in labels)
+    if tagged > 0.9 * len(lines) and any("O" in cells for cells in labels):
         return True
     capitals = [cells[1] for cells in lines if len(cells) == 2 and cells[1].isupper() and not cells[0].isupper()]
     return len(capitals) > max(0.7 * len(lines), 2 * len({*capitals})) and {*map(len, lines)} == {2}
@@ -153,6 +154,8 @@ def _layout(header: list[str], blocks: _Blocks, path: Path, chosen: int | None, 
             )
     header = header if len(header) == width else []
     values = [[cells[column] for _, cells in rows] for column in range(width)]
+    if width == 2 and _are_entity_tags(values[0]) and not _are_entity_tags(values[1]) and chosen is None:
+        return _Columns(1, 0, {}, [], None)  # the tag comes first, as in MIT's movie and restaurant queries
     tagged = [column for column in range(1, width) if _are_entity_tags(values[column])]
     ids = [column for column in range(width) if width > 2 and column not in tagged and _is_id(blocks, column)]
     numbers = [column for column in range(width) if all(map(str.isdecimal, values[column]))]
@@ -214,10 +217,20 @@ def _sentences(blocks: _Blocks, columns: _Columns) -> Iterator[tuple[str, _Rows]
         yield document, sentence
 
 
+def _language_prefix(words: list[str]) -> str:
+    """WikiANN writes `en:` before every word."""
+    found = re.match(r"[a-z]{2,3}(-[a-z]+)*:", words[0])
+    if not found or len(words) < 2 or not all(word.startswith(found[0]) and word != found[0] for word in words):
+        return ""
+    notify(f"The {found[0]!r} before every word was left out.")
+    return found[0]
+
+
 def bio_sentences(path: Path, tag_column: int | None = None, *, any_labels: bool = True) -> Found[Sentence]:
     """Without `any_labels`, a file with labels must have entity tags among them."""
     header, blocks = _blocks(path)
     word, tag, own, ids, _ = layout = _layout(header, blocks, path, tag_column, any_labels=any_labels)
+    prefix = _language_prefix([cells[word] for _, rows in blocks for _, cells in rows])
     sentences, rewritten = [], []
     types: dict[str, str] = {}
     for document, rows in _sentences(blocks, layout):
@@ -230,7 +243,7 @@ def bio_sentences(path: Path, tag_column: int | None = None, *, any_labels: bool
                         f"{path}:{line}: {shorten(cells[tag])} is not a tag such as O, B-PER or I-PER."
                     )
                 types.setdefault(cells[tag][2:], f"{path}:{line}")
-        source, words = f"{path}:{rows[0][0]}", tuple(cells[word] for _, cells in rows)
+        source, words = f"{path}:{rows[0][0]}", tuple(cells[word].removeprefix(prefix) for _, cells in rows)
         check_text(" ".join(words), source)
         columns = {name: tuple(cells[at] for _, cells in rows) for at, name in own.items()}
         if tag is not None:

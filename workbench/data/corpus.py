@@ -15,11 +15,11 @@ from bertology.workbench.data.bio import bio_sentences, is_bio
 from bertology.workbench.data.conllu import is_conllu, stream_conllu
 from bertology.workbench.data.data import Columns, Data, DataLike, Kind
 from bertology.workbench.data.examples import KNOWN_NAMES, TEXT_NAMES, text_columns
-from bertology.workbench.data.formats import check_format, looks_like_table
-from bertology.workbench.data.layouts.wiki import WIKI_KEYS, unescaped
+from bertology.workbench.data.formats import check_format, looks_like_table, wants_whole_lines
+from bertology.workbench.data.layouts.wiki import WIKI_KEYS, WIKITEXT_START, unescaped, wikitext
 from bertology.workbench.data.roles import Roles
 from bertology.workbench.data.structured import is_json, is_json_lines, read_json_lines
-from bertology.workbench.data.tables import key
+from bertology.workbench.data.tables import from_dicts, key
 from bertology.workbench.data.text import check_characters, compose, first_lines, read_lines, suffix
 
 # A longer document is cut, so that memory stays flat and a file without blank lines can still be split.
@@ -39,9 +39,9 @@ def _plain(path: Path) -> Iterator[_Line]:
 
 
 def _without_ends(path: Path) -> Iterator[_Line]:
-    notify("The <eos> at the end of each line was left out, and <unk> was read as [UNK].")
+    notify("The marks round each line (<eos>, or <s> and </s>) were left out, and <unk> was read as [UNK].")
     for document, title, number, line in _plain(path):
-        yield (document, title, number, line.strip().removesuffix("<eos>").replace("<unk>", "[UNK]"))
+        yield document, title, number, re.sub(r"\A<s>|(<eos>|</s>)\Z", "", line.strip()).replace("<unk>", "[UNK]")
 
 
 def _wikiextractor(path: Path, verbatim: bool = False) -> Iterator[_Line]:
@@ -66,18 +66,6 @@ def _wikiextractor(path: Path, verbatim: bool = False) -> Iterator[_Line]:
             at_start = False
     if opened:
         notify(f"{path}:{opened}: the last <doc> has no </doc>, so the file may be cut short.")
-
-
-def _wikitext(path: Path) -> Iterator[_Line]:
-    notify("WikiText: headings were left out, @-@ and its like were joined up again, and <unk> was read as [UNK].")
-    document, title, after_blank = 0, "", True
-    for number, stored in read_lines(path, whole=False):
-        line = stored.strip()
-        if after_blank and re.fullmatch(r"= [^=].* =|= [^=] =", line):  # table keys look alike, but follow text
-            document, title = number, line[2:-2]
-        elif line and not (line.startswith("= = ") and line.endswith(" = =")):
-            yield document, title, number, re.sub(r" @([-,.])@ ", r"\1", line).replace("<unk>", "[UNK]")
-        after_blank = not line
 
 
 def _json_lines(path: Path, text_column: str | None, verbatim: bool) -> Iterator[_Line]:
@@ -148,8 +136,8 @@ _RUNNING_TEXT: dict[str, tuple[Callable[[Path], bool], Callable[[Path], Iterator
     "CoNLL-U": (is_conllu, lambda path: _annotated(stream_conllu(path, whole=False))),
     "a word a line": (is_bio, lambda path: _annotated((one, one.text) for one in bio_sentences(path))),
     "WikiExtractor's output": (_starts("<doc .*"), _wikiextractor),
-    "WikiText": (_starts("= .* ="), _wikitext),
-    "lines that end in <eos>": (_starts(".*<eos>"), _without_ends),
+    "WikiText": (_starts(WIKITEXT_START), lambda path: wikitext(read_lines(path, whole=False))),
+    "lines with marks at their ends": (_starts(".*<eos>|<s> .*</s>"), _without_ends),
     "lines of text": (lambda path: True, _plain),
 }
 _VERBATIM: dict[object, Callable[[Path], Iterator[_Line]]] = {
@@ -170,10 +158,25 @@ def is_prose(path: Path) -> bool:
     return not looks_like_table(path, KNOWN_NAMES)
 
 
+def _streamed(path: Path, chosen: Mapping[str, str], verbatim: bool) -> Found[Document] | None:
+    """JSON Lines, unless the first rows show a layout for which all of them are needed."""
+    start = from_dicts(list(itertools.islice(read_json_lines(path, whole=False), 50)))
+    layouts = (one for one in DOCUMENTS.layouts if one.marks != WIKI_KEYS and not one.is_overruled(start, chosen))
+    if any(layout.is_of(start) for layout in layouts):
+        return None
+    roles = Roles(start, DOCUMENTS.roles, chosen, ignored="title")
+    if (text := start.find(*([chosen["text"]] if "text" in chosen else TEXT_NAMES))) is not None:
+        roles.take("text", text)
+        roles.note_unread()
+    lines = _json_lines(path, chosen.get("text"), verbatim)
+    return Found("JSON Lines", _group(lines, path), roles.taken, roles.unread)
+
+
 def _from_file(path: Path, chosen: Mapping[str, str], verbatim: bool = False) -> Found[Document] | None:
+    if wants_whole_lines(path, chosen):
+        return Found("lines of text", _group(_plain(path), path))
     if suffix(path) not in (".xlsx", ".xls", ".parquet") and is_json(path) and is_json_lines(path):
-        lines = _json_lines(path, chosen.get("text"), verbatim)
-        return None if "pair" in chosen else Found("JSON Lines", _group(lines, path), chosen)
+        return None if "pair" in chosen else _streamed(path, chosen, verbatim)
     if not is_prose(path):
         return None
     layout, lines = running_text(path, verbatim)

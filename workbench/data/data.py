@@ -18,7 +18,7 @@ from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.fingerprints import spelled
 from bertology.workbench.data.accounts import Found, accounts_of, give_account
 from bertology.workbench.data.arrow import class_names
-from bertology.workbench.data.formats import looks_like_table, read_rows
+from bertology.workbench.data.formats import looks_like_table, read_rows, wants_whole_lines, whole_lines
 from bertology.workbench.data.layouts import Layout, layouts_for
 from bertology.workbench.data.roles import Roles, flag
 from bertology.workbench.data.sources import (
@@ -257,6 +257,8 @@ class Data:
     def _table(self, kind: Kind[Any], part: Path | Table) -> Table:
         if isinstance(part, Table):
             return part
+        if wants_whole_lines(part, self.columns):
+            return whole_lines(part)
         if part in self._peeked:
             return self._peeked.pop(part)
         return read_rows(part, (*kind.names, *self.columns.values()), [one.header or one.marks for one in kind.layouts])

@@ -10,7 +10,7 @@ from bertology.model.records import Example
 from bertology.model.storage import expand_home
 from bertology.workbench.data.accounts import Found, accounts_of, give_account
 from bertology.workbench.data.data import Columns, Data, DataLike, Kind, instances
-from bertology.workbench.data.labels import Written, check_spelling, is_number, read_labels
+from bertology.workbench.data.labels import Written, check_spelling, read_labels
 from bertology.workbench.data.roles import Roles, flag
 from bertology.workbench.data.sources import Source, gather
 from bertology.workbench.data.tables import TABLE_SUFFIXES, key, read_table
@@ -38,6 +38,7 @@ _LABEL_NAMES = (
 )
 EXAMPLE_ROLES = {"text": TEXT_NAMES, "pair": ("pair", "text_pair"), "label": _LABEL_NAMES, "id": ID_NAMES}
 KNOWN_NAMES = (*TEXT_NAMES, *ID_NAMES, *_LABEL_NAMES, *(name for names in _PAIR_NAMES for name in names))
+_ID = re.compile(r"(?i)(sentence:? |[!-~]*)[0-9]+|")  # or empty, for the one above it
 _SENTEVAL_PARTS = {"tr": "train", "va": "dev", "te": "test"}
 
 
@@ -50,8 +51,10 @@ def text_columns(roles: Roles) -> tuple[int, int | None]:
             return roles.take("text", first), roles.take("pair", partner)
     text, table = roles.require("text"), roles.table
     may_be_id = "text" not in roles.chosen and key(table.columns[text]) in ("sentence", "document")
-    if may_be_id and all(is_number(str(row.cells[text]).strip()) for row in table.rows[:50]):
-        raise table.missing("of texts", f"{table.columns[text]!r} holds numbers. Name another with {flag('text')}.")
+    if may_be_id and all(_ID.fullmatch(row.optional(text)) for row in table.rows[:50]):
+        raise table.missing(
+            "of texts", f"{table.columns[text]!r} holds numbers or ids. Name another with {flag('text')}."
+        )
     return text, second
 
 

@@ -80,14 +80,15 @@ def _choose_delimiter(lines: list[str], known: Callable[[list[Any]], int]) -> st
     """The delimiter that shows the most known column names, and then the one that gives rows of one width."""
     sample = [line[:100_000] for line in lines[:2000] if line.strip()][:200]
 
-    def merit(delimiter: str) -> tuple[int, bool, float]:
+    def merit(delimiter: str) -> tuple[int, bool, float, bool]:
         quote = None if delimiter == "\t" else '"'
         rows = list(csv.reader(sample, delimiter=delimiter, quotechar=quote, skipinitialspace=True))
         header = max(rows[:HEADER_SEARCH_ROWS], key=lambda row: (known(row), len(row)))
         widths = Counter(map(len, rows))
         width = len(header) if known(header) else widths.most_common(1)[0][0]
         share = widths[width] / len(rows)
-        return known(header), width > 1 and (known(header) > 0 or share > 0.5), share
+        is_punctuation = delimiter != "\t" and f"{delimiter} " in sample[-1]  # breaks a tie, as in `Well, yes;joy`
+        return known(header), width > 1 and (known(header) > 0 or share > 0.5), share, not is_punctuation
 
     merits = {delimiter: merit(delimiter) for delimiter in _DELIMITERS}
     best = max(merits, key=merits.__getitem__)

@@ -117,10 +117,13 @@ def _kind_of(cells: Sequence[Located], name: str) -> str:
 
 
 def _joining_mark(labels: set[str], name: str) -> str | None:
-    """The mark in `joy;grief`, where most of what it joins also stands alone, or the column is called `labels`."""
+    """The mark in `joy;grief`, where most of what it joins also stands alone. In a column called `labels`, it is
+    enough that one part also stands in other company, as those of `Arts, Culture` do not.
+    """
     for mark in ";|,":
         parts = {part.strip() for label in labels if mark in label for part in label.split(mark)}
-        if parts and (2 * len(parts & labels) > len(parts) or name.casefold() == "labels"):
+        every = [part for label in labels for part in {*map(str.strip, label.split(mark))}]
+        if 2 * len(parts & labels) > len(parts) or (name.casefold() == "labels" and len(every) > len({*every})):
             return mark
     return None
 

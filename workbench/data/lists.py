@@ -7,7 +7,8 @@ import re
 QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ENTRY = rf"{QUOTED}|[-+]?[0-9][0-9.e+-]*+"
 # numpy puts no commas between entries, and Python's own parser would then join the strings into one.
-_LIST = re.compile(rf"[\[({{]\s*+(?:(?:{_ENTRY})(?:\s*+,\s*+|\s++|(?=[\])}}])))*+[\])}}]", re.DOTALL)
+_ENTRIES = rf"\s*+(?:(?:{_ENTRY})(?:\s*+,\s*+|\s++|(?=[\])}}])))*+"
+_LIST = re.compile(rf"\[{_ENTRIES}\]|\({_ENTRIES}\)|\{{{_ENTRIES}\}}", re.DOTALL)  # `(0, 5]` is an interval
 _UNQUOTED = re.compile(r"""\[[^\[\]'"]*\]""")
 
 
@@ -19,6 +20,11 @@ def written_list(cell: str) -> list[str] | None:
         except (ValueError, SyntaxError):
             return None
     return [entry.strip() for entry in cell[1:-1].split(",")] if _UNQUOTED.fullmatch(cell) else None
+
+
+def is_bracketed_name(cell: object) -> bool:
+    """Such as `[POS]` or `[5-8]`, which is a list of one only beside longer lists."""
+    return isinstance(cell, str) and bool(re.fullmatch(r"""\[(?![0-9]+\])[^\[\]'", ]+\]""", cell.strip()))
 
 
 def _unquoted(entry: str) -> str:

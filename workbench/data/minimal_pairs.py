@@ -1,5 +1,6 @@
 """An acceptable and an unacceptable sentence: in a row of a table, or on two lines in turn."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,22 +12,53 @@ from bertology.probes.records import MinimalPair
 from bertology.workbench.data.accounts import Found
 from bertology.workbench.data.corpus import is_prose
 from bertology.workbench.data.data import Columns, Data, DataLike, Kind
-from bertology.workbench.data.examples import ID_NAMES
+from bertology.workbench.data.examples import ID_NAMES, TEXT_NAMES
 from bertology.workbench.data.formats import looks_like_table
 from bertology.workbench.data.labels import check_spelling
 from bertology.workbench.data.layouts.stimuli import are_minimal, likeness
 from bertology.workbench.data.roles import Roles
-from bertology.workbench.data.tables import name_of
+from bertology.workbench.data.tables import Table, key, name_of
 from bertology.workbench.data.texts import TEXTS, text_records
 
 PAIR_ORDERS = ("good-first", "bad-first")
 ALTERNATING = (
     "If good and bad sentences alternate, say which comes first: --pairs bad-first or good-first (pair_order=)."
 )
+_CONTEXTS = (*TEXT_NAMES, "context", "prefix", "prompt", "preamble", "template", "masked", "maskedsentence")
+_STAR = re.compile(r"\*[^*]+\Z")  # not *emphasis*
+
+
+def _check_whole(table: Table, good: int, bad: int) -> None:
+    """Refuse single words that stand beside their context: without it, their scores say nothing."""
+    rows = table.rows[:50]
+    if not all(re.fullmatch("[!-\u058f]+", row.optional(at)) for row in rows for at in (good, bad)):  # spaced scripts
+        return
+    for at, name in enumerate(table.columns):
+        if key(name) in _CONTEXTS and all(" " in str(row.cells[at]).strip() for row in rows):
+            names = table.columns[good], table.columns[bad]
+            raise BertologyError(
+                f"{table.source}: {names[0]!r} and {names[1]!r} hold single words beside {name!r}, and a minimal pair "
+                "is two whole sentences. For words at a [MASK], `ablate` and `importance` take --column target=NAME "
+                f"--column foil=NAME. To score the words alone, use --column good={names[0]} --column bad={names[1]}."
+            )
+
+
+def _unstarred(pairs: list[MinimalPair]) -> list[MinimalPair]:
+    """Linguists put a star before a bad sentence. Scored with it, the sentence would always lose."""
+    if starred := [pair for pair in pairs if _STAR.match(pair.good) and not _STAR.match(pair.bad)]:
+        raise BertologyError(
+            f"{starred[0].source}: the good sentence has the star of a bad one. Are good and bad the wrong way round?"
+        )
+    marked = [bool(_STAR.match(pair.bad)) and not _STAR.match(pair.good) for pair in pairs]
+    if any(marked):
+        notify(f"The star before {sum(marked)} bad sentences was left out.")
+    return [replace(one, bad=one.bad[1:].lstrip()) if star else one for one, star in zip(pairs, marked, strict=True)]
 
 
 def _from_table(roles: Roles) -> Iterator[MinimalPair]:
     good, bad = roles.require("good", ALTERNATING), roles.require("bad")
+    if not roles.chosen.keys() & {"good", "bad"}:
+        _check_whole(roles.table, good, bad)
     paradigm, phenomenon, file = roles.find("paradigm"), roles.find("phenomenon"), name_of(roles.table.path)
     for row, extra in roles.rows():
         name = row.optional(paradigm) or file
@@ -123,6 +155,7 @@ def read_minimal_pairs(
     data = Data.of(sources, columns, split, good=good_column, bad=bad_column)
     order = pair_order or data.pair_order
     pairs = _alternating(data, order) if order else list(data.read(MINIMAL_PAIRS))
+    pairs = _unstarred(pairs) if all(pair.source for pair in pairs) else pairs  # what is typed stays as it is
     read = [pair for pair in pairs if pair.source]
     check_spelling(((pair.paradigm, pair.source) for pair in read), "paradigms")
     check_spelling(((pair.phenomenon, pair.source) for pair in read), "phenomena")

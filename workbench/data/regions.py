@@ -1,7 +1,7 @@
 """Sentences that are cut into regions, in several conditions."""
 
 from bertology.workbench.data.data import Data, Kind, instances
-from bertology.workbench.data.layouts.regions import REGION_ROLES, Stimulus, stimuli
+from bertology.workbench.data.layouts.regions import REGION_ROLES, Stimulus, are_regions, stimuli
 
 REGIONS = Kind(
     noun="sentences in regions",
@@ -16,4 +16,4 @@ def has_regions(data: Data) -> bool:
     if data.columns.keys() & REGION_ROLES.keys():
         return True
     roles = None if data.columns else data.first_table(REGIONS)
-    return roles is not None and all(map(roles.has, ("content", "item", "condition", "region")))
+    return roles is not None and are_regions(roles.table)

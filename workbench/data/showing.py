@@ -40,6 +40,15 @@ def _has_choices(roles: Roles) -> bool:
     )
 
 
+def _has_regions(roles: Roles) -> bool:
+    return bool(roles.chosen) and _has("content", "item", "condition", "region")(roles)
+
+
+def _has_words(roles: Roles) -> bool:
+    words = roles.table.find(*SENTENCES.roles["words"])
+    return roles.has("tags") or has_words(roles) or (words is not None and roles.table.holds_lists(words))
+
+
 def _is_squad(roles: Roles) -> bool:
     return _has("question", "context", "answers")(roles) or roles.table.find("paragraphs") is not None
 
@@ -55,12 +64,12 @@ _MARKS = [name for layout in LAYOUTS for name in layout.marks]
 # The more particular come first.
 READERS = {
     "pairs": _Reader(MINIMAL_PAIRS, _has("good", "bad"), read_minimal_pairs),
-    "regions": _Reader(REGIONS, _has("content", "item", "condition", "region"), lambda data: data.read(REGIONS)),
+    "regions": _Reader(REGIONS, _has_regions, lambda data: data.read(REGIONS)),
     "coreference": _Reader(COREFERENCES, _has("pronoun_offset"), read_gap),
     "senses": _Reader(SENSE_PAIRS, _has("lemma", "positions"), read_wic),
     "questions": _Reader(QUESTIONS, _is_squad, read_squad),
     "choices": _Reader(CHOICES, _has_choices, read_choices),
-    "words": _Reader(SENTENCES, lambda roles: roles.has("tags") or has_words(roles), read_tagged),
+    "words": _Reader(SENTENCES, _has_words, read_tagged),
     "examples": _Reader(EXAMPLES, lambda roles: has_text(roles) and roles.has("label"), _examples),
     "texts": _Reader(TEXTS, has_text, lambda data: text_records(data, TEXTS)),
     "corpus": _Reader(DOCUMENTS, lambda roles: False, lambda data: data.read(DOCUMENTS)),

@@ -74,10 +74,13 @@ def _part_of(path: Path) -> str | None:
 def _copies(names: list[Path]) -> set[Path]:
     """Files that hold the same data once more: the originals below GLUE's own, tokenized ones, another format."""
     has_parts = len({_part_of(name) for name in names if len(name.parts) == 1} - {None}) > 1
-    has_own = any(name.parts[0] != "original" for name in names)
+    has_own = any(len(name.parts) == 1 for name in names)
     copies = {
         name for name in names if len(name.parts) > 1 and (has_parts or (has_own and name.parts[0] == "original"))
     }
+    # MRPC's folder has what its parts were cut from, and so its dev rows in a file that is named for training.
+    tables = {name.with_suffix("") for name in names if suffix(name) in TABLE_SUFFIXES}
+    copies |= {name for name in names if suffix(name) == ".txt" and name.with_name(_part_of(name) or "-") in tables}
     first: dict[tuple[str, ...], Path] = {}
     for name in sorted({*names} - copies):
         stem = re.sub(
@@ -91,6 +94,8 @@ def _copies(names: list[Path]) -> set[Path]:
 def _in_folder(folder: Path, split: str | None, suffixes: Sequence[str] | None, tell: _Tell) -> list[Path]:
     names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
     names = [name for name in names if not any(_NOT_DATA.fullmatch(part) for part in name.parts)]
+    # A file of labels is read with its sentences, and is no text.
+    names = [name for name in names if suffix(name) in TABLE_SUFFIXES or not labels_another(folder / name)]
     fitting = [name for name in names if suffixes is None or suffix(name) in suffixes]
     # A table can hold any kind of record, but beside files of the kind's own layout it is more likely about them.
     for others in (TABLE_SUFFIXES, (".tab",), (".txt",)):

@@ -23,7 +23,7 @@ from bertology.workbench.data.grids import (
     read_workbook,
 )
 from bertology.workbench.data.labels import whole_number
-from bertology.workbench.data.lists import written_list
+from bertology.workbench.data.lists import is_bracketed_name, written_list
 from bertology.workbench.data.structured import JsonObject, is_json, is_json_lines, parse_json, read_json_lines
 from bertology.workbench.data.text import (
     check_text,
@@ -36,6 +36,7 @@ from bertology.workbench.data.text import (
 )
 
 CLASS_NAMES = "bertology.class_names"  # in the attrs of a DataFrame
+WHOLE_LINE = "0"  # as the number of a column
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".json", ".jsonl", ".ndjson", ".parquet", ".arrow")
 
 
@@ -132,7 +133,8 @@ class Table:
     def holds_lists(self, column: int) -> bool:
         """One cell in brackets may be a word, such as `[1]`, so a written list counts only among others."""
         rows = [row for row in self.rows[:200] if as_cell(row.cells[column]) != ""]
-        return bool(rows) and all(row.several(column) is not None for row in rows)
+        are_lists = all(row.several(column) is not None for row in rows)
+        return are_lists and not all(is_bracketed_name(row.cells[column]) for row in rows)
 
     def made(self, columns: Sequence[str], rows: Iterable[tuple[Sequence[Any], str]]) -> "Table":
         """Another table from the same place, of these cells with their sources."""
@@ -169,7 +171,8 @@ class Table:
         cells = self.columns if self.has_header else self.rows[0].cells
         found = ", ".join(shorten(cell) for cell in cells[:20] if isinstance(cell, str))
         has = "Its columns are" if self.has_header else "Its first row is"
-        return BertologyError(f"{self.source}: there is no column {what}. {has} {found}. {hint}".strip())
+        hints = f"{hint.strip()} {whole_lines_hint(self.path) * what.startswith(repr('text'))}".strip()
+        return BertologyError(f"{self.source}: there is no column {what}. {has} {found}. {hints}".strip())
 
 
 def _filled(cells: Sequence[Any]) -> int:
@@ -305,6 +308,10 @@ def _from_arrow(path: Path) -> Table:
 
 def is_table(path: Path) -> bool:
     return suffix(path) in TABLE_SUFFIXES or is_binary_table(path) or is_json(path)
+
+
+def whole_lines_hint(path: Path | None) -> str:
+    return f"To read each line as it stands, use --column text={WHOLE_LINE}." if path and not is_table(path) else ""
 
 
 def read_table(path: Path, names: Iterable[str | None], headers: Iterable[Iterable[str]] = ()) -> Table:

@@ -72,6 +72,14 @@ def _is_wic(table: Table) -> bool:
     return len(table.columns) in (5, 6) and not is_named and _some_match(table, 2, "[0-9]+-[0-9]+")
 
 
+def _offers_choices(table: Table) -> bool:
+    """`choice1` and `choice2`, `answerA` and `answerB`, or a list of them."""
+    names = [*map(key, table.columns)]
+    series = [(stem, ends) for stem in ("choice", "ending", "option", "answer", "sol") for ends in ("12", "ab")]
+    listed = (names.index(name) for name in ("choices", "endings", "options") if name in names)
+    return any({stem + end for end in ends} <= {*names} for stem, ends in series) or any(map(table.holds_lists, listed))
+
+
 def _has_no_text(table: Table) -> bool:
     return not {"text", "sentence"} & {*map(key, table.columns)}
 
@@ -81,6 +89,7 @@ _CHOICES, _SENSES, _REFERENCES = ("multiple-choice questions",), ("sense pairs",
 _FORMS, _GREEN = ("form", "class", "len_prefix", "sent"), "colourless green ideas"
 _WIC = ("lemma", "part_of_speech", "positions", "sentence1", "sentence2", "label")
 _OFFSETS = ("word", "sentence1", "sentence2", "start1", "end1", "start2", "end2")
+_BOOLQ = {"text": "question", "pair": "passage"}
 _BY_CANDIDATE = "Each {} is an example of its own, true or false, so the scores are not SuperGLUE's by question."
 
 # The first that fits is taken.
@@ -138,15 +147,12 @@ LAYOUTS = (
     Layout(
         "COPA", _CHOICES, superglue.COPA_ROLES, ("premise", "choice1", "choice2", "question"), convert=superglue.copa
     ),
-    *(
-        Layout(
-            "multiple choice",
-            _EXAMPLES,
-            {"text": "text"},
-            (f"{stem}1", f"{stem}2"),
-            refusal="each label says which of the choices is right. The task swag reads them.",
-        )
-        for stem in ("choice", "ending", "option")
+    Layout(
+        "multiple choice",
+        _EXAMPLES,
+        {"text": "text"},
+        fits=_offers_choices,
+        refusal="each label says which of the choices is right. The task swag reads them.",
     ),
     Layout(
         "MultiRC",
@@ -164,13 +170,8 @@ LAYOUTS = (
         convert=superglue.record,
         note=_BY_CANDIDATE.format("entity of ReCoRD"),
     ),
-    Layout(
-        "BoolQ",
-        _EXAMPLES,
-        {"text": "question", "pair": "passage", "label": "answer"},
-        ("question", "passage"),
-        _has_no_text,
-    ),
+    Layout("BoolQ", _EXAMPLES, _BOOLQ, ("question", "passage", "label"), _has_no_text),
+    Layout("BoolQ", _EXAMPLES, {**_BOOLQ, "label": "answer"}, ("question", "passage"), _has_no_text),
     *(
         Layout("pairs of texts", _EXAMPLES, {"text": first, "pair": second}, (first, second, "label"), _has_no_text)
         for first, second in (("question", "context"), ("question", "paragraph"), ("question", "answer"))
@@ -192,12 +193,14 @@ LAYOUTS = (
         refusal="each label is about two spans and not about the text. The probing task coreference reads them.",
     ),
     Layout("WikiExtractor's output", _TEXTS, marks=wiki.WIKI_KEYS, convert=wiki.articles),
+    Layout("WikiText", ("texts",), fits=wiki.is_wikitext, convert=wiki.paragraphs),
+    Layout("WikiText", ("documents",), fits=wiki.is_wikitext, convert=wiki.whole_articles),
     Layout("words and tags parted by spaces", ("sentences",), words.ROLES, (), words.are_spaced, words.as_lists),
     Layout(
-        "words and tags parted by spaces",
+        "words with tags",
         _EXAMPLES,
         {"text": "text", "label": "label"},
-        fits=words.are_spaced,
+        fits=words.labels_words,
         refusal="each word has a label of its own. The tasks tags and ner read them.",
     ),
 )

@@ -12,9 +12,9 @@ from bertology.workbench.data.roles import Roles
 from bertology.workbench.data.tables import Table, key, name_of, objects
 
 REGION_ROLES = {
-    "content": ("content",),
-    "item": ("item_number", "item"),
-    "condition": ("condition_name", "condition"),
+    "content": ("content", "text"),
+    "item": ("item_number", "item", "item_id"),
+    "condition": ("condition_name", "condition", "cond"),
     "region": ("region_number", "region"),
     "region_name": ("region_name",),
     "suite": ("suite_name", "suite"),
@@ -51,8 +51,11 @@ def _is_nested(table: Table) -> bool:
 
 
 def are_regions(table: Table) -> bool:
-    names = {*map(key, table.columns)}
-    return _is_nested(table) or all(names & {*map(key, usual)} for usual in list(REGION_ROLES.values())[:4])
+    """Where no item has two rows in one condition, a `region` is more likely a part of the world."""
+    _, item, condition, _ = columns = [table.find(*usual) for usual in list(REGION_ROLES.values())[:4]]
+    if None in columns:
+        return _is_nested(table)
+    return len({(row.optional(item), row.optional(condition)) for row in table.rows}) < len(table.rows)
 
 
 def _nested_rows(table: Table) -> Iterator[tuple[list[Any], str]]:

@@ -54,6 +54,11 @@ def flagged_pairs(table: Table) -> Table:
     pairs = _following(table.rows)
     paired = {row.source for pair in pairs for row in pair}
     if lone := [row for row in table.rows if row.source not in paired]:
+        if len(lone) > max(1, len(table.rows) / 10):  # then the others' partners are wrong too
+            raise BertologyError(
+                f"{lone[0].source}: {len(lone)} lines are followed by one with the same flag, so it is not clear which "
+                "belong together. Put each pair on two lines in turn, or use --column text=2 for single sentences."
+            )
         notify(f"{len(lone)} lines have no partner and were left out, the first at {lone[0].source}.")
     ordered = (sorted(pair, key=_flag, reverse=True) for pair in pairs)
     return table.made([*FLAGGED_ROLES.values()], (([good.text(1), bad.text(1)], bad.source) for good, bad in ordered))

@@ -1,0 +1,167 @@
+"""Files that look like something they are not: labels are never scored as text, nor prose taken for labels."""
+
+import json
+import logging
+
+import pandas as pd
+import pytest
+
+from bertology.workbench import BertologyError, read_corpus, read_examples, read_minimal_pairs, read_tagged, read_texts
+
+TEXTS = [f"the {noun} is tired, they say" for noun in ("baker", "pilot", "nurse", "farmer", "judge", "author")]
+
+
+def labels(*cells, name="label"):
+    return [one.label for one in read_examples([{"text": "a", name: cell} for cell in cells], kind="classes")]
+
+
+@pytest.mark.parametrize(
+    ("line", "text"),
+    [
+        ("{bit} {text}", 2),
+        ("{number}. {text}", 2),
+        ("({number}) {text}", 2),
+        ("{name} ||| {text}", 2),
+        ("DESC:{name} {text}", 2),
+        ("{text};{name}", 1),
+        ("{text}@{name}", 1),
+    ],
+)
+def test_a_label_beside_a_text_is_not_part_of_it(write, line, text):
+    lines = [
+        line.format(text=one, number=at + 1, bit=at % 2, name=("joy", "fear")[at % 2]) for at, one in enumerate(TEXTS)
+    ]
+    path = write("a.txt", "\n".join(lines))
+    with pytest.raises(BertologyError, match=r"--column text=NAME.*--column text=0"):
+        read_texts(path)
+    assert read_texts(path, columns={"text": text}) == TEXTS
+    assert read_texts(path, columns={"text": 0}) == lines
+
+
+@pytest.mark.parametrize(
+    ("content", "what"),
+    [
+        ("The/DT cat/NN ./.\nIt/PRP sat/VBD", "tags attached"),
+        ("The_at cat_nn\nIt_pps sat_vbd", "tags attached"),
+        ('<corpus>\n<seg id="1">A cat.</seg>\n</corpus>', "XML"),
+        ("#begin document (bc/x); part 000\nbc/x 0 0 The DT (TOP(NP* -", "CoNLL-2012"),
+        ("(NP (DT the) (NN cat))\n(NP (PRP it))", "bracketed trees"),
+    ],
+)
+def test_what_is_refused_as_prose_can_be_read_as_it_stands(write, content, what):
+    path = write("a.txt", content)
+    with pytest.raises(BertologyError, match=f"{what}.*--column text=0"):
+        read_texts(path)
+    assert [[*one.lines] for one in read_corpus(path, columns={"text": 0})] == [content.split("\n")]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "(2019) Smith wrote this.\nHe was right.",
+        "(SAN FRANCISCO) The fog came.\nIt left.",
+        "2 bakers came.\n30 pilots left.\n7 nurses stayed.\n12 judges slept.",
+        "1990 was warm.\n1990 was wet.\n1991 was cold.\n1991 was dry.",
+        "1 + 1 = 2\n1 + 2 = 3\n1 + 3 = 4\n1 + 4 = 5",
+        "Write to bob@work\nWrite to ann@home",
+    ],
+)
+def test_prose_stays_prose(write, content):
+    assert read_texts(write("a.txt", content)) == content.split("\n")
+
+
+def test_marks_and_ids_are_not_text(write):
+    assert read_texts(write("a.txt", "<s> a cat sat </s>\n<s> it <unk> </s>")) == ["a cat sat", "it [UNK]"]
+    with pytest.raises(BertologyError, match="'sentence' holds numbers or ids"):
+        read_texts(write("a.csv", "sentence,word,tag\ns1,Oslo,B-LOC\n,froze,O\ns2,Rain,O\n"))
+
+
+def test_wikitext_in_a_table_is_read_as_its_file_is(write):
+    rows = ["", " = Salt = \n", "", " A two @-@ week <unk> . \n", "", " = = Uses = = \n", "", " Many . \n", ""]
+    rows += [" = Tea = \n", "", " Hot . \n"]
+    jsonl = write("a.jsonl", "".join(json.dumps({"text": row}) + "\n" for row in rows))
+    for data in (write("a.txt", "".join(row or "\n" for row in rows)), pd.DataFrame({"text": rows}), jsonl):
+        assert [one.lines for one in read_corpus(data)] == [("A two-week [UNK] .", "Many ."), ("Hot .",)]
+        assert read_texts(data) == ["A two-week [UNK] .", "Many .", "Hot ."]
+
+
+def test_a_streamed_corpus_says_what_it_leaves_unread(write, notices, caplog):
+    path = write("a.jsonl", "".join(json.dumps({"question": "why", "passage": text}) + "\n" for text in TEXTS))
+    with caplog.at_level(logging.INFO, "bertology"):
+        list(read_corpus(path))
+    assert caplog.messages == [f"Read {path} as JSON Lines: 6 documents; text = question; not read: passage."]
+    assert "does not read 'passage'" in notices[0]
+
+
+def test_a_star_is_not_scored(write, notices):
+    path = write("a.txt", "a cat is\n*a cat are\n*so* it is\n*so* it are\n")
+    found = read_minimal_pairs(path, pair_order="good-first")
+    assert [(one.good, one.bad) for one in found] == [("a cat is", "a cat are"), ("*so* it is", "*so* it are")]
+    assert notices == ["The star before 1 bad sentences was left out."]
+    with pytest.raises(BertologyError, match="the good sentence has the star"):
+        read_minimal_pairs(path, pair_order="bad-first")
+
+
+def test_words_are_not_scored_without_their_context(write):
+    path = write("a.csv", "sentence,correct,incorrect\nThe cat [MASK] here.,is,are\n")
+    with pytest.raises(BertologyError, match="single words beside 'sentence'"):
+        read_minimal_pairs(path)
+    assert read_minimal_pairs(path, good_column="correct", bad_column="incorrect")[0].good == "is"
+
+
+def test_flagged_lines_in_blocks_are_not_paired_across(write):
+    block = "True\tthe cat is\nTrue\tthe cats are\nFalse\tthe cat are\nFalse\tthe cats is\n"
+    with pytest.raises(BertologyError, match="not clear which belong together"):
+        read_minimal_pairs(write("a.txt", block * 2))
+
+
+def test_regions_are_told_by_their_rows_and_not_by_their_names_alone(write):
+    header = "item,condition,region,text\n"
+    assert read_texts(write("a.csv", header + "1,a,1,The cat\n1,a,2,sleeps\n")) == ["The cat sleeps"]
+    assert read_texts(write("b.csv", header + "1,new,north,Fine.\n1,used,south,Worn.\n")) == ["Fine.", "Worn."]
+
+
+@pytest.mark.parametrize("content", ["O\tsee\nB-ACTOR\tBob\n\nO\tgo\n", "en:see\tO\nen:Bob\tB-ACTOR\n\nen:go\tO\n"])
+def test_words_are_words_where_the_tag_or_the_language_comes_first(write, content):
+    path = write("a.txt", content)
+    found = [(one.words, one.labels("bio")) for one in read_tagged(path)]
+    assert found == [(("see", "Bob"), ("O", "B-ACTOR")), (("go",), ("O",))]
+    assert read_texts(path) == ["see Bob", "go"]
+
+
+def test_classes_with_brackets_or_commas_in_their_names_are_no_lists():
+    for names in (["(0, 5]", "(5, 10]"], ["[POS]", "[NEG]"], ["[5-8]", "[9-12]"], ["Arts, Culture", "Sport"]):
+        assert labels(*names, name="labels") == names
+    assert labels("[joy]", "[joy, fear]") == [("joy",), ("joy", "fear")]
+    assert labels("joy;fear", "joy;grief", name="labels") == [("joy", "fear"), ("joy", "grief")]
+
+
+def test_a_list_of_tags_is_not_several_labels_of_a_text():
+    row = {"text": "Rain reached Lisbon", "labels": ["O", "O", "B-LOC"]}
+    for rows in ([row], [{**row, "tokens": row["text"].split()}]):
+        assert read_tagged(rows)[0].labels("bio") == ("O", "O", "B-LOC")
+        with pytest.raises(BertologyError, match="each word has a label of its own"):
+            read_examples(rows)
+    assert read_examples([{"text": "fly to Oslo", "tags": "O O B-LOC", "label": "flight"}])[0].label == "flight"
+
+
+@pytest.mark.parametrize("choices", [{"answerA": "Ann", "answerB": "Bob"}, {"choices": ["Ann", "Bob"]}])
+def test_the_number_of_a_choice_is_no_class(choices):
+    with pytest.raises(BertologyError, match="which of the choices is right"):
+        read_examples([{"question": "Who?", **choices, "label": 1}])
+
+
+def test_a_label_column_outranks_boolqs_answer():
+    row = {"question": "Who?", "passage": "Ann left.", "answer": "Ann", "label": "answerable"}
+    assert read_examples([row])[0].label == "answerable"
+
+
+def test_a_folder_gives_no_labels_as_text_and_no_dev_rows_for_training(write):
+    write("own/x.labels.txt", "name other\n")
+    folder = write("own/x.txt", "Oslo froze\n").parent
+    assert read_texts(folder) == ["Oslo froze"] and read_tagged(folder)[0].labels("tags") == ("name", "other")
+    for name, rows in {"train.tsv": "a\t1\n", "dev.tsv": "b\t0\n", "all_train.txt": "a\t1\nb\t0\n"}.items():
+        folder = write(f"MRPC/{name}", "text\tlabel\n" + rows).parent
+    assert [one.text for one in read_examples(folder, split="train")] == ["a"]
+    write("both/edited/a.txt", "One.")
+    assert read_texts(write("both/original/a.txt", "Two.").parent.parent) == ["One.", "Two."]
