@@ -190,6 +190,7 @@ def finetune(subject: Subject) -> None:
         "epochs": epochs,
         "seed": seed,
         "freeze": None if freeze == "none" else freeze,
+        "resume": state.toggle("Resume a run of this name", "finetune-resume"),
     }
     arguments = command("finetune", [subject.source], out=short_path(workspace() / name), **flags)
     job_button(
