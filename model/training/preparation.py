@@ -21,6 +21,7 @@ from bertology.model.training.recipe import Recipe
 from bertology.model.training.store import FORMAT_VERSION, Store, open_store, write_store
 
 _NOTABLE_UNKNOWN = 0.005  # share of the tokens
+_NOTABLE_EXCESS = 0.2  # share of the tokens that are held out beyond what was asked
 
 
 def cached_vocabulary(documents: Documents, corpus: Corpus, recipe: Recipe, cache: Path) -> Path:
@@ -89,6 +90,12 @@ def check_store(store: Store, tokenizer: Tokenizer, recipe: Recipe) -> None:
             "read as [UNK]. Without --vocab, one is trained on the corpus; raise --vocab-size for a large alphabet."
         )
     note_unknown_share(unknown, pieces, "the training text", above=_NOTABLE_UNKNOWN)
+    held = len(store.held_out.tokens) / (len(store.held_out.tokens) + len(store.training.tokens))
+    if held > recipe.held_out + _NOTABLE_EXCESS:
+        notify(
+            f"{held:.0%} of the text is held out and not trained on, since the corpus has few documents, or a few "
+            "very long ones. In plain text, a blank line ends a document: put one after each, or none at all."
+        )
     if store.empty_lines:
         notify(f"{store.empty_lines:,} lines or sentences of the corpus gave no piece and are left out.")
 

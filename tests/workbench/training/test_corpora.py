@@ -92,6 +92,13 @@ def test_passages_keep_every_sentence_in_order_and_hold_out_the_share(files, lin
     assert sum(len(one.lines) for one, is_held in passages if is_held) == held
 
 
+def test_a_split_that_holds_out_much_of_the_text_says_so(train, settings, tmp_path):
+    texts = [f"The {animal} sleeps.\nThe {animal} sleeps." for animal in ("cat", "dog", "owl", "bee")]
+    notices = pretrain(texts, out=tmp_path / "few", **{**settings, "steps": 1}).notices
+    assert any(notice.startswith("50% of the text is held out") for notice in notices)
+    assert not any("is held out" in notice for notice in train(tmp_path / "many", steps=1).notices)
+
+
 def test_a_vocabulary_that_does_not_know_the_text_is_reported_with_the_share(settings, tmp_path):
     texts = [f"the cat sleeps {rune}\nthe cat sleeps {rune}" for rune in "ᚠᚢᚦᚨᚱᚲᚷᚹ"]
     notices = pretrain(texts, out=tmp_path / "run", **{**settings, "steps": 1}).notices
