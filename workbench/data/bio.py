@@ -29,8 +29,24 @@ _Rows = list[tuple[int, list[str]]]
 _Blocks = list[tuple[str, _Rows]]  # the rows between blank lines, with their document
 
 
+def first_columns(path: Path) -> list[tuple[str, ...]]:
+    """The columns at the start of a file, if its lines have equally many words and blank lines part them in blocks."""
+    lines = [line.split() for line in first_lines(path, blank_too=True) if not line.startswith(("# ", "-DOCSTART-"))]
+    rows, blocks = [*filter(None, lines)], sum(filled for filled, _ in groupby(lines, bool))
+    return [*zip(*rows, strict=True)] if 1 < blocks < len(rows) / 1.5 and len({*map(len, rows)}) == 1 else []
+
+
+def _are_few(labels: Sequence[str], words: Sequence[str]) -> bool:
+    """Not so the ends of sentences of two words, nor labels beside whole sentences in a script without spaces."""
+    are_ends = any(re.search(r"\w[.?!]\Z", label) for label in labels)
+    whole = sum(bool(re.search("[\u3040-\u9fff]{5}|[\u0e00-\u0eff]{15}", word)) for word in words)
+    return 2 * len({*labels}) < len({*words}) and not are_ends and 2 * whole < len(words)
+
+
 def is_bio(path: Path) -> bool:
-    """Whether a file has a word a line, with entity tags or with one tag in capitals."""
+    """Whether a file has a word a line, with entity tags, with one tag in capitals, or with one of a few labels."""
+    if len(columns := first_columns(path)) == 2 and (_are_few(*columns) or _are_few(*columns[::-1])):
+        return True
     lines = [line.split() for line in first_lines(path) if not line.startswith("#")]
     labels = [cells[len(cells) != 2 :] if len(cells) <= 6 else [] for cells in lines]  # of two, either may be the tag
     tagged = sum(any(map(BIO_TAG.fullmatch, cells)) for cells in labels)
@@ -44,9 +60,11 @@ def label_name(column: str) -> str:
     return key(column) if key(column) in _OWN_NAMES else column
 
 
-def _are_entity_tags(tags: Sequence[str]) -> bool:
-    """Sizes (S, M, L) and genders (M, F) look a little like them."""
+def _are_entity_tags(tags: Sequence[str], *, any_labels: bool) -> bool:
+    """Sizes (S, M, L) and genders (M, F) look a little like them. O beside `person` is a label like any other."""
     fitting = {tag for tag in {*tags} if BIO_TAG.fullmatch(tag)}
+    if any_labels and fitting == {"O"} != {*tags} and not any(re.match("[BIbi][-_]|o$", tag) for tag in {*tags}):
+        return False
     return 2 * sum(tag in fitting for tag in tags) > len(tags) and any(tag in "OB" or "-" in tag for tag in fitting)
 
 
@@ -143,7 +161,10 @@ def _is_counter(rows: _Rows, column: int) -> bool:
     return numbers[0] in (0, 1) and all(number in (before + 1, numbers[0]) for before, number in pairwise(numbers))
 
 
-def _layout(header: list[str], blocks: _Blocks, path: Path, chosen: int | None, *, any_labels: bool) -> _Columns:
+def _layout(
+    header: list[str], blocks: _Blocks, path: Path, chosen: int | None, words: int | None, *, any_labels: bool
+) -> _Columns:
+    """`chosen` and `words` are the user's numbers for the columns of the tags and the words."""
     rows = [row for _, block in blocks for row in block]
     width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0]
     for line, cells in rows:
@@ -154,13 +175,28 @@ def _layout(header: list[str], blocks: _Blocks, path: Path, chosen: int | None, 
             )
     header = header if len(header) == width else []
     values = [[cells[column] for _, cells in rows] for column in range(width)]
-    if width == 2 and _are_entity_tags(values[0]) and not _are_entity_tags(values[1]) and chosen is None:
-        return _Columns(1, 0, {}, [], None)  # the tag comes first, as in MIT's movie and restaurant queries
-    tagged = [column for column in range(1, width) if _are_entity_tags(values[column])]
+    are_tags = [_are_entity_tags(column, any_labels=any_labels) for column in values]
+    if width == 2 and chosen is None and not are_tags[1]:
+        if are_tags[0]:
+            return _Columns(1, 0, {}, [], None)  # the tag comes first, as in MIT's movie and restaurant queries
+        if any_labels and not header and len(blocks) > 1 and _are_few(*values) and not "".join(values[0]).isdecimal():
+            notify(f"{path}: column 1 has few values and was read as labels. If not: --column words=1 --column tags=2.")
+            return _Columns(1, None, {0: "tags"}, [], None)  # as in the Parallel Meaning Bank
+    tagged = [column for column in range(1, width) if are_tags[column]]
     ids = [column for column in range(width) if width > 2 and column not in tagged and _is_id(blocks, column)]
     numbers = [column for column in range(width) if all(map(str.isdecimal, values[column]))]
+    if words is not None and chosen is not None:
+        if words == chosen or not {words, chosen} <= {*range(1, width + 1)}:
+            raise BertologyError(f"{path} has {width} columns, so words and tags cannot be in {words} and {chosen}.")
+        before = [column for column in ids if column < min(words, chosen) - 1]
+        return _Columns(words - 1, chosen - 1 if are_tags[chosen - 1] else None, {chosen - 1: "tags"}, before, None)
     candidates = [column for column, name in enumerate(header) if key(name) in WORD_NAMES]
     word = next(iter(candidates or [column for column in range(width - 1) if column not in ids + numbers]), 0)
+    if are_tags[word] and word + 1 < width and len(rows) > 9 and chosen is None:
+        raise BertologyError(
+            f"{path}:{rows[0][0]}: column {word + 1} holds tags, where the words were expected. "
+            f"Use --column words=NUMBER --column tags={word + 1}."
+        )
     if len(rows) > 9 and (word in numbers or (_is_id(blocks, word) and len({*values[word]}) > 1)):
         raise BertologyError(f"{path}:{rows[0][0]}: column {word + 1} holds ids, and none holds words. {OTHER_LAYOUTS}")
     counter = next((column for column in numbers if column < word and _is_counter(rows, column)), None)
@@ -226,10 +262,12 @@ def _language_prefix(words: list[str]) -> str:
     return found[0]
 
 
-def bio_sentences(path: Path, tag_column: int | None = None, *, any_labels: bool = True) -> Found[Sentence]:
+def bio_sentences(
+    path: Path, tag_column: int | None = None, word_column: int | None = None, *, any_labels: bool = True
+) -> Found[Sentence]:
     """Without `any_labels`, a file with labels must have entity tags among them."""
     header, blocks = _blocks(path)
-    word, tag, own, ids, _ = layout = _layout(header, blocks, path, tag_column, any_labels=any_labels)
+    word, tag, own, ids, _ = layout = _layout(header, blocks, path, tag_column, word_column, any_labels=any_labels)
     prefix = _language_prefix([cells[word] for _, rows in blocks for _, cells in rows])
     sentences, rewritten = [], []
     types: dict[str, str] = {}

@@ -12,7 +12,7 @@ import numpy as np
 from bertology.model.errors import BertologyError
 from bertology.model.records import NO_LABEL, Extra, Sentence
 from bertology.workbench.data.accounts import Found
-from bertology.workbench.data.bio import WORD_NAMES, bio_sentences, is_bio, label_name, with_entities
+from bertology.workbench.data.bio import WORD_NAMES, bio_sentences, first_columns, is_bio, label_name, with_entities
 from bertology.workbench.data.conllu import CONLLU_SUFFIXES, conllu_sentences, is_conllu, parse_tree
 from bertology.workbench.data.data import Columns, Data, DataLike, Kind
 from bertology.workbench.data.formats import check_format
@@ -26,7 +26,7 @@ from bertology.workbench.data.text import first_lines, is_binary_table, suffix
 from bertology.workbench.data.word_lines import labelled_lines
 
 
-def _by_sentence(roles: Roles, words: int) -> Iterator[tuple[dict[int, Row], Row, Extra]]:
+def _by_sentence(roles: Roles, words: int, document: int | None) -> Iterator[tuple[dict[int, Row], Row, Extra]]:
     """Each sentence: its columns that have a cell a word, its first row, and its other columns."""
     table = roles.table
     if table.holds_lists(words):
@@ -47,11 +47,16 @@ def _by_sentence(roles: Roles, words: int) -> Iterator[tuple[dict[int, Row], Row
             roles.require("sentence", "It says which words belong together, unless each cell is a list of words.")
     else:  # an empty cell stands for the one above it, as under a merged cell
         ids = list(accumulate([row.optional(sentence) for row, _ in rows], lambda above, own: own or str(above)))
+        document = table.find("document_id", "doc_id", "doc") if document is None else document
+        if document is not None and ids[0]:  # each document may number its sentences anew
+            titles = accumulate([row.optional(document) for row, _ in rows], lambda above, own: own or str(above))
+            ids = [f"{title}\n{own}" for title, own in zip(titles, ids, strict=True)]
     runs = [[rows[at] for at in run] for _, run in groupby(range(len(rows)), ids.__getitem__)]
     if sentence is not None and (len(runs) == len(rows) > 1 or len(runs) > len({*ids}) or not ids[0]):
         raise BertologyError(
             f"{table.source}: the column {table.columns[sentence]!r} does not mark sentences. With a word a row, the "
-            "rows of a sentence stand together and share a value that no other has."
+            "rows of a sentence stand together and share a value that no other has. If each document numbers them "
+            f"anew, use {flag('document')}."
         )
     constant = [name for name in runs[0][0][1] if all(len({extra[name] for _, extra in run}) == 1 for run in runs)]
     for run in runs:
@@ -75,7 +80,7 @@ def _from_table(roles: Roles) -> list[Sentence]:
     words, names = roles.require("words"), roles.table.columns
     tags, heads, document = map(roles.find, ("tags", "heads", "document"))
     sentences = []
-    for cells, first, extra in _by_sentence(roles, words):
+    for cells, first, extra in _by_sentence(roles, words, document):
         for at in (tags, heads):
             if at is not None and at not in cells:
                 raise BertologyError(f"{first.source}: the column {names[at]!r} needs one entry a word.")
@@ -129,6 +134,8 @@ def _own_layout(read: Callable[[Path], Found[Sentence]]) -> Callable[..., Found[
         if chosen and is_conllu(path):
             raise BertologyError(f"{path} is CoNLL-U, whose columns are fixed and cannot be chosen.")
         check_format(path)
+        if chosen.keys() == {"words", "tags"} and "".join(chosen.values()).isdecimal() and first_columns(path):
+            return bio_sentences(path, int(chosen["tags"]), int(chosen["words"]))  # spaces part no table's cells
         return None if chosen else read(path)
 
     return from_file

@@ -139,7 +139,7 @@ def is_binary_table(path: Path) -> bool:
     return next(read_bytes(path), b"").startswith(_BINARY_TABLES)
 
 
-def first_lines(path: Path) -> list[str]:
+def first_lines(path: Path, *, blank_too: bool = False) -> list[str]:
     """The opening lines that are not blank, by which a layout is told. The last may be cut. Parquet has none."""
     if is_binary_table(path):
         return []
@@ -148,7 +148,7 @@ def first_lines(path: Path) -> list[str]:
         start = (start + chunk).lstrip("\n")
         if len(start) >= _CHUNK // 4:
             break
-    return list(islice(filter(str.strip, start.split("\n")), 200))
+    return list(islice((line for line in start.split("\n") if blank_too or line.strip()), 200))
 
 
 def check_size(path: Path, size: int) -> None:

@@ -165,3 +165,52 @@ def test_a_folder_gives_no_labels_as_text_and_no_dev_rows_for_training(write):
     assert [one.text for one in read_examples(folder, split="train")] == ["a"]
     write("both/edited/a.txt", "One.")
     assert read_texts(write("both/original/a.txt", "Two.").parent.parent) == ["One.", "Two."]
+
+
+NOUNS = [text.split()[1] for text in TEXTS]
+
+
+@pytest.mark.parametrize("line", ["{word} {tag}", "{word}\t{tag}", "{tag}\t{word}"])
+@pytest.mark.parametrize("tags", [("en", "es", "en"), ("O", "person", "O")])
+def test_a_words_own_label_is_neither_prose_nor_the_word(write, line, tags):
+    sentences = [("the", noun, "ran") for noun in NOUNS]
+    rows = ([line.format(word=word, tag=tag) for word, tag in zip(words, tags, strict=True)] for words in sentences)
+    path = write("a.conll", "\n\n".join("\n".join(["# id = 1", *lines]) for lines in rows))
+    assert [(one.words, one.labels("tags")) for one in read_tagged(path)] == [(words, tags) for words in sentences]
+    assert read_texts(path) == [" ".join(words) for words in sentences]
+
+
+@pytest.mark.parametrize("gap", [" ", "\t"])
+def test_the_flags_that_a_refusal_names_choose_among_a_words_labels(write, gap):
+    path = write(
+        "a.txt", "-DOCSTART- x x\n\nBirds NNS many\nsing VBP none\n\nIt PRP one\nsang VBD none\n".replace(" ", gap)
+    )
+    with pytest.raises(BertologyError, match="--column words=1 --column tags=NUMBER"):
+        read_tagged(path)
+    found = read_tagged(path, columns={"words": 1, "tags": 2})
+    assert [(one.text, one.labels("tags")) for one in found] == [
+        ("Birds sing", ("NNS", "VBP")),
+        ("It sang", ("PRP", "VBD")),
+    ]
+    with pytest.raises(BertologyError, match="has 3 columns"):
+        read_tagged(path, columns={"words": 1, "tags": 4})
+
+
+def test_tags_before_several_columns_are_not_the_words(write):
+    path = write("a.txt", "".join(f"O the DT\nB-PER {noun} NN\n\n" for noun in NOUNS))
+    with pytest.raises(BertologyError, match="--column words=NUMBER --column tags=1"):
+        read_tagged(path)
+    assert read_tagged(path, columns={"words": 2, "tags": 1})[0].labels("bio") == ("O", "B-PER")
+
+
+def test_each_document_may_number_its_sentences_anew(write):
+    rows = "a,0,Oslo,B-LOC\na,0,froze,O\nb,0,It,O\nb,0,rained,O\nb,1,Go,O\n"
+    for name, columns in {"doc_id": None, "story": {"document": "story"}}.items():
+        found = read_tagged(write("a.csv", f"{name},sentence_id,word,tag\n{rows}"), columns=columns)
+        assert [one.text for one in found] == ["Oslo froze", "It rained", "Go"]
+
+
+def test_sentences_without_spaces_are_not_the_words_of_one(write):
+    pairs = [(f"那个{noun}已经走了", f"那个{noun}走了已经") for noun in "猫狗鸟人马牛"]
+    path = write("a.txt", "".join(f"True\t{good}\nFalse\t{bad}\n\n" for good, bad in pairs))
+    assert read_texts(path) == [text for pair in pairs for text in pair]
