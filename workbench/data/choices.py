@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from bertology.model.errors import BertologyError
 from bertology.model.records import MultipleChoice
 from bertology.workbench.data.data import Columns, Data, DataLike, Kind, instances
 from bertology.workbench.data.examples import ID_NAMES
+from bertology.workbench.data.layouts.questions import LISTS, STEMS
 from bertology.workbench.data.roles import Roles, flag
 from bertology.workbench.data.tables import Row, key
 
 _CONTEXT_NAMES = ("sent1", "context", "prompt", "question", "startphrase", "text", "ctx")
-_STEMS = ("ending", "choice", "option")
 
 
 def _label(row: Row, column: int, count: int, first: int = 0) -> int:
@@ -24,12 +25,15 @@ def _label(row: Row, column: int, count: int, first: int = 0) -> int:
 
 def _endings(roles: Roles) -> tuple[list[int], int]:
     """The columns of the choices, and the number of the first."""
-    for stem in _STEMS:
+    for stem in STEMS:
         matches = (re.fullmatch(rf"{stem}([0-9]{{1,3}})", key(name)) for name in roles.table.columns)
         if numbers := [int(match[1]) for match in matches if match]:
             first = int(stem != "ending" and min(numbers) > 0)
             names = [f"{stem}{number}" for number in range(first, max(*numbers, first + 1) + 1)]
             return [roles.take(name, roles.table.require(name)) for name in names], first
+        lettered = takewhile(lambda name: roles.table.find(name) is not None, (stem + end for end in "ABCDEFGH"))
+        if len(names := list(lettered)) > 1:
+            return [roles.take(name, roles.table.require(name)) for name in names], 1
     raise roles.table.missing("'ending0', 'choice1' or 'gold-ending'", f"For a column of lists, use {flag('choices')}.")
 
 
@@ -61,7 +65,7 @@ CHOICES = Kind(
     roles={
         "context": _CONTEXT_NAMES,
         "opening": ("sent2",),
-        "choices": ("choices", "endings", "options"),
+        "choices": LISTS,
         "gold": ("gold-ending",),
         "label": ("label",),
         "id": ID_NAMES,
@@ -69,7 +73,7 @@ CHOICES = Kind(
     from_table=_from_table,
     from_item=instances(MultipleChoice),
     numbered=True,
-    header=[f"{stem}{number}" for stem in _STEMS for number in range(4)],
+    header=[f"{stem}{number}" for stem in STEMS for number in (*"0123", "A", "B")],
     ignored=r"startphrase|distractor-\d.*",
 )
 
@@ -79,6 +83,6 @@ def read_choices(
 ) -> list[MultipleChoice]:
     """As in BERT's set-up, the context is SWAG's `sent1`, and each choice is `sent2` followed by an ending.
 
-    Labels count as the columns do: from 0 with `ending0`, from 1 where the first is `choice1`.
+    Labels count as the columns do: from 0 with `ending0`, from 1 where the first is `choice1` or `answerA`.
     """
     return list(Data.of(sources, columns, split).read(CHOICES))

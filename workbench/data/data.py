@@ -30,8 +30,9 @@ from bertology.workbench.data.sources import (
     looks_like_path,
     names_data,
     names_data_set,
+    part_named,
 )
-from bertology.workbench.data.tables import CLASS_NAMES, TABLE_SUFFIXES, Table, from_dicts, from_frame
+from bertology.workbench.data.tables import CLASS_NAMES, TABLE_SUFFIXES, Table, from_dicts, from_frame, key
 
 R = TypeVar("R")
 
@@ -85,6 +86,13 @@ def chosen_columns(columns: Columns | None, **named: Any) -> dict[str, str]:
         if name and chosen.setdefault(role, str(name)) != str(name):
             raise BertologyError(f"The {role} column is given twice, as {chosen[role]!r} and as {name!r}.")
     return chosen
+
+
+def _note_parts(table: Table) -> None:
+    if (at := table.find("split")) is not None:
+        parts = sorted({part for cell in {str(row.cells[at]) for row in table.rows} if (part := part_named(cell))})
+        if len(parts) > 1:
+            notify(f"{table.source}: the {' and '.join(parts)} rows of the column 'split' were read together.")
 
 
 def instances(kind: type[R]) -> Callable[[Any], R | None]:
@@ -230,8 +238,8 @@ class Data:
         elif all(map(names_data_set, strings)):
             return True
         else:
-            is_known = exists if isinstance(self.given, str) else names_data_set
-            doubtful = [text for text in strings if looks_like_file(text) or is_known(text)]
+            signs = (looks_like_path, exists) if isinstance(self.given, str) else (looks_like_file, names_data_set)
+            doubtful = [text for text in strings if any(sign(text) for sign in signs)]
         if doubtful:
             notify(f"{doubtful[0]!r} was read as a sentence. To name a file here, give a pathlib.Path.")
         return False
@@ -271,8 +279,9 @@ class Data:
         layout = next((one for one in kind.layouts if one.is_of(table) and not one.is_overruled(table, chosen)), None)
         if layout:
             table = layout.converted(table)
-            given = {role: name for role, name in layout.roles.items() if role in kind.roles and name in table.columns}
-            chosen = {role: name for role, name in given.items() if name not in chosen.values()} | dict(chosen)
+            free = {*map(key, table.columns)} - {*map(key, chosen.values())}
+            given = {role: name for role, name in layout.roles.items() if role in kind.roles and key(name) in free}
+            chosen = given | dict(chosen)
         return layout, Roles(table, kind.roles, chosen, self.kept, kind.ignored, self.unlabelled)
 
     def _found(self, kind: Kind[R], part: Path | Table) -> Found[R]:
@@ -285,10 +294,11 @@ class Data:
             raise BertologyError(f"{table.source} is in the layout of {layout.name}, where {layout.refusal} {how}")
         if layout and layout.note:
             notify(layout.note)
+        _note_parts(roles.table)
         records = iter(kind.from_table(roles))
         first = list(islice(records, 1))  # by now the reader has looked for its roles
         name = layout.name if layout else "a table"
-        unread = [column for column in roles.unread if not (layout and column in layout.marks)]
+        unread = [column for column in roles.unread if not (layout and key(column) in map(key, layout.marks))]
         return Found(name, chain(first, records), roles.taken, unread, len(table.rows))
 
     def _listed(self, kind: Kind[R], items: list[Any]) -> Iterator[R]:

@@ -23,6 +23,8 @@ _LABELLED = {
     re.compile(r"(?P<label>\S.*?) \|\|\| (?P<text>\S.*)"): False,
     re.compile(r"(?P<label>[A-Z]{3,4}:[a-z]+) (?P<text>\S.*)"): False,  # TREC
     re.compile(rf"\(?(?P<label>[-+]?[0-9]+)[.):]? +{_WORDY}"): True,
+    re.compile(r"(?P<label>(?i:pos|neg|positive|negative|neutral|ham|spam)):? +(?P<text>\S+ .*)"): True,
+    re.compile(r"(?P<text>\S+ .*[.?!]) +(?P<label>-?[0-9]|True|False)"): True,
     re.compile(r"(?P<text>\S+ .*)@(?P<label>[A-Za-z]+)"): True,
 }
 _FIRST_CELL = re.compile(r'"?(true|false|-?[0-9]+)"?([,;|])(?![0-9]{3})\S.*', re.IGNORECASE)

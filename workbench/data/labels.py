@@ -83,8 +83,9 @@ def read_labels(written: Sequence[Written], kind: str, name: str) -> Sequence[st
         if kind == "number":
             raise BertologyError(f"{written[0][1]}: the column {name!r} holds lists, and the task needs one number.")
         return _label_sets([(_as_several(cell), source) for cell, source in written], name)
-    if kind == "auto":
-        kind = _kind_of(cells, name)
+    if kind == "auto":  # GoEmotions writes two numbered classes as `8,20`
+        are_joined = name.casefold() == "labels" and _joining_mark({text for text, _ in cells}, "") == ","
+        kind = "classes" if are_joined else _kind_of(cells, name)
     if kind == "number":
         return parse_numbers(cells)
     if mark := _joining_mark({text for text, _ in cells}, name):
@@ -118,14 +119,16 @@ def _kind_of(cells: Sequence[Located], name: str) -> str:
 
 def _joining_mark(labels: set[str], name: str) -> str | None:
     """The mark in `joy;grief`, where most of what it joins also stands alone. In a column called `labels`, it is
-    enough that one part also stands in other company, as those of `Arts, Culture` do not.
+    enough that one part also stands in other company, as those of `Arts, Culture` do not. A space needs both such a
+    name and that every part stands alone.
     """
     for mark in ";|,":
         parts = {part.strip() for label in labels if mark in label for part in label.split(mark)}
         every = [part for label in labels for part in {*map(str.strip, label.split(mark))}]
         if 2 * len(parts & labels) > len(parts) or (name.casefold() == "labels" and len(every) > len({*every})):
             return mark
-    return None
+    spaced = {part for label in labels if " " in label for part in label.split()}
+    return " " if spaced and spaced <= labels and name.casefold() in ("labels", "tags") else None
 
 
 def _label_sets(rows: Sequence[tuple[tuple[str, ...], str]], name: str) -> list[tuple[str, ...]]:

@@ -43,6 +43,17 @@ def _check_whole(table: Table, good: int, bad: int) -> None:
             )
 
 
+def _note_context(roles: Roles, good: int) -> None:
+    """A short context is no column of text for `Roles`, though the two endings mean little without it."""
+    if (at := roles.table.find("prefix", "context", "prompt", "preamble")) is not None and at != good:
+        rows = [row for row in roles.table.rows[:50] if isinstance(row.cells[at], str)]
+        if rows and not any(row.optional(at) in row.optional(good) for row in rows):
+            notify(
+                f"{roles.table.source}: the sentences were scored without {roles.table.columns[at]!r}. If they go on "
+                "from it, write each out whole."
+            )
+
+
 def _unstarred(pairs: list[MinimalPair]) -> list[MinimalPair]:
     """Linguists put a star before a bad sentence. Scored with it, the sentence would always lose."""
     if starred := [pair for pair in pairs if _STAR.match(pair.good) and not _STAR.match(pair.bad)]:
@@ -59,6 +70,7 @@ def _from_table(roles: Roles) -> Iterator[MinimalPair]:
     good, bad = roles.require("good", ALTERNATING), roles.require("bad")
     if not roles.chosen.keys() & {"good", "bad"}:
         _check_whole(roles.table, good, bad)
+    _note_context(roles, good)
     paradigm, phenomenon, file = roles.find("paradigm"), roles.find("phenomenon"), name_of(roles.table.path)
     for row, extra in roles.rows():
         name = row.optional(paradigm) or file

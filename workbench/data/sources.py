@@ -64,23 +64,20 @@ def names_data(text: str) -> bool:
     return names_data_set(text) or (("/" in text.strip("./") or looks_like_file(text)) and _existing(text) is not None)
 
 
-def _part_of(path: Path) -> str | None:
-    words = (
-        part for part, word in _PART_WORDS.items() if re.search(f"(?<![a-z])({word})(?![a-z])", path.as_posix().lower())
-    )
-    return next(words, None)
+def part_named(name: str | Path) -> str | None:
+    return next((part for part, word in _PART_WORDS.items() if re.search(_whole_word([word]), str(name).lower())), None)
 
 
 def _copies(names: list[Path]) -> set[Path]:
     """Files that hold the same data once more: the originals below GLUE's own, tokenized ones, another format."""
-    has_parts = len({_part_of(name) for name in names if len(name.parts) == 1} - {None}) > 1
+    has_parts = len({part_named(name) for name in names if len(name.parts) == 1} - {None}) > 1
     has_own = any(len(name.parts) == 1 for name in names)
     copies = {
         name for name in names if len(name.parts) > 1 and (has_parts or (has_own and name.parts[0] == "original"))
     }
     # MRPC's folder has what its parts were cut from, and so its dev rows in a file that is named for training.
     tables = {name.with_suffix("") for name in names if suffix(name) in TABLE_SUFFIXES}
-    copies |= {name for name in names if suffix(name) == ".txt" and name.with_name(_part_of(name) or "-") in tables}
+    copies |= {name for name in names if suffix(name) == ".txt" and name.with_name(part_named(name) or "-") in tables}
     first: dict[tuple[str, ...], Path] = {}
     for name in sorted({*names} - copies):
         stem = re.sub(
@@ -109,14 +106,14 @@ def _in_folder(folder: Path, split: str | None, suffixes: Sequence[str] | None, 
         tell(f"{len(copies)} files in {folder} look like copies of others and were not read, such as {min(copies)}.")
         fitting = [name for name in fitting if name not in copies]
     # A downloaded data set holds all its parts, and reading them together would train on the test data.
-    parts = {part for name in fitting if (part := _part_of(name))}
+    parts = {part for name in fitting if (part := part_named(name))}
     if len(parts) > 1:
-        if split is None or not all(map(_part_of, fitting)):
+        if split is None or not all(map(part_named, fitting)):
             tell(f"The {' and '.join(sorted(parts))} files in {folder} were read together.")
         elif split not in parts:
             raise BertologyError(f"The folder {folder} has no {split} file. Name the file to read.")
         else:
-            fitting = [name for name in fitting if _part_of(name) == split]
+            fitting = [name for name in fitting if part_named(name) == split]
             tell(f"Of the folder {folder}, only the {split} part was read: {', '.join(map(str, fitting[:3]))}.")
     return [folder / name for name in fitting]
 

@@ -141,6 +141,14 @@ class Table:
         made = [Row(cells, columns, source) for cells, source in rows]
         return Table(columns, made, self.source, path=self.path, class_names=self.class_names)
 
+    def changed(self, names: Sequence[str], cells: Iterable[Sequence[Any]], without: Sequence[str]) -> "Table":
+        """With new columns in place of some, beside the others."""
+        kept = [at for at in range(len(self.columns)) if at not in map(self.find, without)]
+        rows = (
+            ([*new, *(row.cells[at] for at in kept)], row.source) for new, row in zip(cells, self.rows, strict=True)
+        )
+        return self.made([*names, *(self.columns[at] for at in kept)], rows)
+
     def find(self, *names: str) -> int | None:
         """The column with the first of these names that the table has."""
         keys = [key(column) for column in self.columns]

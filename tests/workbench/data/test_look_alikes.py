@@ -6,7 +6,16 @@ import logging
 import pandas as pd
 import pytest
 
-from bertology.workbench import BertologyError, read_corpus, read_examples, read_minimal_pairs, read_tagged, read_texts
+from bertology.workbench import (
+    BertologyError,
+    read_choices,
+    read_corpus,
+    read_examples,
+    read_minimal_pairs,
+    read_tagged,
+    read_texts,
+)
+from bertology.workbench.data.data import Data
 
 TEXTS = [f"the {noun} is tired, they say" for noun in ("baker", "pilot", "nurse", "farmer", "judge", "author")]
 
@@ -25,11 +34,13 @@ def labels(*cells, name="label"):
         ("DESC:{name} {text}", 2),
         ("{text};{name}", 1),
         ("{text}@{name}", 1),
+        ("{mood} {text}", 2),
     ],
 )
 def test_a_label_beside_a_text_is_not_part_of_it(write, line, text):
     lines = [
-        line.format(text=one, number=at + 1, bit=at % 2, name=("joy", "fear")[at % 2]) for at, one in enumerate(TEXTS)
+        line.format(text=one, number=at + 1, bit=at % 2, name=("joy", "fear")[at % 2], mood=("pos", "neg")[at % 2])
+        for at, one in enumerate(TEXTS)
     ]
     path = write("a.txt", "\n".join(lines))
     with pytest.raises(BertologyError, match=r"--column text=NAME.*--column text=0"):
@@ -214,3 +225,81 @@ def test_sentences_without_spaces_are_not_the_words_of_one(write):
     pairs = [(f"那个{noun}已经走了", f"那个{noun}走了已经") for noun in "猫狗鸟人马牛"]
     path = write("a.txt", "".join(f"True\t{good}\nFalse\t{bad}\n\n" for good, bad in pairs))
     assert read_texts(path) == [text for pair in pairs for text in pair]
+
+
+def test_a_digit_after_the_full_stop_is_a_label(write):
+    path = write("a.txt", "".join(f"{text} . {at % 2}\n" for at, text in enumerate(TEXTS)))
+    with pytest.raises(BertologyError, match="--column text=NAME"):
+        read_texts(path)
+    assert read_examples(path, columns={"text": 1, "label": 2})[1].text == f"{TEXTS[1]} ."
+
+
+def test_a_layout_is_known_in_any_spelling_of_its_header(write):
+    found = read_examples(write("a.csv", "Question,Passage,Label\nWho?,Ann left.,1\n"))[0]
+    assert (found.text, found.pair) == ("Who?", "Ann left.")
+    assert read_minimal_pairs(write("b.csv", "Sent More,Sent Less\nHe left.,She left.\n"))[0].good == "He left."
+
+
+@pytest.mark.parametrize(
+    ("row", "context"),
+    [
+        ({"context": "Ann left.", "question": "Why?", "answerA": "a", "answerB": "b", "label": "2"}, "Ann left. Why?"),
+        ({"context": "Ann left.", "question": "Why?", "answer0": "a", "answer1": "b", "label": 1}, "Ann left. Why?"),
+        ({"article": "Ann left.", "question": "Why?", "options": ["a", "b"], "label": "B"}, "Ann left. Why?"),
+        ({"goal": "Why?", "sol1": "a", "sol2": "b", "label": 1}, "Why?"),
+        ({"sentence": "So _ left.", "option1": "a", "option2": "b", "answer": "2"}, "So _ left."),
+    ],
+    ids=["Social IQa", "Cosmos QA", "RACE", "PIQA", "WinoGrande"],
+)
+def test_choices_are_read_with_their_passage_and_question(row, context):
+    found = read_choices([row])[0]
+    assert (found.context, found.choices, found.label) == (context, ("a", "b"), 1)
+
+
+def test_a_question_may_open_each_choice_in_place_of_ending_the_passage():
+    row = {"context": "Ann left.", "question": "Why?", "choice1": "a", "choice2": "b"}
+    found = read_choices([row], columns={"opening": "question"})[0]
+    assert (found.context, found.choices) == ("Ann left.", ("Why? a", "Why? b"))
+
+
+def test_the_text_of_a_choice_is_no_blank_and_no_kind_of_question():
+    assert read_texts([{"premise": "Ann left.", "choice1": "a", "choice2": "b", "question": "cause"}]) == ["Ann left."]
+    with pytest.raises(BertologyError, match="each sentence has a blank"):
+        read_texts([{"sentence": "So _ left.", "option1": "a", "option2": "b"}])
+    assert read_texts([{"sentence": "Ann left.", "option1": "a", "option2": "b"}]) == ["Ann left."]
+
+
+def test_the_target_of_a_stance_is_not_its_label():
+    found = read_examples([{"Target": "Atheism", "Tweet": "Amen.", "Stance": "AGAINST"}])[0]
+    assert (found.text, found.label, found.extra) == ("Amen.", "AGAINST", {"Target": "Atheism"})
+
+
+def test_several_labels_are_no_fraction_and_no_class_with_a_space():
+    rows = [{"text": "a", "labels": cell} for cell in ("2", "27", "2,27")]
+    assert read_examples(rows)[2].label == ("2", "27")
+    assert labels("joy", "fear", "joy fear", name="labels")[2] == ("joy", "fear")
+    assert labels("good", "very good", name="labels") == ["good", "very good"]
+
+
+def test_the_hubs_treebanks_have_no_contraction_beside_its_words():
+    row = {"tokens": ["Don't", "Do", "n't"], "upos": ["_", "AUX", "PART"], "head": ["None", "0", "1"]}
+    found = read_tagged([row])[0]
+    assert (found.words, found.labels("upos"), found.heads) == (("Do", "n't"), ("AUX", "PART"), (0, 1))
+
+
+def test_a_context_that_is_not_scored_is_named(notices):
+    read_minimal_pairs([{"prefix": "The cat", "good": "The cat is here", "bad": "The cat are here"}])
+    assert not notices
+    read_minimal_pairs([{"prefix": "The cat", "good": "is here", "bad": "are here"}])
+    assert "scored without 'prefix'" in notices[0]
+
+
+def test_parts_in_one_table_are_not_read_together_in_silence(notices):
+    read_examples([{"text": "a", "label": 1, "split": part} for part in ("train", "test")])
+    assert notices == ["The list: the test and train rows of the column 'split' were read together."]
+
+
+@pytest.mark.parametrize("name", ["data/missing", "my sentences.txt"])
+def test_the_name_of_a_missing_file_is_not_a_sentence_in_silence(name, notices):
+    assert read_texts(Data(name, strings="alone too")) == [name]
+    assert "was read as a sentence" in notices[0]

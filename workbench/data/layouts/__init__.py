@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from bertology.model.errors import BertologyError
 from bertology.workbench.data.labels import whole_number
-from bertology.workbench.data.layouts import regions, stimuli, superglue, wiki, words
+from bertology.workbench.data.layouts import questions, regions, stimuli, superglue, wiki, words
 from bertology.workbench.data.tables import Table, key
 
 
@@ -72,16 +72,12 @@ def _is_wic(table: Table) -> bool:
     return len(table.columns) in (5, 6) and not is_named and _some_match(table, 2, "[0-9]+-[0-9]+")
 
 
-def _offers_choices(table: Table) -> bool:
-    """`choice1` and `choice2`, `answerA` and `answerB`, or a list of them."""
-    names = [*map(key, table.columns)]
-    series = [(stem, ends) for stem in ("choice", "ending", "option", "answer", "sol") for ends in ("12", "ab")]
-    listed = (names.index(name) for name in ("choices", "endings", "options") if name in names)
-    return any({stem + end for end in ends} <= {*names} for stem, ends in series) or any(map(table.holds_lists, listed))
-
-
 def _has_no_text(table: Table) -> bool:
     return not {"text", "sentence"} & {*map(key, table.columns)}
+
+
+def _has_no_label(table: Table) -> bool:
+    return table.find("label") is None
 
 
 _TEXTS, _PAIRS, _EXAMPLES = ("texts", "documents"), ("minimal pairs",), ("examples",)
@@ -89,6 +85,7 @@ _CHOICES, _SENSES, _REFERENCES = ("multiple-choice questions",), ("sense pairs",
 _FORMS, _GREEN = ("form", "class", "len_prefix", "sent"), "colourless green ideas"
 _WIC = ("lemma", "part_of_speech", "positions", "sentence1", "sentence2", "label")
 _OFFSETS = ("word", "sentence1", "sentence2", "start1", "end1", "start2", "end2")
+_COPA, _WINOGRANDE = ("premise", "choice1", "choice2", "question"), ("sentence", "option1", "option2")
 _BOOLQ = {"text": "question", "pair": "passage"}
 _BY_CANDIDATE = "Each {} is an example of its own, true or false, so the scores are not SuperGLUE's by question."
 
@@ -144,14 +141,36 @@ LAYOUTS = (
         fits=_is_codah,
         convert=_headed("category", "context", "ending0", "ending1", "ending2", "ending3", "label"),
     ),
+    Layout("COPA", _CHOICES, superglue.COPA_ROLES, _COPA, convert=superglue.copa),
+    Layout("COPA", _TEXTS, {"text": "premise"}, _COPA, _has_no_text),
     Layout(
-        "COPA", _CHOICES, superglue.COPA_ROLES, ("premise", "choice1", "choice2", "question"), convert=superglue.copa
+        "PIQA",
+        _CHOICES,
+        {"context": "goal", "choices": questions.SOLUTIONS},
+        ("goal", "sol1", "sol2"),
+        convert=questions.piqa,
+    ),
+    Layout("WinoGrande", _CHOICES, {"context": "sentence", "label": "answer"}, _WINOGRANDE, questions.has_blanks),
+    Layout(
+        "WinoGrande",
+        _TEXTS,
+        {"text": "sentence"},
+        _WINOGRANDE,
+        questions.has_blanks,
+        refusal="each sentence has a blank, and is none until an option fills it. The task swag reads them.",
+    ),
+    Layout(
+        "questions on a passage",
+        _CHOICES,
+        questions.ROLES,
+        fits=questions.are_on_passages,
+        convert=questions.with_passages,
     ),
     Layout(
         "multiple choice",
         _EXAMPLES,
         {"text": "text"},
-        fits=_offers_choices,
+        fits=questions.offers_choices,
         refusal="each label says which of the choices is right. The task swag reads them.",
     ),
     Layout(
@@ -176,6 +195,7 @@ LAYOUTS = (
         Layout("pairs of texts", _EXAMPLES, {"text": first, "pair": second}, (first, second, "label"), _has_no_text)
         for first, second in (("question", "context"), ("question", "paragraph"), ("question", "answer"))
     ),
+    Layout("stances", _EXAMPLES, {"label": "stance"}, ("target", "stance"), _has_no_label),
     Layout("WiC with offsets", _SENSES, {"lemma": "word", "positions": "positions"}, _OFFSETS, convert=superglue.wic),
     Layout(
         "WiC with offsets",
@@ -195,6 +215,7 @@ LAYOUTS = (
     Layout("WikiExtractor's output", _TEXTS, marks=wiki.WIKI_KEYS, convert=wiki.articles),
     Layout("WikiText", ("texts",), fits=wiki.is_wikitext, convert=wiki.paragraphs),
     Layout("WikiText", ("documents",), fits=wiki.is_wikitext, convert=wiki.whole_articles),
+    Layout("a treebank with contractions", ("sentences",), fits=words.has_ranges, convert=words.without_ranges),
     Layout("words and tags parted by spaces", ("sentences",), words.ROLES, (), words.are_spaced, words.as_lists),
     Layout(
         "words with tags",

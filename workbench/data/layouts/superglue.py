@@ -20,13 +20,6 @@ _ASKED = {"cause": "What was the cause of this?", "effect": "What happened as a 
 _Rows = Iterator[tuple[list[Any], str]]
 
 
-def _with(table: Table, names: list[str], made: list[list[Any]], without: tuple[str, ...]) -> Table:
-    """New columns in place of some, beside the others."""
-    kept = [at for at in range(len(table.columns)) if at not in map(table.find, without)]
-    rows = (([*new, *(row.cells[at] for at in kept)], row.source) for new, row in zip(made, table.rows, strict=True))
-    return table.made([*names, *(table.columns[at] for at in kept)], rows)
-
-
 def _is_object(table: Table, name: str, *keys: str) -> bool:
     cell = None if (at := table.find(name)) is None else table.rows[0].cells[at]
     return isinstance(cell, Mapping) and {*keys} <= cell.keys()
@@ -44,7 +37,7 @@ def copa(table: Table) -> Table:
         asked = row.text(question)
         return [f"{row.text(premise)} {_ASKED.get(asked.lower(), asked)}", list(map(row.text, choices))]
 
-    return _with(table, [*COPA_ROLES.values()], list(map(made, table.rows)), ("premise", "choice1", "choice2"))
+    return table.changed([*COPA_ROLES.values()], list(map(made, table.rows)), ("premise", "choice1", "choice2"))
 
 
 def is_multirc(table: Table) -> bool:
@@ -55,7 +48,7 @@ def multirc(table: Table) -> Table:
     if not _is_object(table, "passage"):
         question, answer = table.require("question"), table.require("answer")
         made = [[f"{row.text(question)} {row.optional(answer)}"] for row in table.rows]
-        return _with(table, [MULTIRC_ROLES["pair"]], made, ("question", "answer", "idx"))
+        return table.changed([MULTIRC_ROLES["pair"]], made, ("question", "answer", "idx"))
 
     def rows() -> _Rows:
         for row in table.rows:
@@ -112,7 +105,7 @@ def wic(table: Table) -> Table:
         (first, at), (second, other) = (_words_round(row, *side) for side in sides)
         made.append([first, second, f"{at}-{other}"])
     read = tuple(table.columns[at] for side in sides for at in side)
-    return _with(table, ["sentence1", "sentence2", "positions"], made, read)
+    return table.changed(["sentence1", "sentence2", "positions"], made, read)
 
 
 def is_wsc(table: Table) -> bool:
@@ -145,4 +138,4 @@ def wsc(table: Table) -> Table:
         made.append(
             [text, *(one for at in (0, 2) for one in _span(text, spans.integer(at), spans.text(at + 1), row.source))]
         )
-    return _with(table, [*WSC_ROLES.values()][:5], made, ("text", "target", *keys))
+    return table.changed([*WSC_ROLES.values()][:5], made, ("text", "target", *keys))

@@ -1,5 +1,7 @@
 """A sentence a row, with its words in one cell and their tags in another, as lists or parted by spaces."""
 
+from itertools import compress
+
 from bertology.workbench.data.tables import Row, Table
 
 ROLES = {"words": "words", "tags": "tags"}
@@ -32,6 +34,26 @@ def labels_words(table: Table) -> bool:
 
 def as_lists(table: Table) -> Table:
     both = [table.require(*SENTENCE_NAMES), table.require(*_TAG_NAMES)]
-    kept = [at for at in range(len(table.columns)) if at not in both]
-    rows = (([*(_entries(row, at) for at in both), *(row.cells[at] for at in kept)], row.source) for row in table.rows)
-    return table.made([*ROLES, *(table.columns[at] for at in kept)], rows)
+    cells = ([_entries(row, at) for at in both] for row in table.rows)
+    return table.changed([*ROLES], cells, [table.columns[at] for at in both])
+
+
+def _are_words(row: Row, heads: int) -> list[bool]:
+    return [head != "None" for head in row.several(heads) or ()]
+
+
+def has_ranges(table: Table) -> bool:
+    """The Hub's Universal Dependencies list a contraction before its words, and empty nodes, with the head `None`."""
+    heads = table.find("head")
+    return heads is not None and any({*_are_words(row, heads)} == {True, False} for row in table.rows)
+
+
+def without_ranges(table: Table) -> Table:
+    def cells(row: Row) -> list[object]:
+        kept, lists = _are_words(row, table.require("head")), map(row.several, range(len(row.cells)))
+        return [
+            [*compress(entries, kept)] if entries and len(entries) == len(kept) else cell
+            for cell, entries in zip(row.cells, lists, strict=True)
+        ]
+
+    return table.made(table.columns, ((cells(row), row.source) for row in table.rows))
