@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import takewhile
 
-from bertology.model.errors import BertologyError
+from bertology.model.errors import BertologyError, notify
 from bertology.model.records import MultipleChoice
 from bertology.workbench.data.data import Columns, Data, DataLike, Kind, instances
 from bertology.workbench.data.examples import ID_NAMES
@@ -41,6 +41,8 @@ def _from_table(roles: Roles) -> Iterator[MultipleChoice]:
     table, first, context, endings = roles.table, 0, roles.require("context"), []
     opening, gold, identifier = map(roles.find, ("opening", "gold", "id"))
     label, listed = roles.find_label(), None
+    if label is None and "label" not in roles.chosen and (answer := table.find("answer", "answer_key")) is not None:
+        notify(f"{table.source}: if {table.columns[answer]!r} says which choice is right, use {flag('label')}.")
     if "choices" in roles.chosen or any(map(table.holds_lists, range(len(table.columns)))):
         listed = roles.find("choices")
     if gold is not None:

@@ -303,3 +303,9 @@ def test_parts_in_one_table_are_not_read_together_in_silence(notices):
 def test_the_name_of_a_missing_file_is_not_a_sentence_in_silence(name, notices):
     assert read_texts(Data(name, strings="alone too")) == [name]
     assert "was read as a sentence" in notices[0]
+
+
+def test_a_column_that_may_say_which_choice_is_right_is_named(notices):
+    row = {"question": "Who?", "choices": ["Ann", "Bob"], "answer": 1}
+    assert read_choices([row], columns={"label": "answer"})[0].label == 1 and not notices
+    assert read_choices([row])[0].label is None and "--column label=NAME" in notices[0]
