@@ -18,7 +18,7 @@ from bertology.workbench.data.minimal_pairs import MINIMAL_PAIRS, read_minimal_p
 from bertology.workbench.data.regions import REGIONS
 from bertology.workbench.data.roles import Roles
 from bertology.workbench.data.sentences import SENTENCES, read_tagged
-from bertology.workbench.data.sources import label_file
+from bertology.workbench.data.sources import label_file, part_named
 from bertology.workbench.data.span_pairs import COREFERENCES, SENSE_PAIRS, read_gap, read_wic
 from bertology.workbench.data.squad import QUESTIONS, read_squad
 from bertology.workbench.data.texts import TEXTS, has_words, text_records
@@ -57,7 +57,9 @@ def _examples(data: Data) -> Iterable[Any]:
     if len(data.sources) == 1 and is_senteval(data.sources[0]):
         return [example for part in read_senteval(data.sources[0]).values() for example in part]
     roles = data.first_table(EXAMPLES)
-    return read_examples(data, labelled=roles is not None and roles.has("label"))
+    has_labels = roles is not None and roles.has("label")
+    has_test_part = any(part_named(path.name) == "test" for path in data.files(EXAMPLES)[1:])  # which may have none
+    return read_examples(data, labelled=None if has_labels and has_test_part else has_labels)
 
 
 _MARKS = [name for layout in LAYOUTS for name in layout.marks]

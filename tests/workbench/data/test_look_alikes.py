@@ -16,6 +16,7 @@ from bertology.workbench import (
     read_texts,
 )
 from bertology.workbench.data.data import Data
+from bertology.workbench.data.showing import read_any
 
 TEXTS = [f"the {noun} is tired, they say" for noun in ("baker", "pilot", "nurse", "farmer", "judge", "author")]
 
@@ -309,3 +310,9 @@ def test_a_column_that_may_say_which_choice_is_right_is_named(notices):
     row = {"question": "Who?", "choices": ["Ann", "Bob"], "answer": 1}
     assert read_choices([row], columns={"label": "answer"})[0].label == 1 and not notices
     assert read_choices([row])[0].label is None and "--column label=NAME" in notices[0]
+
+
+def test_a_folder_is_shown_though_its_test_part_has_no_labels(write):
+    write("CoLA/dev.tsv", "gj04\t1\t\tA cat sat.\ngj04\t0\t*\tSat cat a.\n")
+    folder = write("CoLA/test.tsv", "index\tsentence\n0\tIt sat.\n").parent
+    assert [one.label for one in read_any(Data.of(folder))] == ["1", "0", None]
