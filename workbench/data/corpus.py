@@ -19,7 +19,7 @@ from bertology.workbench.data.formats import check_format, looks_like_table, wan
 from bertology.workbench.data.layouts.wiki import WIKI_KEYS, WIKITEXT_START, unescaped, wikitext
 from bertology.workbench.data.roles import Roles
 from bertology.workbench.data.structured import is_json, is_json_lines, read_json_lines
-from bertology.workbench.data.tables import from_dicts, key
+from bertology.workbench.data.tables import from_dicts, key, whole_lines_hint
 from bertology.workbench.data.text import check_characters, compose, first_lines, read_lines, suffix
 
 # A longer document is cut, so that memory stays flat and a file without blank lines can still be split.
@@ -92,6 +92,14 @@ def _annotated(sentences: Iterable[tuple[Sentence, str]]) -> Iterator[_Line]:
         yield from ((document, title, int(sentence.source.rpartition(":")[2]), text) for sentence, text in group)
 
 
+def _word_lines(path: Path) -> Iterator[_Line]:
+    sentences = list(bio_sentences(path))
+    labels = " ".join(sentences[0].columns.get("tags", ()))
+    if labels.islower() and not any("\t" in line for line in first_lines(path)):  # so they may be phrases of two words
+        notify(f"{path}: the second word of each line was read as a label and left out. {whole_lines_hint(path)}")
+    return _annotated((one, one.text) for one in sentences)
+
+
 def _table(roles: Roles) -> Iterator[Document]:
     empty = 0
     columns = text_columns(roles)
@@ -134,7 +142,7 @@ def _starts(pattern: str) -> Callable[[Path], bool]:
 # By name: how a file of running text is told, and how it is read. The first that fits is taken.
 _RUNNING_TEXT: dict[str, tuple[Callable[[Path], bool], Callable[[Path], Iterator[_Line]]]] = {
     "CoNLL-U": (is_conllu, lambda path: _annotated(stream_conllu(path, whole=False))),
-    "a word a line": (is_bio, lambda path: _annotated((one, one.text) for one in bio_sentences(path))),
+    "a word a line": (is_bio, _word_lines),
     "WikiExtractor's output": (_starts("<doc .*"), _wikiextractor),
     "WikiText": (_starts(WIKITEXT_START), lambda path: wikitext(read_lines(path, whole=False))),
     "lines with marks at their ends": (_starts(".*<eos>|<s> .*</s>"), _without_ends),

@@ -316,3 +316,13 @@ def test_a_folder_is_shown_though_its_test_part_has_no_labels(write):
     write("CoLA/dev.tsv", "gj04\t1\t\tA cat sat.\ngj04\t0\t*\tSat cat a.\n")
     folder = write("CoLA/test.tsv", "index\tsentence\n0\tIt sat.\n").parent
     assert [one.label for one in read_any(Data.of(folder))] == ["1", "0", None]
+
+
+def test_phrases_of_two_words_are_not_cut_in_silence(write, notices):
+    for line in ("the {}", "{} sleeps."):
+        phrases = list(map(line.format, NOUNS))
+        assert read_texts(write("a.txt", "\n".join([*phrases[:3], "", *phrases[3:]]))) == phrases and not notices
+    phrases = [f"{noun}s sleep" for noun in NOUNS]
+    path = write("a.txt", "\n".join([*phrases[:3], "", *phrases[3:]]))
+    assert read_texts(path) != phrases and "--column text=0" in notices[0]
+    assert read_texts(path, columns={"text": 0}) == phrases
