@@ -9,8 +9,9 @@ OUTSIDE := hub or data or browser or latex or slow
 demo: $(VENV)/.installed
 	$(BIN)/bertology demo $(ARGS)
 
+# Tiny models gain nothing from threads, so each core gets a process. ARGS="-n 0" runs in one.
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
 
 check: $(VENV)/.installed-dev
 	$(BIN)/pytest -m "($(OUTSIDE)) and not acceptance" $(ARGS)
