@@ -46,8 +46,8 @@ def _are_few(labels: Sequence[str], words: Sequence[str]) -> bool:
 def is_bio(path: Path) -> bool:
     """Whether a file has a word a line, with entity tags, with one tag in capitals, or with one of a few labels."""
     if len(columns := first_columns(path)) == 2:  # before a space, one of a few words may well be `the` or `a`
-        words, labels = columns
-        if _are_few(labels, words) or (_are_few(words, labels) and "\t" in first_lines(path)[-1]):
+        first, last = columns
+        if _are_few(last, first) or (_are_few(first, last) and "\t" in first_lines(path)[-1]):
             return True
     lines = [line.split() for line in first_lines(path) if not line.startswith("#")]
     labels = [cells[len(cells) != 2 :] if len(cells) <= 6 else [] for cells in lines]  # of two, either may be the tag
