@@ -65,6 +65,21 @@ def test_cancelling_pretraining_saves_it(visit, workspace):
     assert job.status == "cancelled" and "--resume" in job.log and (workspace / "my-bert/state.safetensors").exists()
 
 
+def test_cancelled_fine_tuning_goes_on_from_its_save(visit, workspace):
+    def start(**address):
+        visit("training", training="finetune", epochs=100, **address).button(key="start finetune").click().run()
+        return list_jobs()[0]
+
+    job, log = start(), workspace / "my-classes/metrics.jsonl"
+    wait_until(lambda: job.status != "running" or (log.exists() and len(log.read_text().splitlines()) > 2))
+    job.cancel()
+    wait_until(lambda: job.status != "running")
+    assert job.status == "cancelled", job.log
+    job = start(**{"finetune-resume": True})
+    wait_until(lambda: job.status != "running")
+    assert job.status == "done" and "goes on from its save" in job.log, job.log
+
+
 def test_a_failed_job_shows_its_message_and_only_two_run_at_once(visit):
     jobs = [start_job("Wrong", ["probe", "--task=upos", "--train=absent.conllu", "small"], {}) for _ in range(2)]
     with pytest.raises(BertologyError, match="2 jobs are running"):
