@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from bertology.model.destinations import why_unwritable
-from bertology.model.errors import BertologyError, check_choice, notify
+from bertology.model.errors import BertologyError, check_choice, collect_notices, notify
 from bertology.model.kernels import has_fast_bfloat16
 from bertology.model.training.corpora import trim_corpora, usable_folder
 from bertology.model.training.corpus import Documents, survey
@@ -90,6 +90,7 @@ def _open(run: Run, request: Request, processes: Processes, held: ExitStack) -> 
     if tokenizer:
         recipe = replace(recipe, vocab_size=tokenizer.vocab_size, cased=not tokenizer.backend.normalizer.lowercase)
     _check_runnable(recipe, processes)
+    notices = held.enter_context(collect_notices())
     corpus = survey(request.documents, held_out=recipe.held_out)
     if not tokenizer:
         tokenizer = open_vocabulary(
@@ -106,6 +107,7 @@ def _open(run: Run, request: Request, processes: Processes, held: ExitStack) -> 
         )
     store = held.enter_context(cached_store(request.documents, corpus, tokenizer, request.cache))
     check_store(store, tokenizer, recipe)
+    on_the_data = tuple(notices)
     recipe = _settled(recipe, request.settings, processes.device)
 
     held.enter_context(run.claim())
@@ -114,7 +116,7 @@ def _open(run: Run, request: Request, processes: Processes, held: ExitStack) -> 
     run.write_vocabulary(tokenizer)
     machine = describe_machine(processes.device, processes.count)
     record = Record(recipe=recipe, corpus=corpus, vocabulary=vocabulary_hash(tokenizer), machine=machine)
-    run.write_record(record)
+    run.write_record(replace(record, notices=on_the_data))
 
 
 def _reopen(run: Run, request: Request, processes: Processes) -> None:

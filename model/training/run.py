@@ -3,7 +3,7 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -42,6 +42,7 @@ class Record:
     vocabulary: str  # a hash of vocab.txt
     machine: Mapping[str, Any]  # what the exact bits depend on
     metrics: Mapping[str, float] = field(default_factory=dict)  # empty until the run has finished
+    notices: Sequence[str] = ()  # on the corpus and the vocabulary
     verbatim: bool = False  # the corpus is read with its escapes, as release 0.1.0 read it
 
 

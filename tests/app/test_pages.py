@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from bertology.app import calls
-from bertology.model import Bert
-from bertology.workbench import Workbench, ablate, load_result
+from bertology.model import Bert, show_notices
+from bertology.workbench import Workbench, ablate, finetune, load_result, pretrain
 
 TEXT = "The keys to the cabinet [MASK] here."
 PARTS = {
@@ -224,3 +224,12 @@ def test_an_upload_is_stored_under_a_name_of_our_own(visit, workspace):
     app.file_uploader[0].upload("../../escape.conllu", (workspace / "data/test.conllu").read_bytes()).run()
     (stored,) = (workspace / "uploads").iterdir()
     assert "escape" not in stored.name and app.selectbox(key="train-conllu").value == f"uploads/{stored.name}"
+
+
+def test_a_runs_notices_on_its_data_stand_with_its_curves(visit, workspace):
+    rows, texts = workspace / "data/classes-train.tsv", [f"The {n} cats sleep.\nThe cats sleep." for n in range(4)]
+    with show_notices(lambda _: None):
+        finetune(workspace / "small", task="classes", train=rows, dev=rows, out=workspace / "leaky", epochs=1)
+        pretrain(texts, out=workspace / "few", size="1L/32H/2A", steps=1, batch_tokens=256, evaluation_tokens=256)
+    assert "This is leakage" in plain(visit("training", run="leaky").warning)
+    assert "50% of the text is held out" in plain(visit("training", run="few").warning)

@@ -24,7 +24,7 @@ from bertology.workbench.analyses.tasks.evaluation import note_undefined
 from bertology.workbench.analyses.tasks.results import Evaluation
 from bertology.workbench.analyses.tasks.scoring import read_keys, score_task
 from bertology.workbench.core.declaration import checked
-from bertology.workbench.core.loaded import LoadedModel
+from bertology.workbench.core.loaded import RECORD_FILE, LoadedModel
 from bertology.workbench.core.means import other_columns
 from bertology.workbench.core.options import (
     ColumnRoles,
@@ -38,7 +38,7 @@ from bertology.workbench.core.options import (
     Unlabelled,
 )
 from bertology.workbench.core.provenance import provenance
-from bertology.workbench.core.reading import Reading
+from bertology.workbench.core.reading import Reading, read_record
 from bertology.workbench.core.task_data import TASK_NAMES, TASK_ROLES, MaxLength, Overlap
 from bertology.workbench.data.accounts import collect_accounts
 from bertology.workbench.data.data import Data, DataLike
@@ -148,21 +148,22 @@ def finetune(
 
         checkpoint.model.eval()
         untrained = evaluate()  # also meets whatever is wrong with the dev data, before any training
+        originals = note_copies(read_keys(checkpoint, reading, held), "dev examples")
+        details = {"provenance": origin, "notices": tuple(notices)}
         with folder.claimed():
             if folder.holds_result(reading, origin):
                 notify(f"The run in {folder.path} has finished already, so its model was only scored.")
                 checkpoint = load_checkpoint(folder.path, device=str(checkpoint.model.device))
                 evaluate()
             else:
-                saves = folder.begin(reading, origin, describe_machine(checkpoint.model.device), save_every)
+                saves = folder.begin(reading, details, describe_machine(checkpoint.model.device), save_every)
                 if not (saves.start.step or kind.is_number):  # a number head is not yet on the data's scale
                     folder.append({"step": 0, "epoch": 0, **untrained})
                 trainer.train(checkpoint, encoded, settings, evaluate=evaluate, log=folder.append, saves=saves)
-                folder.finish(checkpoint, reading, {"metrics": _defined(scores.metrics), "provenance": origin})
+                folder.finish(checkpoint, reading, {"metrics": _defined(scores.metrics), **details})
         note_undefined(scores.metrics)
-        originals = note_copies(read_keys(checkpoint, reading, held), "dev examples")
 
-    history = read_finetuning_log(folder.path).history
+    history = pd.DataFrame(read_log(folder.log))
     origin |= provenance(model=str(folder.path), weights=checkpoint.fingerprint(), read=read, **asdict(reading))
     return FinetuningRun(
         folder=str(folder.path),
@@ -177,13 +178,15 @@ def finetune(
 
 
 def read_finetuning_log(folder: PathLike) -> FinetuningLog:
-    """The curves of a fine-tuning run, finished or still going."""
+    """The curves of a fine-tuning run, finished or still going, with the notices on its data."""
     found = OutputFolder(expand_home(folder))
     if not found.log.is_file() or Run(found.path).has_record():
         raise BertologyError(f"{folder} holds no log of a fine-tuning run.")
     with collect_notices() as notices:
         if found.has_model and found.log == found.work.log:
             notify(f"This is the log of an unfinished run, not of the model in {folder} that it is to replace.")
+    if (found.log.parent / RECORD_FILE).is_file():
+        notices += read_record(found.log.parent).get("notices", ())
     history = pd.DataFrame(read_log(found.log))
     return FinetuningLog(history=history, provenance=provenance(model=str(folder)), notices=tuple(notices))
 

@@ -122,12 +122,12 @@ class OutputFolder:
         return not difference
 
     def begin(
-        self, reading: Reading, origin: Mapping[str, Any], machine: Mapping[str, Any], save_every: int | None
+        self, reading: Reading, details: Mapping[str, Any], machine: Mapping[str, Any], save_every: int | None
     ) -> Saves:
         """Take up the unfinished run, with its log cut back to its last save, or record a new one."""
         if self.resume and self.is_unfinished:
             record = read_record(self.work.folder)
-            if difference := _difference(record, reading, origin):
+            if difference := _difference(record, reading, details["provenance"]):
                 raise BertologyError(
                     f"The run in {self.path} was started {difference}. Give --resume the same data and options, "
                     "or start again with --overwrite alone."
@@ -137,7 +137,7 @@ class OutputFolder:
                 partial.unlink()
         else:
             self._drop_work()
-            write_record(self.work.folder, reading, {"provenance": origin, "machine": machine})
+            write_record(self.work.folder, reading, {**details, "machine": machine})
         saves = Saves(self.work, save_every)
         rows = [row for row in read_log(self.work.log) if row["step"] <= saves.start.step] if saves.start.step else []
         for log in self._live_logs:

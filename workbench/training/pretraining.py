@@ -69,11 +69,12 @@ def pretrain(
         if any(request.out.resolve().is_relative_to(expand_home(source).resolve()) for source in data.sources):
             notify(f"{out} is inside the corpus, so its files will count as text and the run cannot be resumed.")
         trainer.pretrain(request)
-    return replace(read_run(request.out), notices=tuple(notices))
+    found = read_run(request.out)
+    return replace(found, notices=tuple(dict.fromkeys([*notices, *found.notices])))
 
 
 def read_run(folder: PathLike) -> PretrainingResult:
-    """The metrics and curves of a pretraining run, finished or still going."""
+    """The metrics and curves of a pretraining run, finished or still going, with the notices on its data."""
     run = Run(expand_home(folder))
     record, rows = run.read_record(), read_log(run.log)
     return PretrainingResult(
@@ -81,6 +82,7 @@ def read_run(folder: PathLike) -> PretrainingResult:
         finished=bool(record.metrics),
         metrics=record.metrics or summarise_log(rows),
         history=pd.DataFrame(rows),
+        notices=tuple(record.notices),
         provenance=provenance(
             **asdict(record.recipe),
             data_hash=record.corpus.digest,

@@ -3,7 +3,7 @@
 import pytest
 
 from bertology.model.records import Example, Sentence
-from bertology.workbench import finetune
+from bertology.workbench import finetune, read_finetuning_log
 
 pytestmark = pytest.mark.filterwarnings("ignore::bertology.model.errors.BertologyWarning")
 
@@ -33,7 +33,7 @@ def test_a_dev_row_that_the_model_reads_as_a_training_row_is_leakage(tiny, tmp_p
 def test_tagged_sentences_leak_too(tiny, tmp_path):
     train, dev = ([Sentence(words, {"bio": ("O", "B-X")})] for words in (("the", "cat"), ("The", "Cat")))
     run = finetune(tiny(), task="ner", train=train, dev=dev, out=tmp_path / "out", epochs=1)
-    assert leakage(run) == ["1 of the 1 dev examples"]
+    assert leakage(run) == leakage(read_finetuning_log(run.folder)) == ["1 of the 1 dev examples"]
 
 
 @pytest.mark.parametrize("seed", range(3))
