@@ -11,7 +11,7 @@ from torch import Tensor
 from bertology.model.bert import Bert, check_fits_in_memory
 from bertology.model.checkpoints.companions import ADAPTER_FILE, check_adapter, is_sentence_model
 from bertology.model.checkpoints.names import canonical, masked_word_modules, prefix, tensor_names
-from bertology.model.checkpoints.settings import read_config, with_stored_heads, write_config
+from bertology.model.checkpoints.settings import note_label_names, read_config, with_stored_heads, write_config
 from bertology.model.checkpoints.weights import read_weights, write_weights
 from bertology.model.config import BertConfig
 from bertology.model.devices import pick_device, pick_dtype
@@ -62,6 +62,7 @@ def load_checkpoint(source: PathLike, *, device: str | None = None, precision: s
         )
     stored = {canonical(name, config.family): tensor for name, tensor in read_weights(folder).items()}
     config = with_stored_heads(config, stored, str(source))
+    note_label_names(config, str(source))
     config = replace(
         config,
         skips_pad_id=bool(config.first_position) and config.pad_id != tokenizer.pad_id,

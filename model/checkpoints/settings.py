@@ -120,6 +120,20 @@ def with_stored_heads(config: BertConfig, tensors: Mapping[str, Tensor], source:
     return replace(config, outputs=outputs, pooler=pooler, tied=tied)
 
 
+def note_label_names(config: BertConfig, source: str) -> None:
+    """Where config.json gives an output another name than it gets here."""
+    if not config.labels:
+        return
+    used = ", ".join(f"{number} is {label}" for number, label in enumerate(config.labels[:10]))
+    named = {str(number): label for number, label in enumerate(config.labels)}
+    if stray := [number for number in config.document.get("id2label") or () if number not in named]:
+        notify(f"The id2label of {source} names an output {stray[0]}, but they count from 0. As it is read, {used}.")
+    for label, number in (config.document.get("label2id") or {}).items():
+        if named.get(str(number), label).casefold() != label.casefold() and not label.startswith("LABEL_"):
+            notify(f"The label2id of {source} says that {number} is {label}. By id2label, which is followed, {used}.")
+            break
+
+
 def write_config(config: BertConfig, step: int | None) -> dict[str, Any]:
     """Our keys, over those of the config.json that the model came from."""
     distilled = config.family == "distilbert"
@@ -131,9 +145,10 @@ def write_config(config: BertConfig, step: int | None) -> dict[str, Any]:
     if distilled:
         document["seq_classif_dropout"] = config.head_dropout("sequence")  # it may not be null
         document |= {alias: document[key] for alias, key in _ALIASES.items() if alias in document}
-    if config.labels:
-        document["id2label"] = dict(enumerate(config.labels))
-        document["label2id"] = {label: number for number, label in enumerate(config.labels)}
+    if config.labels:  # those of an unchanged head stay as they were written
+        numbered = dict(enumerate(config.labels))
+        document["id2label"] = document.get("id2label") or numbered
+        document["label2id"] = document.get("label2id") or {label: number for number, label in numbered.items()}
     if config.task == "sequence" and (config.multi_label or config.regression or len(config.labels) == 1):
         document["problem_type"] = "multi_label_classification" if config.multi_label else "regression"
     if config.causal:

@@ -13,6 +13,7 @@ from safetensors.torch import load_file, save_file
 
 from bertology.model import BertologyError, BertologyWarning
 from bertology.model.checkpoints import load_checkpoint, save_checkpoint
+from bertology.model.errors import collect_notices, show_notices
 from bertology.model.finetuning.heads import with_head
 from bertology.model.keys import CONFIG_KEYS
 from bertology.workbench import Workbench
@@ -94,6 +95,23 @@ def test_roberta_gives_no_position_to_a_pad_token_id_that_is_another_piece(edite
     folder = edited("roberta", "masked_word", config={"pad_token_id": tiny("roberta").encode(TEXT).ids[place]})
     assert_same_logits(folder)
     assert_same_logits(save_checkpoint(load_checkpoint(folder), tmp_path / "saved"))
+
+
+@pytest.mark.parametrize(
+    ("id2label", "label2id", "said"),
+    [
+        ({"1": "a", "2": "b", "3": "c"}, {"a": 1, "b": 2, "c": 3}, "names an output 3.*0 is LABEL_0, 1 is a"),
+        ({"0": "a", "1": "b", "2": "c"}, {"b": 0, "a": 1, "c": 2}, "says that 0 is b.*0 is a"),
+        ({str(n): f"LABEL_{n}" for n in range(3)}, {"a": 0, "b": 1, "c": 2}, "says that 0 is a"),
+        ({"0": "a", "1": "b", "2": "c"}, {f"LABEL_{n}": n for n in range(3)}, None),
+    ],
+)
+def test_label_names_that_disagree_are_told_and_survive(edited, tmp_path, id2label, label2id, said):
+    names = {"id2label": id2label, "label2id": label2id}
+    with collect_notices() as notices, show_notices(lambda _: None):
+        checkpoint = load_checkpoint(edited(head="sequence", config=names))
+    assert re.search(said, notices[0]) if said else not notices
+    assert saved_config(checkpoint, tmp_path / "saved").items() >= names.items()
 
 
 def test_distilbert_takes_berts_names_for_its_sizes(edited, tmp_path):
