@@ -221,6 +221,8 @@ def test_every_way_of_saving_knows_the_home_folder(tiny, cli):
     written = [result.save("~/a.svg", recipe=True), result.save("~/a.parquet"), export(result.describe(), "~/b.html")]
     written.append(redraw("a.recipe.json", "~/c.svg"))
     assert written == [Path(name).absolute() for name in ("a.svg", "a.parquet", "b.html", "c.svg")]
+    result.figure().savefig("~/e.pdf")
+    assert Path("e.pdf").is_file()
     tiny().save("~/copy")
     write_demo_data("~/demo", scale=0.1)
     assert cli("figure", "--recipe", "~/a.recipe.json", "-o", "~/d.html").status == 0

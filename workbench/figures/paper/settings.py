@@ -1,6 +1,7 @@
 """matplotlib's settings are global, so they are ours only inside `settings`, under a lock."""
 
 import io
+import os
 import threading
 import warnings
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from matplotlib.backend_bases import RendererBase
 from matplotlib.backends.backend_pdf import FigureCanvasPdf
 from matplotlib.figure import Figure
 
+from bertology.model.storage import expand_home
 from bertology.workbench.figures.colours import LIGHT
 from bertology.workbench.figures.paper.fonts import Fonts
 from bertology.workbench.figures.paper.pdf import ShapingRenderer
@@ -49,7 +51,7 @@ class PaperFigure(Figure):
 
     def savefig(self, fname: Any, **options: Any) -> None:
         with settings(self.fonts, self.font_size):
-            super().savefig(fname, **options)
+            super().savefig(expand_home(fname) if isinstance(fname, str | os.PathLike) else fname, **options)
 
     def draw(self, renderer: RendererBase) -> None:
         if isinstance(self.canvas, FigureCanvasPdf):
