@@ -93,8 +93,8 @@ def check_store(store: Store, tokenizer: Tokenizer, recipe: Recipe) -> None:
     held = len(store.held_out.tokens) / (len(store.held_out.tokens) + len(store.training.tokens))
     if held > recipe.held_out + _NOTABLE_EXCESS:
         notify(
-            f"{held:.0%} of the text is held out and not trained on, since the corpus has few documents, or a few "
-            "very long ones. In plain text, a blank line ends a document: put one after each, or none at all."
+            f"{held:.0%} of the text is held out and not trained on, since the corpus has few different documents, "
+            "or a few very long ones. Give more text, or divide it: in plain text, a blank line ends a document."
         )
     if store.empty_lines:
         notify(f"{store.empty_lines:,} lines or sentences of the corpus gave no piece and are left out.")
