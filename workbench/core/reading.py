@@ -61,6 +61,15 @@ def settled_reading(reading: Reading, data: Data) -> dict[str, Any]:
     }
 
 
+def note_training_data(wb: LoadedModel, data: Data) -> None:
+    """A folder keeps only the hash of its training data, so single rows of it cannot be told."""
+    folder = expand_home(wb.name)
+    origin = read_record(folder).get("provenance", {}) if (folder / RECORD_FILE).is_file() else {}
+    if origin.get("train") == data.hash:
+        but = "" if origin.get("dev") else ", apart from a held-out tenth"
+        notify(f"{wb.name} was fine-tuned on this data{but}. This is leakage: it can be scored by memory.")
+
+
 def write_record(folder: Path, reading: Reading, details: Mapping[str, Any]) -> None:
     document = {"format_version": FORMAT_VERSION, "reading": asdict(reading), **details}
     write_text(folder / RECORD_FILE, json.dumps(document, indent=2, allow_nan=False) + "\n")

@@ -3,7 +3,7 @@
 import pytest
 
 from bertology.model.records import Example, Sentence
-from bertology.workbench import finetune, read_finetuning_log
+from bertology.workbench import Workbench, finetune, read_finetuning_log
 
 pytestmark = pytest.mark.filterwarnings("ignore::bertology.model.errors.BertologyWarning")
 
@@ -42,3 +42,11 @@ def test_the_held_out_tenth_never_parts_copies(tiny, tmp_path, seed):
     train = [Example(form.format(n), label="ab"[n % 2], id=str(n)) for n in range(30) for form in forms]
     run = finetune(tiny(), task="classes", train=train, out=tmp_path / "out", epochs=1, seed=seed)
     assert set(run.evaluation.predictions["id"].value_counts()) == {3}
+
+
+def test_evaluate_knows_the_file_that_the_model_was_trained_on(tiny, tmp_path):
+    for name in ("train", "test"):
+        (tmp_path / f"{name}.csv").write_text(f"text,label\nthe {name},a\na {name},b\n")
+    train, test = tmp_path / "train.csv", tmp_path / "test.csv"
+    wb = Workbench.load(finetune(tiny(), task="classes", train=train, dev=test, out=tmp_path / "out", epochs=1).folder)
+    assert leakage(wb.evaluate(train)) and not leakage(wb.evaluate(test))

@@ -23,7 +23,7 @@ from bertology.workbench.core.options import (
     TextColumn,
     Unlabelled,
 )
-from bertology.workbench.core.reading import settled_reading
+from bertology.workbench.core.reading import note_training_data, settled_reading
 from bertology.workbench.core.task_data import (
     TASK_NAMES,
     TASK_ROLES,
@@ -82,6 +82,7 @@ def evaluate(
     if unseen := found.by_label.query("count == 0")["label"].tolist():
         notify(f"The model predicted {', '.join(unseen[:20])}, which the data never has; each counts as an error.")
     note_undefined(found.metrics)
+    note_training_data(wb, Data.of(data))
     originals = note_copies(read_keys(wb.checkpoint, reading, records), "examples")
     return replace(
         found, grouped_by=names_of(by), originals=originals, provenance=settled_reading(reading, Data.of(data))
