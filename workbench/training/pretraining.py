@@ -1,7 +1,8 @@
 """Pretraining from the user's files."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,14 @@ import pandas as pd
 
 from bertology.model.destinations import check_spares
 from bertology.model.errors import BertologyError, check_choice, collect_notices, each_notice_once, notify
+from bertology.model.records import Document
 from bertology.model.storage import PathLike, expand_home
 from bertology.model.training.log import read_log, summarise_log
 from bertology.model.training.recipe import BUDGETS, RECIPES
 from bertology.model.training.run import Run
 from bertology.workbench.core.provenance import provenance
 from bertology.workbench.data import read_toml
+from bertology.workbench.data.accounts import collect_accounts
 from bertology.workbench.data.corpus import documents_of
 from bertology.workbench.data.data import Columns, Data, DataLike
 from bertology.workbench.training.pretraining_result import PretrainingResult
@@ -52,8 +55,15 @@ def pretrain(
         written.pop("vocab_size", None)
     data = Data.of(corpus, columns, "train", text=text_column)
     run = Run(expand_home(out))
+    verbatim, later_passes = resume and run.has_record() and run.read_record().verbatim, ExitStack()
+
+    def documents() -> Iterator[Document]:
+        """The first pass says how the corpus was read. A later one may look only at its start."""
+        yield from documents_of(data, verbatim=verbatim)
+        later_passes.enter_context(collect_accounts(quietly=True))
+
     request = trainer.Request(
-        documents=partial(documents_of, data, verbatim=resume and run.has_record() and run.read_record().verbatim),
+        documents=documents,
         out=run.folder,
         cache=corpora_folder(),
         recipe=name,
@@ -64,7 +74,7 @@ def pretrain(
         save_every=save_every,
         device=device,
     )
-    with collect_notices() as notices, each_notice_once():
+    with collect_notices() as notices, each_notice_once(), later_passes:
         check_spares(run.files, data.sources)
         if any(request.out.resolve().is_relative_to(expand_home(source).resolve()) for source in data.sources):
             notify(f"{out} is inside the corpus, so its files will count as text and the run cannot be resumed.")

@@ -99,6 +99,13 @@ def test_a_split_that_holds_out_much_of_the_text_says_so(train, settings, tmp_pa
     assert not any("is held out" in notice for notice in train(tmp_path / "many", steps=1).notices)
 
 
+def test_a_long_corpus_is_said_to_be_read_once_and_whole(tmp_path, caplog):
+    (path := tmp_path / "long.txt").write_text("".join(f"{'The cat sleeps. ' * 700}{n}\n\n" for n in range(100)))
+    with caplog.at_level("INFO", "bertology"):
+        pretrain(path, out=tmp_path / "run", size="1L/32H/2A", steps=1, batch_tokens=256, evaluation_tokens=256)
+    assert caplog.messages == [f"Read {path} as lines of text: 100 documents."]
+
+
 def test_a_vocabulary_that_does_not_know_the_text_is_reported_with_the_share(settings, tmp_path):
     texts = [f"the cat sleeps {rune}\nthe cat sleeps {rune}" for rune in "ᚠᚢᚦᚨᚱᚲᚷᚹ"]
     notices = pretrain(texts, out=tmp_path / "run", **{**settings, "steps": 1}).notices
