@@ -201,7 +201,10 @@ def _check_label(task: Task, record: Any) -> None:
         if any(len(tags) != len(record.words) for tags in record.columns.values()):
             raise BertologyError(f"{where}: each column needs one label a word.")
     elif (record.answers if isinstance(record, Question) else record.label) is None:
-        raise BertologyError(f"{where} has no label. A file without labels can be used with `predict` only.")
+        raise BertologyError(
+            f"{where} has no label. If a column holds the labels, name it with --column label=NAME. A file without "
+            "labels can be used with `predict` only."
+        )
     elif isinstance(record, Question):
         for answer in record.answers or ():
             if record.context[answer.start : answer.end] != answer.text:

@@ -36,11 +36,13 @@ _OPENINGS = {
     r"version https://git-lfs": "a Git LFS pointer, not the data. Fetch that with `git lfs pull`",
     r"(?i)<(\?xml|!doctype html|html)": _XML,
     _TREE: "bracketed trees. Save their sentences as lines, or as CoNLL-U",
+    r"S .* A -?[0-9]+ -?[0-9]+\|\|\|": "corrections in the M2 format. Save its sentences as lines",
     r"#begin document": "the columns of CoNLL-2012. Save them as CoNLL-U, or as a table",
 }
 _LINES = {
     r"(?!<s> )</?[A-Za-z].*(</[\w:-]+|/)>|</?[A-Za-z][^<>]*>": _XML,
     r"(\S+[/_|][^\s/_|]++ ++)++\S+[/_|][^\s/_|]++": "words with their tags attached. Save them a word a line",
+    r"\S+( -?[0-9]\.[0-9e-]++| -?[0-9]){10,}+ ?": "word vectors, not texts",
 }
 
 

@@ -25,7 +25,7 @@ ALTERNATING = (
     "If good and bad sentences alternate, say which comes first: --pairs bad-first or good-first (pair_order=)."
 )
 _CONTEXTS = (*TEXT_NAMES, "context", "prefix", "prompt", "preamble", "template", "masked", "maskedsentence")
-_STAR = re.compile(r"\*[^*]+\Z")  # not *emphasis*
+STAR = re.compile(r"\*[^*]+\Z")  # not *emphasis*
 
 
 def _check_whole(table: Table, good: int, bad: int) -> None:
@@ -56,11 +56,11 @@ def _note_context(roles: Roles, good: int) -> None:
 
 def _unstarred(pairs: list[MinimalPair]) -> list[MinimalPair]:
     """Linguists put a star before a bad sentence. Scored with it, the sentence would always lose."""
-    if starred := [pair for pair in pairs if _STAR.match(pair.good) and not _STAR.match(pair.bad)]:
+    if starred := [pair for pair in pairs if STAR.match(pair.good) and not STAR.match(pair.bad)]:
         raise BertologyError(
             f"{starred[0].source}: the good sentence has the star of a bad one. Are good and bad the wrong way round?"
         )
-    marked = [bool(_STAR.match(pair.bad)) and not _STAR.match(pair.good) for pair in pairs]
+    marked = [bool(STAR.match(pair.bad)) and not STAR.match(pair.good) for pair in pairs]
     if any(marked):
         notify(f"The star before {sum(marked)} bad sentences was left out.")
     return [replace(one, bad=one.bad[1:].lstrip()) if star else one for one, star in zip(pairs, marked, strict=True)]

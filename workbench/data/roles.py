@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from bertology.model.errors import BertologyError, notify
 from bertology.model.records import Extra
-from bertology.workbench.data.tables import Row, Table, key
+from bertology.workbench.data.tables import Row, Table, as_cell, key
 
 _SAMPLE = 50  # rows, from which a column is judged to hold text
 
@@ -56,7 +56,10 @@ class Roles:
     def find_label(self, role: str = "label", *, required: bool = False) -> int | None:
         """Rows that are marked as having no label leave the table. None if no row has one."""
         column, table = self.require(role) if required else self.find(role), self.table
-        if column is None or table.holds_lists(column):
+        if column is None:
+            return None
+        if table.holds_lists(column):
+            self._settle_missing_lists(column)
             return column
         name, cells = table.columns[column], [_as_whole(row.optional(column)) for row in table.rows]
         marks = {"", "-1"} if name in table.class_names else set()
@@ -78,6 +81,18 @@ class Roles:
                 "--unlabelled='' confirms that it is a label."
             )
         return column
+
+    def _settle_missing_lists(self, column: int) -> None:
+        """`[]` says that no class applies. An empty cell may say that too, or that nobody looked."""
+        rows = self.table.rows
+        if not (bare := [row for row in rows if as_cell(row.cells[column]) == ""]):
+            return
+        found = f"{len(bare)} of {len(rows)} rows have nothing in place of a list, the first at {bare[0].source}."
+        if self._unlabelled is None:
+            notify(f"{found} No class applies to them. If they are unlabelled, --unlabelled='' leaves them out.")
+        else:
+            notify(f"{found} They were left out.")
+            self.table = replace(self.table, rows=[row for row in rows if as_cell(row.cells[column]) != ""])
 
     def take(self, role: str, column: int) -> int:
         """Give a column its role, as a layout without a header does by place."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bertology.model.errors import BertologyError
+from bertology.model.errors import BertologyError, notify
 from bertology.model.records import NO_LABEL, Extra, Sentence
 from bertology.workbench.data.accounts import Found
 from bertology.workbench.data.bio import WORD_NAMES, bio_sentences, first_columns, is_bio, label_name, with_entities
@@ -17,6 +17,7 @@ from bertology.workbench.data.conllu import CONLLU_SUFFIXES, conllu_sentences, i
 from bertology.workbench.data.data import Columns, Data, DataLike, Kind
 from bertology.workbench.data.formats import check_format
 from bertology.workbench.data.grids import HEADER_SEARCH_ROWS
+from bertology.workbench.data.labels import whole_number
 from bertology.workbench.data.layouts.words import SENTENCE_NAMES
 from bertology.workbench.data.roles import Roles, flag
 from bertology.workbench.data.sources import label_file, labels_another
@@ -24,6 +25,8 @@ from bertology.workbench.data.structured import is_json
 from bertology.workbench.data.tables import Row, Table, key
 from bertology.workbench.data.text import first_lines, is_binary_table, suffix
 from bertology.workbench.data.word_lines import labelled_lines
+
+_PLACE_NAMES = ("word_id", "token_id", "word_index", "token_index", "word_number", "position")
 
 
 def _by_sentence(roles: Roles, words: int, document: int | None) -> Iterator[tuple[dict[int, Row], Row, Extra]]:
@@ -59,7 +62,7 @@ def _by_sentence(roles: Roles, words: int, document: int | None) -> Iterator[tup
             f"anew, use {flag('document')}."
         )
     constant = [name for name in runs[0][0][1] if all(len({extra[name] for _, extra in run}) == 1 for run in runs)]
-    for run in runs:
+    for run in _in_word_order(table, runs):
         first, extra = run[0]
         found = {
             at: Row([row.cells[at] for row, _ in run], [name] * len(run), first.source)
@@ -67,6 +70,18 @@ def _by_sentence(roles: Roles, words: int, document: int | None) -> Iterator[tup
             if at != sentence
         }
         yield found, first, {name: extra[name] for name in constant}
+
+
+def _in_word_order(table: Table, runs: list[list[tuple[Row, Extra]]]) -> list[list[tuple[Row, Extra]]]:
+    """A spreadsheet gets sorted by another column. Ids in a vocabulary leave gaps, and so are not taken for places."""
+    if (column := table.find(*_PLACE_NAMES)) is None:
+        return runs
+    places = [[whole_number(row.optional(column)) or 0 for row, _ in run] for run in runs]
+    counted = [[*range(min(own), min(own) + len(own))] for own in places]
+    if places == counted or [*map(sorted, places)] != counted:
+        return runs
+    notify(f"{table.source}: the words of each sentence were put in the order of {table.columns[column]!r}.")
+    return [[run[at] for at in np.argsort(own)] for run, own in zip(runs, places, strict=True)]
 
 
 def _between_blank_lines(table: Table) -> list[str]:

@@ -280,12 +280,22 @@ def from_dicts(dicts: Sequence[Mapping[Any, Any]]) -> Table:
     return Table(columns, rows, "The list")
 
 
+def _rows_of_columns(columns: JsonObject) -> list[JsonObject]:
+    """By default, pandas' `to_json` writes each column as an object of its cells by row number."""
+    numbers = {tuple(cells) if isinstance(cells, JsonObject) else ("",) for cells in columns.values()}
+    if len(numbers) != 1 or not all(map(str.isdecimal, min(numbers))):
+        return []
+    return [JsonObject({name: cells[number] for name, cells in columns.items()}) for number in min(numbers)]
+
+
 def _from_json(path: Path) -> Table:
     if is_json_lines(path):
         items: Any = list(read_json_lines(path))
     else:
         items = parse_json(read_whole(path), path, numbers_as_text=True)
-        if isinstance(items, JsonObject):  # {"data": [...]}, or a single row
+        if isinstance(items, JsonObject) and (by_column := _rows_of_columns(items)):
+            items = by_column
+        elif isinstance(items, JsonObject):  # {"data": [...]}, or a single row
             lists = [value for value in items.values() if isinstance(value, list) and value]
             lists = [value for value in lists if isinstance(value[0], JsonObject)]
             items = lists[0] if len(lists) == 1 else [items]

@@ -58,6 +58,8 @@ def test_a_label_beside_a_text_is_not_part_of_it(write, line, text):
         ('<corpus>\n<seg id="1">A cat.</seg>\n</corpus>', "XML"),
         ("#begin document (bc/x); part 000\nbc/x 0 0 The DT (TOP(NP* -", "CoNLL-2012"),
         ("(NP (DT the) (NN cat))\n(NP (PRP it))", "bracketed trees"),
+        ("S This are a cat .\nA 1 2|||R:VERB|||is|||REQUIRED|||-NONE-|||0", "M2"),
+        ("the" + " 0.418 -0.24968 1.2e-05" * 4 + "\ncat" + " -1.5 0 0.25" * 4, "word vectors"),
     ],
 )
 def test_what_is_refused_as_prose_can_be_read_as_it_stands(write, content, what):
@@ -326,3 +328,30 @@ def test_phrases_of_two_words_are_not_cut_in_silence(write, notices):
     path = write("a.txt", "\n".join([*phrases[:3], "", *phrases[3:]]))
     assert read_texts(path) != phrases and "--column text=0" in notices[0]
     assert read_texts(path, columns={"text": 0}) == phrases
+
+
+@pytest.mark.parametrize("nothing", [None, float("nan"), ""])
+def test_nothing_among_lists_of_labels_may_be_no_label(notices, nothing):
+    rows = [{"text": text, "labels": cell} for text, cell in zip(TEXTS, (["joy", "fear"], [], nothing), strict=False)]
+    assert [one.label for one in read_examples(rows)] == [("joy", "fear"), (), ()]
+    assert "1 of 3 rows have nothing in place of a list, the first at list item 2. No class" in notices.pop()
+    assert [one.text for one in read_examples(rows, unlabelled="")] == TEXTS[:2]
+    assert "They were left out" in notices.pop()
+
+
+def test_a_frame_saved_as_json_by_columns_is_its_rows(tmp_path):
+    frame = pd.DataFrame({"text": TEXTS, "label": [*"ababab"]}).iloc[[4, 0, 3]]
+    frame.to_json(tmp_path / "a.json")
+    assert [[one.text, one.label] for one in read_examples(tmp_path / "a.json")] == frame.values.tolist()
+
+
+@pytest.mark.parametrize(
+    ("ids", "words"), [([3, 1, 2, 1, 0], ["the cat sat", "we ran"]), ([930, 17, 52, 40, 8], ["sat the cat", "ran we"])]
+)
+def test_words_are_ordered_by_their_places_and_not_by_a_vocabulary(notices, ids, words):
+    tags = {"sat": "VERB", "the": "DET", "cat": "NOUN", "ran": "VERB", "we": "PRON"}
+    frame = pd.DataFrame({"sentence_id": [1, 1, 1, 2, 2], "token_id": ids, "word": [*tags], "upos": [*tags.values()]})
+    sentences = read_tagged(frame)
+    assert [" ".join(one.words) for one in sentences] == words
+    assert all(one.labels("upos") == tuple(map(tags.get, one.words)) for one in sentences)
+    assert any("in the order of 'token_id'" in notice for notice in notices) == (ids[0] == 3)

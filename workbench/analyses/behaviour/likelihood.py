@@ -24,6 +24,7 @@ from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.means import MeanOverItems, carried, stored_items
 from bertology.workbench.core.options import By, ColumnRoles, DataOption, Option
 from bertology.workbench.data.data import DataLike
+from bertology.workbench.data.minimal_pairs import STAR
 from bertology.workbench.data.texts import TEXTS, text_records
 from bertology.workbench.figures.descriptions import Bars, ColouredText
 
@@ -106,6 +107,11 @@ def score(
     """
     records = text_records(sentences, TEXTS)[:limit]
     grouping = carried(records, by, "tokens")
+    if starred := [record.text for record in records if STAR.match(record.text)]:
+        notify(
+            f"{len(starred)} of the sentences start with a star, such as {starred[0]!r:.60}, and it was scored as a "
+            "token. If it marks them as ungrammatical, remove it."
+        )
     scored = score_sentences(wb, tuple(record.text for record in records), method, hooks)
     note_copies(stored_items(scored.originals).tolist(), "sentences")
     return replace(scored, **grouping)

@@ -151,3 +151,9 @@ def test_a_path_in_place_of_sentences_is_a_file(tiny, tmp_path):
         tiny().score(tmp_path / "sentences.txt")
     (tmp_path / "sentences.txt").write_text("the cat sat\nwe sleep\n")
     assert tiny().score(tmp_path / "sentences.txt").sentences == ("the cat sat", "we sleep")
+
+
+def test_a_linguists_star_is_not_scored_in_silence(tiny):
+    with pytest.warns(BertologyWarning) as said:
+        tiny().score(["the cat sat .", "*cat the sat .", "*the* cat sat ."])
+    assert any(str(one.message).startswith("1 of the sentences start with a star") for one in said)
