@@ -65,7 +65,7 @@ def note_training_data(wb: LoadedModel, data: Data) -> None:
     """A folder keeps only the hash of its training data, so single rows of it cannot be told."""
     folder = expand_home(wb.name)
     origin = read_record(folder).get("provenance", {}) if (folder / RECORD_FILE).is_file() else {}
-    if origin.get("train") == data.hash:
+    if "train" in origin and origin["train"] == data.hash:  # which reads the data once more
         but = "" if origin.get("dev") else ", apart from a held-out tenth"
         notify(f"{wb.name} was fine-tuned on this data{but}. This is leakage: it can be scored by memory.")
 
