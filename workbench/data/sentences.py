@@ -48,12 +48,11 @@ def _by_sentence(roles: Roles, words: int, document: int | None) -> Iterator[tup
     if sentence is None:
         if len({*(ids := _between_blank_lines(table))}) < 2:
             roles.require("sentence", "It says which words belong together, unless each cell is a list of words.")
-    else:  # an empty cell stands for the one above it, as under a merged cell
-        ids = list(accumulate([row.optional(sentence) for row, _ in rows], lambda above, own: own or str(above)))
+    else:
+        ids = _filled_down(rows, sentence)
         document = table.find("document_id", "doc_id", "doc") if document is None else document
         if document is not None and ids[0]:  # each document may number its sentences anew
-            titles = accumulate([row.optional(document) for row, _ in rows], lambda above, own: own or str(above))
-            ids = [f"{title}\n{own}" for title, own in zip(titles, ids, strict=True)]
+            ids = [f"{title}\n{own}" for title, own in zip(_filled_down(rows, document), ids, strict=True)]
     runs = [[rows[at] for at in run] for _, run in groupby(range(len(rows)), ids.__getitem__)]
     if sentence is not None and (len(runs) == len(rows) > 1 or len(runs) > len({*ids}) or not ids[0]):
         raise BertologyError(
@@ -70,6 +69,11 @@ def _by_sentence(roles: Roles, words: int, document: int | None) -> Iterator[tup
             if at != sentence
         }
         yield found, first, {name: extra[name] for name in constant}
+
+
+def _filled_down(rows: list[tuple[Row, Extra]], column: int) -> list[str]:
+    """An empty cell stands for the one above it, as under a merged cell."""
+    return list(accumulate([row.optional(column) for row, _ in rows], lambda above, own: own or str(above)))
 
 
 def _in_word_order(table: Table, runs: list[list[tuple[Row, Extra]]]) -> list[list[tuple[Row, Extra]]]:
