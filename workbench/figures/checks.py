@@ -22,6 +22,10 @@ def check(figure: Description) -> None:
     match figure:
         case Heatmap():
             _shape(figure, "values", figure.values, len(figure.rows), len(figure.columns))
+            if figure.marks is not None:
+                _shape(figure, "marks", figure.marks, len(figure.rows), len(figure.columns))
+                if (kind := np.asarray(figure.marks).dtype) != np.bool_:  # p-values would mark every cell
+                    raise BertologyError(f"Heatmap: marks must be True or False, not {kind}.")
         case Lines():
             _shape(figure, "weights", figure.weights, len(figure.left), len(figure.right))
             _positions(figure, list(figure.highlight), len(figure.left))
@@ -45,6 +49,9 @@ def check(figure: Description) -> None:
             for name in ("values", "low", "high"):
                 if (values := getattr(figure, name)) is not None:
                     _shape(figure, name, values, len(figure.groups), len(figure.labels))
+            if figure.dots is not None:
+                runs = np.shape(figure.dots)[2] if np.ndim(figure.dots) > 2 else 1
+                _shape(figure, "dots", figure.dots, len(figure.groups), len(figure.labels), runs)
         case ColouredText():
             _shape(figure, "values", figure.values, len(figure.words))
         case Scatter():

@@ -46,6 +46,7 @@ class Heatmap(Description):
     limits: tuple[float, float] | None = None
     annotate: bool = False  # print each value in its cell
     dividers: tuple[int, ...] = ()  # rule a line before these rows and columns, as between the halves of a pair
+    marks: Array | None = None  # (rows, columns) of bool: a dot in the cell, or an asterisk after its number
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -116,6 +117,7 @@ class Bars(Description):
     value_title: str = ""
     label_title: str = ""
     limits: tuple[float, float] | None = None
+    dots: Array | None = None  # (groups, labels, n), padded with NaN: single runs, such as seeds, over their bar
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

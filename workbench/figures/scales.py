@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bertology.workbench.figures.colours import Palette, blend
+from bertology.workbench.figures.colours import Palette, blend, ink_on
 from bertology.workbench.figures.descriptions import Array, Bars, ColouredText, Curves, Heatmap
 from bertology.workbench.figures.text import number
 
@@ -77,9 +77,27 @@ def value_span(figure: Curves | Bars) -> Extent:
     if figure.limits:
         return figure.limits
     if isinstance(figure, Bars):
-        return span([figure.values, figure.low, figure.high, np.zeros(1)])
+        return span([figure.values, figure.low, figure.high, figure.dots, np.zeros(1)])
     arrays = [np.asarray(a) for series in figure.series for a in (series.y, series.low, series.high) if a is not None]
     return span(array[array > 0] for array in arrays) if figure.y_scale == "log" else span(arrays)
+
+
+def bar_dots(figure: Bars, group: int) -> tuple[Array, Array, Array]:
+    """Of each dot in a group: the number of its label, how far off its bar's middle it is in bar widths, its value."""
+    dots = np.empty((0, 0)) if figure.dots is None else np.asarray(figure.dots[group], dtype=float)
+    known = np.isfinite(dots)
+    labels, _ = np.nonzero(known)
+    counts = known.sum(axis=1)[labels]
+    step = np.minimum(0.6 / np.maximum(counts - 1, 1), 0.3)  # side by side in their order, so equal values all show
+    return labels, (known.cumsum(axis=1)[known] - (counts + 1) / 2) * step, dots[known]
+
+
+def cell_marks(figure: Heatmap, shown: Array, scale: ColourScale, palette: Palette) -> tuple[Array, Array, list[str]]:
+    """Where marks lie, as shares of the map's width and height, and inks that stand out on the cells `shown`."""
+    down, across = np.shape(figure.values)
+    rows, columns = np.nonzero(np.zeros((0, 0)) if figure.marks is None else figure.marks)
+    under = shown[rows * shown.shape[0] // down, columns * shown.shape[1] // across]
+    return (columns + 0.5) / across, (rows + 0.5) / down, [ink_on(scale.colour(float(v), palette)) for v in under]
 
 
 def padded(ends: Extent, share: float, *, log: bool = False) -> Extent:

@@ -17,7 +17,7 @@ from bertology.workbench.figures.colours import LIGHT
 from bertology.workbench.figures.descriptions import Bars, Curves, Description, Scatter
 from bertology.workbench.figures.paper import keys
 from bertology.workbench.figures.paper.sheet import LEADING, TALLEST_PLOT, Drawn, Sheet
-from bertology.workbench.figures.scales import Extent, log_ticks, padded, span, tick_labels, ticks, value_span
+from bertology.workbench.figures.scales import Extent, bar_dots, log_ticks, padded, span, tick_labels, ticks, value_span
 from bertology.workbench.figures.text import visible
 
 # Markers, dashes and hatches tell series apart in greyscale.
@@ -34,6 +34,11 @@ _DASHES = (
 _QUIET_DASHES = ((0, (5, 2.5)), (0, (1, 2)), (0, (6, 2, 1, 2)), (0, (2.5, 2.5)), (0, (11, 2)))
 _HATCHES = ("", "/////", "", "\\\\\\\\\\", "", "xxxx", "....")
 _MOST_MARKERS = 25
+# White with a dark rim shows on any bar and on the page.
+_DOT: dict[str, Any] = {
+    "linestyle": "", "marker": "o", "markersize": 2.3, "markerfacecolor": LIGHT.paper, "markeredgecolor": LIGHT.ink,
+    "markeredgewidth": 0.45, "zorder": 3, "label": "_dots",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -172,13 +177,18 @@ def draw_bars(sheet: Sheet, figure: Bars, box: Drawn, key: bool) -> Drawn:
     low, high = value_span(figure)
     loose = padded((low, high), 0.04)
     ends = (loose[0] if low or not high else 0.0, loose[1] if high or not low else 0.0)
+    if figure.dots is not None and np.any(np.abs(figure.dots) < 0.02 * (high - low)):
+        ends = loose  # or the axis would cut a dot at zero in half
     standing = count >= 4 and (sheet.widest(labels, sheet.small) + 2) * count <= width - 5 * sheet.size
     if standing:
         height = _plot_height(sheet, box, 0.48)
         x = _Axis(figure.label_title, (-0.6, count - 0.4), range(count), labels)
         y = _numeric(sheet, figure.value_title, ends, height, False)
     else:
-        pitch = min(max(1.45 * sheet.small, 4.5 * groups + 4), TALLEST_PLOT / count) * sheet.stretch
+        pitch = (
+            min(max(1.45 * sheet.small, (4.5 if figure.dots is None else 8) * groups + 4), TALLEST_PLOT / count)
+            * sheet.stretch
+        )
         height, every = pitch * (count + 0.2), sheet.thin(count, pitch, advice="a greater height (--height)")
         y = _Axis(figure.label_title, (count - 0.4, -0.6), range(0, count, every), labels[::every])
         x = _numeric(sheet, figure.value_title, ends, width - sheet.widest(labels, sheet.small) - 25, True)
@@ -189,6 +199,10 @@ def draw_bars(sheet: Sheet, figure: Bars, box: Drawn, key: bool) -> Drawn:
         bars(places, np.where(np.isfinite(figure.values[group]), figure.values[group], np.nan), 0.76 / groups, **look)
         if figure.low is not None and figure.high is not None:
             whiskers(places, figure.low[group], figure.high[group], color=LIGHT.ink, linewidth=0.7)
+        if figure.dots is not None:
+            at, aside, values = bar_dots(figure, group)
+            along = places[at] + aside * 0.76 / groups
+            axes.plot(*((along, values) if standing else (values, along)), **_DOT)
     if low < 0 < high:
         (axes.axhline if standing else axes.axvline)(0, color=LIGHT.ink, linewidth=0.5)
     _mark(axes, x, y)

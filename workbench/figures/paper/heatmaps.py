@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,10 @@ from matplotlib.axes import Axes
 
 from bertology.model.errors import BertologyError
 from bertology.workbench.figures.colours import LIGHT, ink_on
-from bertology.workbench.figures.descriptions import Heatmap
+from bertology.workbench.figures.descriptions import Array, Heatmap
 from bertology.workbench.figures.paper import keys
 from bertology.workbench.figures.paper.sheet import LEADING, TALLEST_PLOT, Drawn, Sheet
-from bertology.workbench.figures.scales import ColourScale, colour_scale
+from bertology.workbench.figures.scales import ColourScale, cell_marks, colour_scale
 from bertology.workbench.figures.text import cell_format, number
 
 # Beyond this a map is embedded as an image with a pixel for each cell; its text stays text.
@@ -112,6 +113,7 @@ def _numbers(figure: Heatmap) -> dict[tuple[int, int], str]:
     format = cell_format(values[np.isfinite(values)])
     return {
         (int(row), int(column)): re.sub(r"^(−?)0\.", r"\1.", number(values[row, column], format))
+        + "*" * bool(figure.marks is not None and figure.marks[row][column])
         for row, column in np.argwhere(np.isfinite(values))
     }
 
@@ -141,6 +143,10 @@ def _column_labels(sheet: Sheet, labels: Sequence[str], pitch: float, room_left:
     return 90, step, sheet.widest(labels[::step], sheet.small)
 
 
+def draw_marks(axes: Axes, x: Array, y: Array, inks: list[str], cell: float) -> None:
+    axes.scatter(x, y, s=min(max(0.32 * cell, 0.8), 3.2) ** 2, c=inks, linewidths=0, zorder=3, label="_marks")
+
+
 def _cells(sheet: Sheet, axes: Axes, figure: Heatmap, scale: ColourScale, wide: float, tall: float) -> None:
     values = np.asarray(figure.values, dtype=float)
     values = np.nan_to_num(values, nan=np.nan, posinf=scale.high, neginf=scale.low)
@@ -159,7 +165,12 @@ def _cells(sheet: Sheet, axes: Axes, figure: Heatmap, scale: ColourScale, wide: 
             if 0 < divider < count:
                 rule(divider - 0.5, color=LIGHT.quiet, linewidth=0.4)
     numbers = _numbers(figure)
-    if numbers and sheet.widest(list(numbers.values()), sheet.small) + 0.5 <= wide and sheet.small <= tall:
+    numbered = numbers and sheet.widest(list(numbers.values()), sheet.small) + 0.5 <= wide and sheet.small <= tall
+    if figure.marks is not None:
+        unmarked = replace(figure, marks=figure.marks & ~np.isfinite(figure.values)) if numbered else figure
+        x, y, inks = cell_marks(unmarked, values, scale, LIGHT)
+        draw_marks(axes, x * columns - 0.5, y * rows - 0.5, inks, min(wide, tall))
+    if numbered:
         for (row, column), text in numbers.items():
             ink = ink_on(scale.colour(values[row, column], LIGHT))
             ink = "#8c8c8c" if text == "0" and ink == "#000000" else ink  # a confusion matrix is mostly zeros

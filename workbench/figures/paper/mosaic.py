@@ -7,9 +7,12 @@ from matplotlib.collections import PolyCollection
 from matplotlib.image import AxesImage
 
 from bertology.workbench.figures import arrangement
+from bertology.workbench.figures.colours import LIGHT
 from bertology.workbench.figures.descriptions import Grid
 from bertology.workbench.figures.paper import keys
+from bertology.workbench.figures.paper.heatmaps import draw_marks
 from bertology.workbench.figures.paper.sheet import LEADING, TALLEST_PLOT, Drawn, Sheet
+from bertology.workbench.figures.scales import cell_marks
 from bertology.workbench.figures.text import visible
 
 _CELLS = 12 * 96  # along a side of the whole
@@ -39,13 +42,16 @@ def draw_mosaic(sheet: Sheet, grid: Grid, box: Drawn) -> Drawn:
     width, height = across * pitch - gap, down * row_pitch - gap
     axes = sheet.axes(left, top, width, height)
     colours, norm = keys.colour_map(scale)
-    frames = []
+    frames, maps = [], arrangement.like_maps(grid)
     for index, tile in enumerate(tiles):
         x, y = index % across * pitch, index // across * row_pitch + heading
         enlarged = np.kron(tile, np.ones([max(1, _PIXELS // length) for length in tile.shape], dtype=np.float32))
         image = AxesImage(axes, cmap=colours, norm=norm, interpolation="none", extent=(x, x + wide, y + tall, y))
         image.set_data(np.nan_to_num(enlarged, nan=np.nan, posinf=scale.high, neginf=scale.low))
         axes.add_image(image)
+        if (figure := maps[index]).marks is not None:
+            right, lower, inks = cell_marks(figure, tile, scale, LIGHT)
+            draw_marks(axes, x + right * wide, y + lower * tall, inks, wide / len(figure.columns))
         frames.append([(x, y), (x + wide, y), (x + wide, y + tall), (x, y + tall)])
         if titles:
             sheet.text(left + x + wide / 2, top + y - heading / 2, titles[index], sheet.small)

@@ -7,7 +7,7 @@ import numpy as np
 
 from bertology.workbench.figures.arrangement import group_names
 from bertology.workbench.figures.descriptions import Bars, Curves, Scatter
-from bertology.workbench.figures.scales import log_ticks, padded, span, tick_labels, ticks, value_span
+from bertology.workbench.figures.scales import bar_dots, log_ticks, padded, span, tick_labels, ticks, value_span
 from bertology.workbench.figures.screen.board import (
     Look,
     Plot,
@@ -113,8 +113,29 @@ def plot_bars(figure: Bars, look: Look) -> Plot:
             reach = {"array": figure.high[index] - values, "arrayminus": values - figure.low[index]}
             trace[f"error_{value}"] = {**reach, "color": look.palette.ink, "thickness": 1.2, "width": 0}
         plot.traces.append(trace)
+    if figure.dots is not None:
+        _add_dots(figure, plot, along, value, look)
     plot.legend = [name for name in figure.groups if name]
     return plot
+
+
+def _add_dots(figure: Bars, plot: Plot, along: str, value: str, look: Look) -> None:
+    """Nothing can be put between the categories of an axis, so the labels get numbered places."""
+    labels, places, width = distinct(figure.labels), np.arange(len(figure.labels)), 0.8 / len(figure.groups)
+    getattr(plot, along).update(type="linear", tickvals=places, ticktext=labels)
+    marker = {"size": 6, "color": look.palette.paper, "line": {"color": look.palette.ink, "width": 1}}
+    for group, bars in enumerate(list(plot.traces)):
+        middles = places + (group - (len(figure.groups) - 1) / 2) * width
+        hover = bars["hovertemplate"].replace(f"%{{{along}}}", "%{hovertext}")
+        bars |= {along: middles, "width": width, "offset": -width / 2, "hovertext": labels, "hovertemplate": hover}
+        at, aside, values = bar_dots(figure, group)
+        plot.traces.append(
+            {
+                "type": "scatter", "mode": "markers", along: middles[at] + aside * width, value: values,
+                "marker": marker, "legendgroup": bars["legendgroup"], "showlegend": False,
+                "hovertext": [labels[index] for index in at], "hovertemplate": hover,
+            }
+        )  # fmt: skip
 
 
 def plot_scatter(figure: Scatter, look: Look) -> Plot:

@@ -1,6 +1,7 @@
 """A heatmap, and many of them as one mosaic."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from bertology.model.errors import notify
 from bertology.workbench.figures import arrangement
 from bertology.workbench.figures.colours import ink_on
 from bertology.workbench.figures.descriptions import Array, Grid, Heatmap
-from bertology.workbench.figures.scales import ColourScale, colour_scale
+from bertology.workbench.figures.scales import ColourScale, cell_marks, colour_scale
 from bertology.workbench.figures.screen.board import (
     EM,
     LINE,
@@ -76,8 +77,14 @@ def plot_heatmap(figure: Heatmap, look: Look) -> Plot:
         plot.shapes.append(
             {**whole, "type": "rect", "layer": "below", "fillcolor": look.palette.blank, "line_width": 0}
         )
-    if figure.annotate and min(wide / 2, tall) >= 11:
-        plot.traces.append(_numbers(values, rows, columns, scale, look))
+    numbered = figure.annotate and min(wide / 2, tall) >= 11
+    if numbered:
+        plot.traces.append(_numbers(figure, rows, columns, scale, look))
+    if figure.marks is not None:
+        unmarked = replace(figure, marks=figure.marks & ~np.isfinite(values)) if numbered else figure
+        right, lower, inks = cell_marks(unmarked, values, scale, look.palette)
+        x, y = [columns[int(at * len(columns))] for at in right], [rows[int(at * len(rows))] for at in lower]
+        plot.traces.append(_marks(x, y, inks, min(wide, tall)))
     if look.clickable and values.size > _MOST_CLICKABLE_CELLS:
         notify(f"A map of more than {_MOST_CLICKABLE_CELLS:,} cells takes no clicks. Choose a token range.")
     elif look.clickable:
@@ -90,14 +97,30 @@ def plot_heatmap(figure: Heatmap, look: Look) -> Plot:
     return plot
 
 
-def _numbers(values: Array, rows: list[str], columns: list[str], scale: ColourScale, look: Look) -> dict[str, Any]:
+def _marks(x: Any, y: Any, inks: list[str], cell: float) -> dict[str, Any]:
+    marker = {"color": inks, "size": min(max(0.3 * cell, 2), 7)}
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "hoverinfo": "skip",
+        "showlegend": False,
+        "x": x,
+        "y": y,
+        "marker": marker,
+    }
+
+
+def _numbers(figure: Heatmap, rows: list[str], columns: list[str], scale: ColourScale, look: Look) -> dict[str, Any]:
+    values = np.asarray(figure.values)
     places, shown = np.argwhere(np.isfinite(values)), values[np.isfinite(values)].tolist()
     format = cell_format(shown)
+    stars = ["*" * bool(figure.marks is not None and figure.marks[row][column]) for row, column in places]
     inks = [ink_on(scale.colour(value, look.palette)) if value else look.palette.quiet for value in shown]
     return {
         "type": "scatter", "mode": "text", "hoverinfo": "skip", "showlegend": False,
         "x": [columns[column] for _, column in places], "y": [rows[row] for row, _ in places],
-        "text": [number(value, format) for value in shown], "textfont": {"color": inks, "size": 11},
+        "text": [number(value, format) + star for value, star in zip(shown, stars, strict=True)],
+        "textfont": {"color": inks, "size": 11},
     }  # fmt: skip
 
 
@@ -132,6 +155,11 @@ def plot_mosaic(grid: Grid, look: Look) -> Plot:
     marks = targets(x.tolist(), y.tolist(), list(range(len(tiles))) if look.clickable else None, 1.2 * pitch, **hover)
     plot = Plot(height=pitch * down, left=left, square=True, scale=scale, note=note)
     plot.traces = [{**cells, "hoverinfo": "skip"}, frames, marks]
+    for figure, tile, column, row in zip(arrangement.like_maps(grid), tiles, x, y, strict=True):
+        if figure.marks is not None:
+            right, lower, inks = cell_marks(figure, tile, scale, look.palette)
+            spots = column + (2 * right - 1) * half, row + (2 * lower - 1) * tall
+            plot.traces.append(_marks(*spots, inks, pitch / len(figure.columns)))
     plot.above = 4 + (LINE + 2) * bool(grid.column_labels) + 24 * bool(grid.column_title)
     for axis, labels, title in (
         (plot.x, grid.column_labels, grid.column_title),

@@ -29,7 +29,7 @@ def to_html(description: Description, *, dark: bool = False) -> str:
     palette = DARK if dark else LIGHT
     if isinstance(description, Lines):
         body = _component("lines", _lines(description), description, palette)
-    elif isinstance(description, Heatmap) and np.size(description.values) > _MOST_PLOTLY_CELLS:
+    elif isinstance(description, Heatmap) and _is_large(description):
         body = _component("large_map", _large_map(description, palette), description, palette)
     else:
         from bertology.workbench.figures.screen.page import to_plotly
@@ -55,12 +55,16 @@ def html_height(description: Description) -> int:
     """The height in pixels of the page that `to_html` makes, for a frame that embeds it."""
     if isinstance(description, Lines):
         return _LINES_CHROME + _pitch(description) * max(len(description.left), len(description.right))
-    if isinstance(description, Heatmap) and np.size(description.values) > _MOST_PLOTLY_CELLS:
+    if isinstance(description, Heatmap) and _is_large(description):
         return 720
 
     from bertology.workbench.figures.screen.page import to_plotly
 
     return int(to_plotly(description).layout.height)
+
+
+def _is_large(heatmap: Heatmap) -> bool:
+    return np.size(heatmap.values) > _MOST_PLOTLY_CELLS and heatmap.marks is None  # the magnifier draws no marks
 
 
 def _asset(name: str) -> str:
