@@ -17,7 +17,8 @@ from bertology.workbench.data.tables import key
 from bertology.workbench.figures.descriptions import Array, Bars
 
 _MARK = " (data)"  # on a user's column whose name the result has a use for
-_SHARES = ("f1",)  # measures that lie between 0 and 1 without being right or wrong
+# Measures that lie between 0 and 1 without being right or wrong.
+_SHARES = ("f1", "reciprocal_rank", "consistency")
 _RESERVED = ("item", "model", "method", "count", "pairs", "ties", "accuracy", "low", "high", "pair", "position", "head")
 
 
