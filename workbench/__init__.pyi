@@ -1,6 +1,7 @@
 from .analyses.attention import AttentionMap, AttentionUnit, HeadClusters, HeadRelations, HeadStatistics, QueryKey
 from .analyses.attribution import Attribution, Conductance, Faithfulness
 from .analyses.behaviour import (
+    ClozeScores,
     LayerPredictions,
     MaskPredictions,
     MinimalPairScores,
@@ -53,6 +54,7 @@ __all__ = [
     "Attribution",
     "BertologyError",
     "BertologyWarning",
+    "ClozeScores",
     "Conductance",
     "Effect",
     "Evaluation",

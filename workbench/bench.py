@@ -71,6 +71,7 @@ class Workbench(LoadedModel):
         fill_mask = behaviour.fill_mask
         predict_by_layer = behaviour.predict_by_layer
         next_sentence = behaviour.next_sentence
+        cloze = behaviour.cloze
         score = behaviour.score
         score_pairs = behaviour.score_pairs
         score_regions = behaviour.score_regions

@@ -28,6 +28,7 @@ PROMPTS = pd.DataFrame(
         "kind": KINDS,
     }
 )
+CLOZE = PROMPTS.drop(columns="corrupted")
 TREES = pd.DataFrame(
     {
         "words": [["the", noun, "saw", "the", "cat"] for noun in NOUNS],
@@ -82,6 +83,7 @@ CALLS = {
     "fill_mask": Call(MASKED, {**OTHER_TEXT, "words": ["is"]}),
     "predict_by_layer": Call(MASKED, {**OTHER_TEXT, "words": ["is"], "position": 2}),
     "next_sentence": Call({"text": "the cat sat", "pair": "we sleep"}, {"text": "a dog", "pair": "a cat"}),
+    "cloze": Call({"data": CLOZE}, {"template": "so {text}", "candidates": ["is", "are", "was"], "limit": 3}),
     "score": Call({"sentences": TEXTS}, {"limit": 3}),
     "score_pairs": Call({"pairs": PAIRS}, {"limit": 3}),
     "score_regions": Call({"suites": REGIONS}, {"limit": 3}),

@@ -108,7 +108,8 @@ def test_the_users_columns_reach_the_items_and_group_them(name, call):
     _, table = table_of(name)
     result = call(name, by="kind", **({"test": table} if name == "probe" else {}))
     assert isinstance(result, MeanOverItems)
-    items, grouped = result.items, result.frame.query("kind != '(all)'")
+    table_by_kind = result.summary if name == "cloze" else result.frame  # the frame of cloze has a row an item
+    items, grouped = result.items, table_by_kind.query("kind != '(all)'")
     assert items.drop_duplicates("item")["kind"].tolist() == table["kind"].tolist()
     keys = ["kind", *result.grouping]
     expected = items.dropna(subset=result.measure).groupby(keys, sort=False, dropna=False)[result.measure].mean()

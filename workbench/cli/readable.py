@@ -20,6 +20,10 @@ def print_readable(result: Result) -> None:
     match result:
         case behaviour.SentenceScores() | behaviour.MinimalPairScores() | behaviour.RegionScores():
             table = frame.drop(columns=["model", "method"], errors="ignore")
+        case behaviour.ClozeScores():
+            table = _with_intervals(result.summary)
+            if "consistency" in table:
+                print(f"Over all templates: accuracy {result.accuracy:.3f}, consistency {result.consistency:.3f}.")
         case MeanOverItems() if result.grouped_by:
             table = frame.dropna(axis="columns", how="all").drop(columns="model", errors="ignore")
         case ProbeReport():
@@ -71,6 +75,15 @@ def print_readable(result: Result) -> None:
         case _:
             table = frame.drop(columns="model", errors="ignore").dropna(axis="columns", how="all")
     print_frame(table, "table")
+
+
+def _with_intervals(table: pd.DataFrame) -> pd.DataFrame:
+    """Each mean with its interval in one cell. `low` and `high` are those of the accuracy."""
+    table = table.rename(columns={"low": "accuracy_low", "high": "accuracy_high"})
+    for name in [name for name in table.columns if f"{name}_low" in table]:
+        numbers = zip(table[name], table.pop(f"{name}_low"), table.pop(f"{name}_high"), strict=True)
+        table[name] = [f"{mean:.3f}" + f" [{low:.2f}, {high:.2f}]" * (low <= high) for mean, low, high in numbers]
+    return table
 
 
 def _grid(values: Any, layers: Sequence[int], columns: Sequence[str] | None = None) -> pd.DataFrame:

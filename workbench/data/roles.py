@@ -29,6 +29,7 @@ class Roles:
     ) -> None:
         self.table, self.chosen, self._unlabelled = table, chosen, unlabelled
         self.labels: set[int] = set()  # columns without a role that label words
+        self.slots: set[int] = set()  # columns that a template reads, which travel with their rows all the same
         self._usual, self._kept = usual, set(map(key, kept))
         self._ignored = {at for at, name in enumerate(table.columns) if re.fullmatch(ignored, name)}
         self._taken: dict[int, str] = {}
@@ -100,15 +101,19 @@ class Roles:
             raise BertologyError(f"{self.table.source}: one column was chosen for two roles, {other} and {role}.")
         return column
 
-    def rows(self) -> Iterator[tuple[Row, Extra]]:
-        """Each row with its other columns. Call it once every role has been looked for."""
+    def rows(self, *also: int | None) -> Iterator[tuple[Row, Extra]]:
+        """Each row with its other columns, and those in `also`. Call it once every role has been looked for."""
         self.note_unread()
         others: dict[str, int] = {}
         for at, name in enumerate(self.table.columns):
             role = self._taken.get(at)
             if role is None and key(name) in map(key, self.chosen):  # the role of this name went to another column
                 others[f"{name} (unused)"] = at
-            elif (key(name) in self._kept and key(name) != key(role or "")) or not (role or at in self._ignored):
+            elif (
+                at in (*also, *self.slots)
+                or (key(name) in self._kept and key(name) != key(role or ""))
+                or not (role or at in self._ignored)
+            ):
                 others[name if name and name not in others else f"{name} {at + 1}".strip()] = at
         return ((row, {name: row.value(at) for name, at in others.items()}) for row in self.table.rows)
 
@@ -117,18 +122,20 @@ class Roles:
         """The column of each role."""
         places = {role: at for at, role in self._taken.items()}
         named = {role: self._named(places[role]) for role in (*self._usual, *places) if role in places}
-        return named | ({"labels": " and ".join(map(self._named, sorted(self.labels)))} if self.labels else {})
+        several = {"labels": self.labels, "slots": self.slots - {*self._taken}}
+        return named | {name: " and ".join(map(self._named, sorted(some))) for name, some in several.items() if some}
 
     @property
     def unread(self) -> list[str]:
-        return [self._named(at) for at in range(len(self.table.columns)) if at not in {*self._taken, *self.labels}]
+        read = {*self._taken, *self.labels, *self.slots}
+        return [self._named(at) for at in range(len(self.table.columns)) if at not in read]
 
     def _named(self, column: int) -> str:
         name = self.table.columns[column]
         return name if name and self.table.has_header else f"column {column + 1}"
 
     def note_unread(self) -> None:
-        free = (at for at in range(len(self.table.columns)) if at not in self._taken and at not in self._ignored)
+        free = (at for at in range(len(self.table.columns)) if at not in {*self._taken, *self._ignored, *self.slots})
         unread = [self.table.columns[at] for at in free if self._holds_text(at)]
         if listed := ", ".join(repr(name) for name in unread if key(name) not in self._kept):
             notify(

@@ -1,5 +1,7 @@
-"""What a model does, seen from outside: masked words, next sentences, and scores of sentences and minimal pairs."""
+"""What a model does, seen from outside: masked words, cloze tables, next sentences, and scores of sentences."""
 
+from bertology.workbench.analyses.behaviour.cloze import cloze
+from bertology.workbench.analyses.behaviour.cloze_result import ClozeScores
 from bertology.workbench.analyses.behaviour.filling import fill_mask, next_sentence, predict_by_layer
 from bertology.workbench.analyses.behaviour.likelihood import SentenceScores, score
 from bertology.workbench.analyses.behaviour.minimal_pairs import MinimalPairScores, score_pairs
@@ -8,12 +10,14 @@ from bertology.workbench.analyses.behaviour.reading import read_layers, read_mas
 from bertology.workbench.analyses.behaviour.regions import RegionScores, score_regions
 
 __all__ = [
+    "ClozeScores",
     "LayerPredictions",
     "MaskPredictions",
     "MinimalPairScores",
     "NextSentence",
     "RegionScores",
     "SentenceScores",
+    "cloze",
     "fill_mask",
     "next_sentence",
     "predict_by_layer",

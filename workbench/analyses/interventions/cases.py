@@ -21,9 +21,10 @@ from bertology.model.text.alignment import Alignment
 from bertology.probes.records import MinimalPair
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.targets import corpus
-from bertology.workbench.core.targets.corpus import keep_usable, sample
+from bertology.workbench.core.targets.corpus import keep_usable
 from bertology.workbench.core.targets.prompts import Prompt, read_prompts
 from bertology.workbench.core.targets.resolve import fit
+from bertology.workbench.core.targets.rows import sample
 from bertology.workbench.core.targets.target import Readout, Term
 from bertology.workbench.core.task_data import encoder_for, read_labelled
 from bertology.workbench.data.data import Data, DataLike

@@ -17,6 +17,7 @@ from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.targets import corpus
 from bertology.workbench.core.targets.prompts import Prompt, read_prompts
 from bertology.workbench.core.targets.resolve import encode_rows, fit
+from bertology.workbench.core.targets.rows import sample
 from bertology.workbench.core.targets.target import Logit, Outcome, Target
 from bertology.workbench.data.data import Data, DataLike
 
@@ -78,7 +79,7 @@ def read_contrasts(
     wb: LoadedModel, data: DataLike, limit: int | None, seed: int, hooks: Hooks
 ) -> tuple[list[Contrast], str]:
     """The contrasts of a file, and what to call their number."""
-    records = corpus.sample(read_prompts(wb, Data.of(data)), limit, seed)
+    records = sample(read_prompts(wb, Data.of(data)), limit, seed)
     if pairs := [record for record in records if isinstance(record, MinimalPair)]:
         aligned = corpus.keep_usable(pairs, lambda pair: _aligned(wb, pair), "pairs", _UNALIGNED)
         notify(

@@ -23,8 +23,8 @@ from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.means import MeanOverItems, by_item, carried, mean_interval, stored_items
 from bertology.workbench.core.options import By, ColumnRoles, NumpySeed, Option, PairOrder, Seed, Unlabelled
 from bertology.workbench.core.result import Result
-from bertology.workbench.core.targets.corpus import sample
 from bertology.workbench.core.targets.options import PROMPT_DATA, SampleSize
+from bertology.workbench.core.targets.rows import sample
 from bertology.workbench.core.targets.target import GRADIENT_BUDGET
 from bertology.workbench.core.task_data import LabelMap
 from bertology.workbench.data.data import Data, DataLike

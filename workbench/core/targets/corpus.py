@@ -15,6 +15,7 @@ from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.targets.explanation import naming
 from bertology.workbench.core.targets.prompts import Prompt, read_prompts
 from bertology.workbench.core.targets.resolve import default_output, fit, resolve_target, warn_of_limits
+from bertology.workbench.core.targets.rows import sample
 from bertology.workbench.core.targets.target import Logit, Outcome, Target
 from bertology.workbench.core.task_data import encoder_for
 from bertology.workbench.data.data import Data, DataLike
@@ -28,13 +29,6 @@ def check_one_input(text: object, data: object, **only_for_text: object) -> None
         raise BertologyError("Give either a text or a data file.")
     if data is not None and (given := [name for name, value in only_for_text.items() if value is not None]):
         raise BertologyError(f"{given[0]} goes with one text. With a data file, each row brings its own.")
-
-
-def sample(records: Sequence[T], limit: int | None, seed: int) -> list[T]:
-    """At most `limit` records, drawn at random and left in their order."""
-    if limit is None or limit >= len(records):
-        return list(records)
-    return [records[at] for at in sorted(random.Random(seed).sample(range(len(records)), limit))]
 
 
 def read_targets(

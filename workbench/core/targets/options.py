@@ -45,3 +45,7 @@ PROMPT_DATA = DataOption(
 )
 Prompts = Annotated[DataLike | None, PROMPT_DATA]
 SampleSize = Annotated[int | None, Option("Use a random sample of so many rows.", least=1)]
+TextTemplates = Annotated[
+    str | Sequence[str] | None,
+    Option("Make each row's text from its columns, as in '{context} [MASK].'.", typed_as=list[str]),
+]

@@ -35,13 +35,26 @@ def choose_masks(tokenizer: Tokenizer, alignment: Alignment, position: int | str
     return masks
 
 
+def word_pieces(tokenizer: Tokenizer, alignment: Alignment, mask: int, word: str) -> tuple[int, ...]:
+    """What the model would have to predict from this mask on. Nothing, if it does not know the word."""
+    pieces = _pieces_in_place(tokenizer, alignment, mask, word.strip())
+    return () if tokenizer.unk_id in pieces else tuple(pieces)
+
+
+def unknown_word(word: str) -> str:
+    return f"{word!r} is not in this model's vocabulary, so the model cannot predict it."
+
+
+def text_before(alignment: Alignment, mask: int) -> str:
+    return alignment.texts[alignment.segments[mask]][: alignment.offsets[mask][0]]
+
+
 def word_outcome(tokenizer: Tokenizer, alignment: Alignment, masks: Sequence[int], word: object) -> Outcome:
     if not isinstance(word, str) or not word.strip():
         raise BertologyError(f"A target or foil for a [MASK] must be a word, not {word!r}.")
     word = word.strip()
-    pieces = _pieces_in_place(tokenizer, alignment, masks[0], word)
-    if not pieces or tokenizer.unk_id in pieces:
-        raise BertologyError(f"{word!r} is not in this model's vocabulary, so the model cannot predict it.")
+    if not (pieces := word_pieces(tokenizer, alignment, masks[0], word)):
+        raise BertologyError(unknown_word(word))
     if len(pieces) != len(masks):
         shown = ", ".join(map(tokenizer.label, pieces))
         advice = f"Write {len(pieces)} [MASK]{'s in a row' * (len(pieces) > 1)} for it"
@@ -69,8 +82,7 @@ def _pieces_in_place(tokenizer: Tokenizer, alignment: Alignment, mask: int, word
     if word.startswith("##") and len(word) > 2:
         piece = tokenizer.backend.token_to_id(word if tokenizer.is_wordpiece else word[2:])
         return [] if piece is None else [piece]
-    start = alignment.offsets[mask][0]
-    before = alignment.texts[alignment.segments[mask]][:start]
+    start, before = alignment.offsets[mask][0], text_before(alignment, mask)
     with watching_unknown(None):
         filled = tokenizer.encode(before + word)
     # An empty span at `start` is a piece that holds only the word's leading space.

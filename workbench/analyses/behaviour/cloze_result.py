@@ -1,0 +1,116 @@
+"""The scores of a cloze table, and their means."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bertology.model.errors import BertologyError, check_choice
+from bertology.workbench.core.means import columns_named, means, names_of
+from bertology.workbench.core.targets.rows import MeanOverRows
+from bertology.workbench.figures.descriptions import Bars
+
+# By the name of each mean: its column in `items`, and its title in a figure.
+_MEASURES = {
+    "accuracy": ("correct", "Accuracy"),
+    "p@1": ("p@1", "P@1"),
+    "p@5": ("p@5", "P@5"),
+    "mrr": ("reciprocal_rank", "Mean reciprocal rank"),
+    "consistency": ("consistency", "Consistency"),
+    "probability": ("probability", "Probability of the target"),
+    "difference": ("difference", "log p(target) − log p(foil)"),
+}
+_IN_TABLE = ("p@1", "p@5", "mrr", "consistency")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ClozeScores(MeanOverRows):
+    """A row is right if its target is above its foil, or with no foil above every other word. A tie is not right."""
+
+    kinds = ("means",)
+    measure = "correct"
+
+    model: str
+    scores: pd.DataFrame  # for each row and template: text, logit, probability, rank, difference, correct, prediction
+    left_out: int = 0  # rows
+
+    @property
+    def accuracy(self) -> float:
+        """Over all rows and templates."""
+        return float(self.scores["correct"].mean())
+
+    @property
+    def consistency(self) -> float:
+        """The share of pairs of templates that give a row the same prediction, right or wrong."""
+        if "consistency" not in (measured := self._measured):
+            raise BertologyError("Consistency is between templates, so it needs two or more.")
+        return float(measured["consistency"].mean())
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """A row for each item and template, however the result is grouped."""
+        if self.others is None:
+            return self.scores
+        theirs = self.others.rename(columns={name: f"{name} (data)" for name in self.scores})
+        return pd.concat([theirs, self.scores], axis=1)
+
+    @property
+    def _measured(self) -> pd.DataFrame:
+        scores, rank = self.scores, self.scores["rank"]
+        ranked = {"p@1": rank == 1, "p@5": rank <= 5, "reciprocal_rank": 1 / rank}
+        if self.rows is not None and len(np.unique(self.rows)) < len(scores):
+            alike = rank.groupby([self.rows, scores["prediction"]]).transform("size")
+            asked = rank.groupby(self.rows).transform("size")
+            ranked["consistency"] = (alike - 1) / (asked - 1)
+        return pd.concat([pd.DataFrame({"item": range(len(scores))}), scores.assign(**ranked)], axis=1)
+
+    def table(self, by: str | Sequence[str] | None = None) -> pd.DataFrame:
+        """The number of items, accuracy, P@1, P@5, MRR and any consistency, each with its 95% interval."""
+        items = self.items
+        keys = columns_named(items, by)
+        table = self._means(items, keys, "accuracy").rename(columns={"count": "items"})
+        for name in _IN_TABLE:
+            if _MEASURES[name][0] in self._measured:
+                table[[name, f"{name}_low", f"{name}_high"]] = self._means(items, keys, name).iloc[:, -3:].to_numpy()
+        return table
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """`table` by the columns of `by`, and by template where a row has several."""
+        return self.table(self._shown_by)
+
+    @property
+    def _shown_by(self) -> list[str]:
+        return list(dict.fromkeys([*self.grouped_by, *["template"] * ("consistency" in self._measured)]))
+
+    def _means(self, items: pd.DataFrame, keys: Sequence[str], name: str) -> pd.DataFrame:
+        return means(items, keys, _MEASURES[name][0], self.originals)
+
+    def _summary(self) -> tuple[str, pd.DataFrame]:
+        return type(self).__name__, self.summary
+
+    def _draw_means(self, *, by: str | Sequence[str] | None = None, measure: str = "accuracy") -> Bars:
+        """With several groupings, the last gives the bars that stand side by side."""
+        items, measured = self.items, self._measured.dropna(axis="columns", how="all")
+        check_choice("measure", measure, [name for name, (column, _) in _MEASURES.items() if column in measured])
+        keys = columns_named(items, names_of(by) or self._shown_by)
+        table = self._means(items, keys, measure)
+        cells = [[str(cell) for cell in row] for row in table[keys].astype(object).fillna("(none)").to_numpy()]
+        places = [(row[-1], ", ".join(row[:-1])) if len(keys) > 1 else ("", "".join(row) or "All") for row in cells]
+        groups, labels = (list(dict.fromkeys(names)) for names in zip(*places, strict=True))
+        numbers = np.full((3, len(groups), len(labels)), np.nan)
+        for (group, label), row in zip(places, table.iloc[:, -3:].to_numpy(float), strict=True):
+            numbers[:, groups.index(group), labels.index(label)] = row
+        has_foil = "difference" in measured
+        title = {"accuracy": "Target above foil" if has_foil else "Target first"}.get(measure, _MEASURES[measure][1])
+        return Bars(
+            labels=tuple(labels),
+            groups=tuple(groups),
+            values=numbers[0],
+            low=numbers[1],
+            high=numbers[2],
+            value_title=title,
+            limits=None if measure in ("probability", "difference") else (0.0, 1.0),
+            note="95% intervals." + " Chance is 0.5." * (has_foil and measure == "accuracy"),
+        )
