@@ -42,7 +42,7 @@ from .data import (
 )
 from .demo import build_demo, write_demo_data
 from .errors import BertologyError, BertologyWarning
-from .figures import Style, export, panels, redraw
+from .figures import Maths, Style, export, panels, redraw
 from .studies import ExperimentReport, run_experiment
 from .training import FinetuningLog, FinetuningRun, PretrainingResult, finetune, pretrain, read_finetuning_log, read_run
 
@@ -70,6 +70,7 @@ __all__ = [
     "LayerPredictions",
     "LayerSimilarity",
     "MaskPredictions",
+    "Maths",
     "MinimalPairScores",
     "NextSentence",
     "OutlierDimensions",

@@ -23,7 +23,7 @@ def encode(value: Any) -> Any:
         return None
     if isinstance(value, float) and not math.isfinite(value):
         return {"$float": repr(value)}
-    if isinstance(value, str | int | float):
+    if isinstance(value, str | int | float) and not hasattr(value, "__dataclass_fields__"):  # marked maths is both
         return value
     if isinstance(value, os.PathLike):
         return os.fspath(value)

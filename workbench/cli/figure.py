@@ -12,7 +12,7 @@ import typer
 from bertology.model.destinations import check_spares
 from bertology.model.errors import BertologyError, notify
 from bertology.model.storage import expand_home
-from bertology.workbench.cli import options
+from bertology.workbench.cli import figure_edits, options
 from bertology.workbench.cli.output import OutputFiles
 
 if TYPE_CHECKING:
@@ -69,6 +69,28 @@ def figure(
     dpi: Annotated[int | None, _help("Of a PNG; by default 300.")] = None,
     title: Annotated[str | None, _help("In place of the figure's own; '' for none.")] = None,
     note: Annotated[str | None, _help("In place of the note under the figure; '' for none.")] = None,
+    x_title: Annotated[str | None, _help("The title of the x axis.")] = None,
+    y_title: Annotated[str | None, _help("The title of the y axis.")] = None,
+    value_title: Annotated[str | None, _help("The title of the colour bar or the value axis.")] = None,
+    label_title: Annotated[str | None, _help("The title of the bars' labels.")] = None,
+    name: Annotated[
+        list[str] | None, _help("Rename a legend entry, label or title. Repeatable.", metavar="OLD=NEW")
+    ] = None,
+    colour: Annotated[
+        list[str] | None,
+        _help(
+            "Of a series by name, or of each in order; or a colour map. Repeatable.",
+            "--colour",
+            "--color",
+            metavar="[NAME=]COLOUR",
+        ),
+    ] = None,
+    x_limits: Annotated[str | None, _help("Of the x axis. One end may be left out.", metavar="LOW:HIGH")] = None,
+    y_limits: Annotated[str | None, _help("Of the y axis.", metavar="LOW:HIGH")] = None,
+    limits: Annotated[str | None, _help("Of the colour scale or the value axis.", metavar="LOW:HIGH")] = None,
+    widths: Annotated[str | None, _help("Of the panels' columns, such as 2,1 or 5cm,3cm.")] = None,
+    heights: Annotated[str | None, _help("Of the panels' rows.")] = None,
+    maths: Annotated[bool, _help("Set $...$ as maths in the titles, names and note typed here.", "--maths")] = False,
     save_recipe: Annotated[bool, _help("Write the numbers and a recipe beside the figure.", "--save-recipe")] = False,
     device: options.Device = None,
     precision: options.Precision = "float32",
@@ -82,7 +104,12 @@ def figure(
     """
     from bertology.workbench import figures
 
-    page = _given(width=width, height=height, font=font, font_size=font_size, dpi=dpi, title=title, note=note)
+    page = _given(width=width, height=height, font=font, font_size=font_size, dpi=dpi)
+    texts = _given(title=title, note=note, x_title=x_title, y_title=y_title, value_title=value_title)
+    page |= figure_edits.texts(texts | _given(label_title=label_title), name or [], maths)
+    page |= figure_edits.colours(colour or [])
+    page |= figure_edits.limits(_given(x_limits=x_limits, y_limits=y_limits, limits=limits))
+    page |= figure_edits.sizes(_given(widths=widths, heights=heights))
     style, _ = figures.Style.split(page)
     reading = _given(words=words, view=view, hide_special=hide_special, renormalise=renormalise, block=block)
     reading |= _given(tokens=tokens, average=average)

@@ -70,22 +70,27 @@ class Result(ABC):
         return description
 
     def plot(self, kind: str | None = None, **options: Any) -> "plotly.graph_objects.Figure":
-        """An interactive Plotly figure."""
-        from bertology.workbench.figures import to_plotly
+        """An interactive Plotly figure. Takes the fields of `Edits`, and the options of its kind."""
+        from bertology.workbench.figures import Edits, to_plotly
 
-        return to_plotly(self.describe(kind, **options))
+        edits, options = Edits.split(options)
+        return to_plotly(edits.applied_to(self.describe(kind, **options)))
 
-    def figure(self, kind: str | None = None, **options: Any) -> "matplotlib.figure.Figure":
-        """The paper figure, for further changes. Takes the options of `save`."""
-        from bertology.workbench.figures import Style, to_matplotlib
+    def figure(self, kind: str | None = None, *, ax: Any = None, **options: Any) -> "matplotlib.figure.Figure":
+        """The paper figure, for further changes. Takes the options of `save`.
 
-        style, options = Style.split(options)
-        return to_matplotlib(self.describe(kind, **options), style)
+        With `ax`, it is drawn into those matplotlib axes (for a grid, a list of them), whose figure is returned.
+        """
+        from bertology.workbench.figures import Style
+
+        _, own = Style.split(options)
+        style = {name: value for name, value in options.items() if name not in own}
+        return self.describe(kind, **own).figure(ax=ax, **style)
 
     def save(self, path: PathLike, kind: str | None = None, *, recipe: bool = False, **options: Any) -> Path:
         """Write the result (.json, .parquet), its table (.csv, .tex) or its figure (.pdf, .svg, .png, .html, .tikz).
 
-        Figures take `width`, `font`, `dpi` and the other fields of `Style`, and the options of their kind.
+        Figures take `width`, `x_title`, `colours` and the other fields of `Style`, and the options of their kind.
         With `recipe`, the numbers and a recipe that draws the figure again are written beside it.
         """
         from bertology.workbench import figures

@@ -1,6 +1,9 @@
 from .compose import panels
 from .descriptions import Arc, Arcs, Bars, ColouredText, Curves, Description, Grid, Heatmap, Lines, Scatter, Series
+from .edits import Edits
 from .files import FORMATS, export, redraw, render
+from .maths import Maths
+from .paper.into import draw_into
 from .paper.page import to_matplotlib
 from .screen.html import html_height, to_html
 from .screen.page import to_plotly
@@ -16,12 +19,15 @@ __all__ = [
     "ColouredText",
     "Curves",
     "Description",
+    "Edits",
     "Grid",
     "Heatmap",
     "Lines",
+    "Maths",
     "Scatter",
     "Series",
     "Style",
+    "draw_into",
     "export",
     "html_height",
     "panels",

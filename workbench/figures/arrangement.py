@@ -26,6 +26,16 @@ from bertology.workbench.figures.text import letter
 _MOST_LABELLED_MAPS = 12
 _MOST_CELLS = 300_000
 
+LYING = (
+    "These bars lie down to fit their labels, so x_title names the labels on the left and y_title the values "
+    "below. label_title and value_title name them either way."
+)
+
+
+def leaves(figure: Description) -> list[Description]:
+    """The single plots, however deep in grids."""
+    return [leaf for panel in figure.panels for leaf in leaves(panel)] if isinstance(figure, Grid) else [figure]
+
 
 def titles(grid: Grid) -> list[str]:
     return [f"({letter(i)}) {p.title}".strip() if grid.lettered else p.title for i, p in enumerate(grid.panels)]
@@ -42,7 +52,7 @@ def common_note(grid: Grid) -> tuple[Grid, str]:
 def like_maps(grid: Grid) -> list[Heatmap]:
     """The panels, if all are heatmaps that can share their labels and their colour bar; else nothing."""
     maps = [panel for panel in grid.panels if isinstance(panel, Heatmap)]
-    frames = {(tuple(m.rows), tuple(m.columns), m.row_title, m.column_title, _family(m), m.note) for m in maps}
+    frames = {(tuple(m.rows), tuple(m.columns), m.row_title, m.column_title, _key(m), m.note) for m in maps}
     return maps if len(maps) == len(grid.panels) and len(frames) == 1 else []
 
 
@@ -61,8 +71,10 @@ def mosaic_columns(grid: Grid) -> int:
 
 def column_count(grid: Grid, most: int) -> int:
     """As the grid asks, or else the evenest arrangement with no more than `most` columns."""
-    if asked := len(grid.column_labels) or grid.columns:
+    if asked := len(grid.column_labels) or grid.columns or len(grid.widths):
         return min(asked, len(grid.panels))
+    if grid.heights:
+        return math.ceil(len(grid.panels) / len(grid.heights))
     return math.ceil(len(grid.panels) / math.ceil(len(grid.panels) / max(most, 1)))
 
 
@@ -72,27 +84,44 @@ def share(grid: Grid) -> tuple[list[Description], ColourScale | None]:
         return list(grid.panels), None
     families: dict[object, list[Any]] = {}
     for panel in grid.panels:
-        families.setdefault(_family(panel), []).append(panel)
-    changes = {family: _common(members) for family, members in families.items()}
-    panels = [dataclasses.replace(panel, **changes[_family(panel)]) for panel in grid.panels]
+        families.setdefault(family(panel), []).append(panel)
+    changes = {kind: {} if members[0].fixed else _common(members) for kind, members in families.items()}
+    panels = [dataclasses.replace(panel, **changes[family(panel)]) for panel in grid.panels]
     coloured = [panel for panel in panels if isinstance(panel, Heatmap | ColouredText)]
-    return panels, colour_scale(coloured) if len(coloured) > 1 and len(set(map(_family, coloured))) == 1 else None
+    return panels, colour_scale(coloured) if len(coloured) > 1 and len(set(map(_key, coloured))) == 1 else None
 
 
 def one_scale(grid: Grid) -> bool:
-    return grid.shared_scale and len(set(map(_family, grid.panels))) == 1
+    return grid.shared_scale and len(set(map(family, grid.panels))) == 1
 
 
-def _family(panel: Description) -> object:
+def family(panel: Description) -> object:
     """Panels share a scale only if they measure the same thing: a loss and an accuracy have no axis in common."""
+    own = (getattr(panel, "limits", None), getattr(panel, "peak", None)) if panel.fixed else None
     match panel:
         case Heatmap() | ColouredText():
-            return "colour", panel.value_title, panel.signed
+            return "colour", quantity(panel), panel.signed, own
         case Curves():
-            return "curves", panel.y_title, panel.y_scale
+            return "curves", quantity(panel), panel.y_scale, own
         case Bars() | Lines() | Arcs():
-            return type(panel), panel.value_title
+            return type(panel), quantity(panel), own
     return type(panel)
+
+
+def quantity(panel: Description) -> str:
+    """What the panel measures, under the name that it had before any edit."""
+    title = panel.y_title if isinstance(panel, Curves) else getattr(panel, "value_title", "")
+    return title if panel.quantity is None else panel.quantity
+
+
+def with_quantity(panel: Description) -> Description:
+    """Ready to have its titles changed."""
+    return dataclasses.replace(panel, quantity=quantity(panel))
+
+
+def _key(panel: Heatmap | ColouredText) -> object:
+    """Panels on one scale still need a colour bar each if they differ in its title or its colours."""
+    return family(panel), panel.value_title, tuple(panel.colours)
 
 
 def _common(members: list[Any]) -> dict[str, Any]:
@@ -111,7 +140,26 @@ def _common(members: list[Any]) -> dict[str, Any]:
 
 def group_names(scatter: Scatter) -> list[str]:
     """In natural order, so that a group keeps its colour from panel to panel."""
+    if scatter.order:
+        return list(scatter.order)
     return sorted(set(scatter.groups), key=lambda name: (re.sub(r"\d+", lambda m: m[0].zfill(20), str(name)), name))
+
+
+def stand(bars: Bars, labels_fit: bool) -> bool:
+    """A few bars look better lying, unless the user has called their axes x and y."""
+    return labels_fit and (len(bars.labels) >= 4 or bars.titled_upright)
+
+
+def series_names(panel: Description) -> list[str]:
+    """Of its curves, its groups of bars or its groups of points."""
+    match panel:
+        case Curves():
+            return [series.name for series in panel.series]
+        case Bars():
+            return list(panel.groups)
+        case Scatter():
+            return group_names(panel) or [""]
+    return []
 
 
 def one_legend(panels: Sequence[Description]) -> bool:
@@ -123,7 +171,7 @@ def one_legend(panels: Sequence[Description]) -> bool:
         else None
         for panel in panels
     }  # fmt: skip
-    return len(legends) == 1 and None not in legends
+    return len(legends) == 1 and None not in legends and len({tuple(panel.colours) for panel in panels}) == 1
 
 
 def tiles(grid: Grid, cells: int) -> tuple[list[Array], ColourScale, str]:
@@ -142,7 +190,8 @@ def tiles(grid: Grid, cells: int) -> tuple[list[Array], ColourScale, str]:
     scales = [colour_scale([m]) for m in maps]
     signed = maps[0].signed
     pooled = [t / s.high if signed else (t - s.low) / (s.high - s.low) for t, s in zip(pooled, scales, strict=True)]
-    return pooled, ColourScale(-1.0 if signed else 0.0, 1.0, signed, "Share of the panel's own range"), " ".join(notes)
+    scale = ColourScale(-1.0 if signed else 0.0, 1.0, signed, "Share of the panel's own range", colours=maps[0].colours)
+    return pooled, scale, " ".join(notes)
 
 
 def _pool(values: Array, down: int, across: int, signed: bool) -> Array:

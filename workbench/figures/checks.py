@@ -1,10 +1,12 @@
 """A description whose labels and numbers disagree is refused, since it would draw without complaint and mislead."""
 
 import math
+import re
 
 import numpy as np
 
 from bertology.model.errors import BertologyError, check_choice
+from bertology.workbench.figures import arrangement
 from bertology.workbench.figures.descriptions import (
     Arcs,
     Bars,
@@ -16,6 +18,7 @@ from bertology.workbench.figures.descriptions import (
     Lines,
     Scatter,
 )
+from bertology.workbench.figures.sizes import check_sizes
 
 
 def check(figure: Description) -> None:
@@ -57,13 +60,26 @@ def check(figure: Description) -> None:
         case Scatter():
             _shape(figure, "points", figure.points, len(figure.groups or figure.texts or figure.points), 2)
             _shape(figure, "points", figure.points, len(figure.texts or figure.points), 2)
+            if figure.order and sorted(figure.order) != sorted(set(figure.groups)):
+                raise BertologyError("Scatter: order must list each group once.")
         case Grid():
             _check_grid(figure)
         case _:
             raise BertologyError(f"Cannot draw a {type(figure).__name__}. For a result, pass result.describe().")
-    limits = getattr(figure, "limits", None)
-    if limits is not None and not (len(limits) == 2 and all(map(math.isfinite, limits)) and limits[0] <= limits[1]):
-        raise BertologyError(f"Limits must be two finite numbers, the lower first, not {limits!r}.")
+    for limits in (getattr(figure, "limits", None), getattr(figure, "x_limits", None)):
+        if limits is not None and not (len(limits) == 2 and all(map(math.isfinite, limits)) and limits[0] <= limits[1]):
+            raise BertologyError(f"Limits must be two finite numbers, the lower first, not {limits!r}.")
+    _check_colours(figure, figure.colours, len(arrangement.series_names(figure)))
+    if isinstance(figure, Bars):
+        _check_colours(figure, figure.label_colours, len(figure.labels))
+
+
+def _check_colours(figure: Description, colours: tuple[str, ...], series: int) -> None:
+    coded = all(re.fullmatch("#[0-9a-f]{6}" + "|" * bool(series), str(colour)) for colour in colours)
+    ramp = isinstance(figure, Heatmap | ColouredText)
+    counted = len(colours) == series if series else len(colours) > 1 if ramp else len(colours) <= 2
+    if colours and (isinstance(figure, Grid) or not (coded and counted)):
+        raise BertologyError(f"{type(figure).__name__}: {colours!r} do not fit. Set them with .edited(colours=...).")
 
 
 def _check_grid(grid: Grid) -> None:
@@ -77,6 +93,24 @@ def _check_grid(grid: Grid) -> None:
         )
     for panel in grid.panels:
         check(panel)
+    if grid.widths or grid.heights:
+        _check_panel_sizes(grid)
+
+
+def _check_panel_sizes(grid: Grid) -> None:
+    check_sizes("widths", grid.widths)
+    check_sizes("heights", grid.heights)
+    if arrangement.is_mosaic(grid):
+        raise BertologyError("The tiles of a mosaic are all one size. Give the whole figure a width or a height.")
+    across = arrangement.column_count(grid, 1)
+    for name, sizes, count, what in (
+        ("widths", grid.widths, across, "column"),
+        ("heights", grid.heights, math.ceil(len(grid.panels) / across), "row"),
+    ):
+        if sizes and len(sizes) != count:
+            raise BertologyError(
+                f"{len(sizes)} {name} do not fit {len(grid.panels)} panels in {count} {what}(s). Give one a {what}."
+            )
 
 
 def _not_empty(figure: Description, count: int) -> None:

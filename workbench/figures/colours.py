@@ -1,7 +1,8 @@
 """The colours of every renderer: ColorBrewer's Blues and RdBu for scales, Okabe and Ito's set for categories."""
 
+import colorsys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,6 +23,11 @@ class Palette:
 
     def ramp(self, signed: bool) -> tuple[str, ...]:
         return self.diverging if signed else self.sequential
+
+    def with_links(self, colours: Sequence[str]) -> "Palette":
+        """With a figure's own colours for its lines and its accents, if it has any."""
+        link, accent = (*colours, *(self.link, self.accent)[len(colours) :])
+        return replace(self, link=link, accent=accent)
 
     def distinct(self, count: int) -> list[str]:
         if count <= len(self.categories):
@@ -47,6 +53,12 @@ DARK = Palette(
 )  # fmt: skip
 
 
+_HUES = (
+    ("red", 15), ("orange", 45), ("yellow", 70), ("green", 170), ("teal", 190), ("blue", 255), ("purple", 310),
+    ("pink", 340), ("red", 360),
+)  # fmt: skip
+
+
 def channels(colour: str) -> tuple[int, ...]:
     return tuple(bytes.fromhex(colour[1:]))
 
@@ -56,6 +68,14 @@ def blend(ramp: Sequence[str], share: float) -> str:
     stops = np.array([channels(colour) for colour in ramp])
     places = np.linspace(0, 1, len(ramp))
     return "#" + "".join(f"{round(float(np.interp(share, places, channel))):02x}" for channel in stops.T)
+
+
+def colour_name(colour: str) -> str:
+    """What a reader would call it."""
+    hue, saturation, value = colorsys.rgb_to_hsv(*(channel / 255 for channel in channels(colour)))
+    if saturation < 0.15 or value < 0.15:
+        return "black" if value < 0.25 else "grey"
+    return next(name for name, end in _HUES if 360 * hue <= end)
 
 
 def ink_on(colour: str) -> str:

@@ -1,4 +1,4 @@
-"""What a figure shows, apart from how it is drawn. Every text in a description is literal."""
+"""What a figure shows, apart from how it is drawn. Every text in a description is literal, but for a `Maths`."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,18 +20,31 @@ Array = NDArray[Any]
 class Description:
     title: str = ""
     note: str = ""  # what the reader must know to read it rightly, such as "rows renormalised"
+    # `edited` sets these.
+    colours: tuple[str, ...] = ()  # #rrggbb: a scale's stops, one a series ("" for its usual), or lines and accents
+    quantity: str | None = None  # the value title before any edit, which still decides what shares a scale
+    fixed: bool = False  # the limits or the peak are the user's, so they are neither padded nor widened to share
 
-    def plot(self) -> "plotly.graph_objects.Figure":
-        """An interactive Plotly figure."""
-        return figures.to_plotly(self)
+    def edited(self, **edits: Any) -> "Description":
+        """A copy with other titles, names, colours or limits, as for one panel. Takes the fields of `Edits`."""
+        return figures.Edits().updated(edits).applied_to(self)
 
-    def figure(self, **style: Any) -> "matplotlib.figure.Figure":
-        """The paper figure, for further changes. Takes the fields of `Style`."""
-        return figures.to_matplotlib(self, figures.Style(**style))
+    def plot(self, **edits: Any) -> "plotly.graph_objects.Figure":
+        """An interactive Plotly figure. Takes the fields of `Edits`."""
+        return figures.to_plotly(self.edited(**edits))
+
+    def figure(self, *, ax: Any = None, **style: Any) -> "matplotlib.figure.Figure":
+        """The paper figure, for further changes. Takes the fields of `Style`.
+
+        With `ax`, it is drawn into those matplotlib axes (for a grid, a list of them), whose figure is returned.
+        """
+        if ax is not None:
+            return figures.draw_into(self, ax, style)
+        return figures.to_matplotlib(self, figures.Style().updated(style))
 
     def save(self, path: PathLike, *, recipe: bool = False, **style: Any) -> Path:
         """Write a .pdf, .svg, .png, .html or .tikz file. Takes the fields of `Style`."""
-        return figures.export(self, path, figures.Style(**style), recipe=recipe)
+        return figures.export(self, path, figures.Style().updated(style), recipe=recipe)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -105,6 +118,7 @@ class Curves(Description):
     y_scale: Literal["linear", "log"] = "linear"
     x_labels: tuple[str, ...] = ()  # names for x = 0, 1, ..., in place of the numbers
     limits: tuple[float, float] | None = None  # of the y axis
+    x_limits: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -118,6 +132,8 @@ class Bars(Description):
     label_title: str = ""
     limits: tuple[float, float] | None = None
     dots: Array | None = None  # (groups, labels, n), padded with NaN: single runs, such as seeds, over their bar
+    label_colours: tuple[str, ...] = ()  # where there is one group: like `colours`, one a bar
+    titled_upright: bool = False  # an edit named the axes x and y, which is true only while the bars stand
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -136,6 +152,9 @@ class Scatter(Description):
     texts: tuple[str, ...] = ()  # one a point, shown on hover
     x_title: str = ""
     y_title: str = ""
+    x_limits: tuple[float, float] | None = None
+    limits: tuple[float, float] | None = None  # of the y axis
+    order: tuple[str, ...] = ()  # of the groups in the legend; by default natural
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -146,6 +165,8 @@ class Grid(Description):
     columns: int | None = None
     shared_scale: bool = True
     lettered: bool = False  # (a), (b), ...
+    widths: tuple[float | str, ...] = ()  # one a column: shares, or lengths such as "4cm"
+    heights: tuple[float | str, ...] = ()  # one a row
     # For a full table of heatmaps, such as layers by heads: these name its rows and columns in place of panel titles.
     row_labels: tuple[str, ...] = ()
     column_labels: tuple[str, ...] = ()

@@ -1,6 +1,5 @@
 """Figures as bytes and files. The same description and style always give the same bytes."""
 
-import dataclasses
 import io
 from collections.abc import Mapping
 from pathlib import Path
@@ -76,8 +75,9 @@ def export(
 
 
 def redraw(recipe: PathLike, path: PathLike | None = None, **style: Any) -> Path:
-    """Draw a recipe's figure again, at `path` or where it was. Fields of `Style` replace the recipe's."""
+    """Draw a recipe's figure again, at `path` or where it was.
+
+    Fields of `Style` replace the recipe's, or add to its dicts of names and colours.
+    """
     description, saved, figure = read_recipe(recipe)
-    for name in style:
-        check_choice("style option", name, dataclasses.asdict(saved))
-    return export(description, path or figure, dataclasses.replace(saved, **style))
+    return export(description, path or figure, saved.updated(style))

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+from bertology.workbench.figures.maths import TEXT_COMMAND
 from bertology.workbench.figures.text import visible
 
 _GREEK = (
@@ -40,6 +41,17 @@ def escape(text: str) -> str:
     """Source that prints `text`. What only XeLaTeX and LuaLaTeX can set appears under pdflatex as a code point."""
     source = "".join(map(_spell, unicodedata.normalize("NFC", visible(text))))
     return re.sub(r"([-,' ])(?=\1)", r"\1{}", source)  # no dashes from --, no quotes from ,, and no lost space
+
+
+def formula(source: str) -> str:
+    """Maths that mathtext has accepted. It reads \\text, a bare & and the like literally, so LaTeX must too."""
+
+    def spelled(match: re.Match[str]) -> str:
+        if match["text"] is not None:
+            return f"\\mbox{{{escape(match['text'])}}}"
+        return match[0] if len(match[0]) > 1 else _spell(match[0])
+
+    return "$" + re.sub(TEXT_COMMAND + r"|\\.|[%#&]|[^ -~]", spelled, source) + "$"
 
 
 def _spell(character: str) -> str:

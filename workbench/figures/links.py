@@ -20,7 +20,7 @@ def visible_lines(lines: Lines, most: int) -> tuple[Array, Array, Array, str]:
     left, right = np.nonzero(np.abs(strengths) >= FAINTEST)
     rank = np.abs(strengths[left, right]) + np.isin(left, lines.highlight)
     order = np.argsort(rank, kind="stable")[-most:]
-    note = strength_note(lines.weights, peak)
+    note = strength_note(lines.weights, peak, lines.colours)
     if len(left) > most:
         note = f"{note} Only the {most:,} strongest lines are drawn.".strip()
     return left[order], right[order], strengths[left[order], right[order]], note
@@ -93,7 +93,7 @@ def routes(
             Route(arc, points, label_at, colour, 0.15 + 0.85 * strength, 1.0 if plain else 0.8 + 1.2 * strength)
         )
     room = max((route.label_at[1] + (1.2 if route.arc.label else 0.3) * em for route in found), default=0.0)
-    return sorted(found, key=lambda route: route.opacity), room, strength_note(weights, peak)
+    return sorted(found, key=lambda route: route.opacity), room, strength_note(weights, peak, arcs.colours)
 
 
 def _place(side: Sequence[Arc], arc: Arc, word: int, directed: bool) -> float:

@@ -14,6 +14,7 @@ from bertology.workbench.codec import decode, encode
 from bertology.workbench.figures import descriptions
 from bertology.workbench.figures.checks import check
 from bertology.workbench.figures.descriptions import Description
+from bertology.workbench.figures.maths import Maths
 from bertology.workbench.figures.style import Style
 
 FORMAT_VERSION = 1
@@ -31,7 +32,7 @@ def write_recipe(description: Description, figure: Path, style: Style, provenanc
         "format_version": FORMAT_VERSION,
         "file": figure.name,
         "numbers": numbers.name,
-        "style": dataclasses.asdict(style),
+        "style": {name: encode(value) for name, value in vars(style).items() if value is not None},
         "drawn_with": {name: version(name) for name in ("bertology", "matplotlib", "plotly")},
         "provenance": encode(provenance or {}),
     }
@@ -47,7 +48,7 @@ def read_recipe(path: PathLike) -> tuple[Description, Style, Path]:
         numbers, figure = (path.with_name(Path(recipe[key]).name) for key in ("numbers", "file"))
         description = decode(_read(numbers, _NUMBERS, "the numbers of a figure")["figure"], _find_type)
         check(description)
-        return description, Style(**recipe["style"]), figure
+        return description, Style(**decode(recipe["style"], _find_type)), figure
     except BertologyError:
         raise
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError, zlib.error) as error:
@@ -68,7 +69,7 @@ def _read(path: Path, format: str, what: str) -> dict[str, Any]:
 
 
 def _find_type(name: str) -> type:
-    found = getattr(descriptions, name, None)
+    found = Maths if name == "Maths" else getattr(descriptions, name, None)
     if not (isinstance(found, type) and dataclasses.is_dataclass(found)):
         raise BertologyError(f"This release does not know figures of type {name!r}. Upgrade bertology.")
     return found

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bertology.workbench.figures.colours import Palette, blend, ink_on
+from bertology.model.errors import BertologyError
+from bertology.workbench.figures.colours import LIGHT, Palette, blend, colour_name, ink_on
 from bertology.workbench.figures.descriptions import Array, Bars, ColouredText, Curves, Heatmap
 from bertology.workbench.figures.text import number
 
@@ -36,11 +37,15 @@ class ColourScale:
     title: str
     below: bool = False
     above: bool = False
+    colours: tuple[str, ...] = ()  # the user's own
+
+    def ramp(self, palette: Palette) -> tuple[str, ...]:
+        return self.colours or palette.ramp(self.signed)
 
     def colour(self, value: float, palette: Palette) -> str:
         if math.isnan(value):
             return palette.blank
-        return blend(palette.ramp(self.signed), (value - self.low) / (self.high - self.low))
+        return blend(self.ramp(palette), (value - self.low) / (self.high - self.low))
 
 
 def colour_scale(panels: Sequence[Heatmap | ColouredText]) -> ColourScale:
@@ -57,7 +62,7 @@ def colour_scale(panels: Sequence[Heatmap | ColouredText]) -> ColourScale:
         low, high = 0.0 if 0 < low < high / 2 else low, 1.0 if low < 0.5 and 0.9 < high < 1 else high
     slack = (high - low) * 1e-4  # float32 rounding is not worth an arrow on the colour bar
     below, above = any(ends[0] < low - slack for ends in spans), any(ends[1] > high + slack for ends in spans)
-    return ColourScale(low, high, signed, panels[0].value_title, below, above)
+    return ColourScale(low, high, signed, panels[0].value_title, below, above, panels[0].colours)
 
 
 def full_strength(weights: Iterable[Array]) -> float:
@@ -66,10 +71,16 @@ def full_strength(weights: Iterable[Array]) -> float:
     return 1.0 if largest == 0 or 0.5 <= largest <= 1.0001 else largest
 
 
-def strength_note(weights: Array, peak: float) -> str:
+def strength_note(weights: Array, peak: float, colours: Sequence[str]) -> str:
     """What stands in for a colour bar where lines are as strong as their weight."""
     notes = [f"Full strength is {peak:.2g}."] if peak != 1 else []
-    return " ".join([*notes, "Orange is positive, blue negative."] if span([weights])[0] < 0 else notes)
+    if span([weights])[0] < 0:
+        palette = LIGHT.with_links(colours)
+        positive, negative = colour_name(palette.accent), colour_name(palette.link)
+        if positive == negative:
+            raise BertologyError(f"Negative and positive lines would both be {positive}. Give two different colours.")
+        notes.append(f"{positive.capitalize()} is positive, {negative} negative.")
+    return " ".join(notes)
 
 
 def value_span(figure: Curves | Bars) -> Extent:
@@ -80,6 +91,21 @@ def value_span(figure: Curves | Bars) -> Extent:
         return span([figure.values, figure.low, figure.high, figure.dots, np.zeros(1)])
     arrays = [np.asarray(a) for series in figure.series for a in (series.y, series.low, series.high) if a is not None]
     return span(array[array > 0] for array in arrays) if figure.y_scale == "log" else span(arrays)
+
+
+def value_ends(figure: Curves | Bars, share: float) -> Extent:
+    """The ends of the value axis: the user's own, or the span with a margin."""
+    log = isinstance(figure, Curves) and figure.y_scale == "log"
+    return value_span(figure) if figure.fixed else padded(value_span(figure), share, log=log)
+
+
+def log_x_ends(figure: Curves, xs: Array) -> tuple[Extent, bool]:
+    """The ends of a log axis, and whether step 0 has a place before them."""
+    first, last = padded(span([xs[xs > 0]]), 0.04, log=True)
+    if figure.x_limits is None:
+        return (first, last), bool(np.any(xs == 0))
+    low, high = figure.x_limits
+    return (low or min(first, high / 10), high), low == 0
 
 
 def bar_dots(figure: Bars, group: int) -> tuple[Array, Array, Array]:

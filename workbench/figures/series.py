@@ -1,13 +1,14 @@
 """One look for each named series, in however many panels it appears."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import TypeVar
 
-from bertology.workbench.figures.arrangement import group_names
+from bertology.workbench.figures.arrangement import leaves, series_names
 from bertology.workbench.figures.colours import Palette
-from bertology.workbench.figures.descriptions import Bars, Curves, Description, Grid, Scatter
+from bertology.workbench.figures.descriptions import Bars, Curves, Description, Scatter
 
 _Choice = TypeVar("_Choice")
 _Key = tuple[str, bool, int]  # the name, whether it is a baseline, and which of a panel's namesakes it is
@@ -27,36 +28,27 @@ class Pens:
     """The pens of a whole figure: for its curves, its groups of bars and its groups of points."""
 
     def __init__(self, figure: Description, palette: Palette) -> None:
-        panels = [_keys(panel) for panel in _leaves(figure)]
+        panels = [_keys(panel) for panel in leaves(figure)]
         keys = list(dict.fromkeys(key for panel in panels for key in panel))
         main, baselines = ([key for key in keys if key[1] == baseline] for baseline in (False, True))
         numbers = _numbers(main, panels, len(palette.categories))
         colours = palette.distinct(max(numbers.values(), default=0) + 1)
+        # A colour that the user gave to one series is no longer another's.
+        chosen = {colour for panel in leaves(figure) if series_names(panel) for colour in panel.colours}
+        spare = [colour for colour in palette.categories if colour not in {*chosen, *colours}]
+        colours = [spare.pop(0) if colour in chosen and spare else colour for colour in colours]
         self._pens = {key: Pen(colours[number], number) for key, number in numbers.items()}
         self._pens |= {key: Pen(palette.quiet, number) for number, key in enumerate(baselines)}
 
     def of(self, panel: Curves | Bars | Scatter) -> list[Pen]:
-        return [self._pens[key] for key in _keys(panel)]
-
-
-def _leaves(figure: Description) -> Iterator[Description]:
-    if isinstance(figure, Grid):
-        for panel in figure.panels:
-            yield from _leaves(panel)
-    else:
-        yield figure
+        pens = [self._pens[key] for key in _keys(panel)]
+        return [Pen(own or pen.colour, pen.number) for pen, own in zip_longest(pens, panel.colours)]
 
 
 def _keys(panel: Description) -> list[_Key]:
-    match panel:
-        case Curves():
-            named = [(series.name, series.baseline) for series in panel.series]
-        case Bars():
-            named = [(name, False) for name in panel.groups]
-        case Scatter():
-            named = [(name, False) for name in group_names(panel) or [""]]
-        case _:
-            named = []
+    named = [
+        (name, isinstance(panel, Curves) and panel.series[at].baseline) for at, name in enumerate(series_names(panel))
+    ]
     return [(*one, named[:index].count(one)) for index, one in enumerate(named)]
 
 

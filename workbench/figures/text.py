@@ -1,7 +1,10 @@
 """Users' text and numbers, made fit to print."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
+
+from bertology.workbench.figures.maths import FENCED, has_formula
 
 LATER_PIECE = "##"
 
@@ -46,10 +49,13 @@ def _is_mark(character: str) -> bool:
 
 
 def clusters(text: str) -> list[str]:
-    """Each character with the marks and joiners after it. They are set in one font, and never parted."""
+    """Each character with the marks and joiners after it. They are set in one font, and never parted.
+
+    Nor is a formula.
+    """
     found: list[str] = []
-    for character in text:
-        if found and (_is_mark(character) or is_unseen(character)):
+    for character in (m[0] for m in re.finditer(f"(?s){FENCED.pattern}|.", text)) if has_formula(text) else text:
+        if found and len(character) == 1 and (_is_mark(character) or is_unseen(character)):
             found[-1] += character
         else:
             found.append(character)

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from bertology.workbench import load_result
+from bertology.workbench import Maths, load_result
 from bertology.workbench.codec import decode
 from bertology.workbench.figures import descriptions
 from support.figures import pdf_page
@@ -103,3 +103,38 @@ def test_a_mistake_is_one_message(arguments, message, cli, tiny_folder, tmp_path
     monkeypatch.chdir(tmp_path)
     finished = cli("figure", *(tiny_folder() if argument == "MODEL" else argument for argument in arguments))
     assert finished.status == 2 and message in finished.err and not list(tmp_path.glob("a.*"))
+
+
+def test_edits_by_flag_equal_those_in_python_and_reach_results_and_recipes(cli, tiny, tiny_folder, tmp_path):
+    flags = ["--maths", "--value-title", r"$\alpha$", "--x-title", "To", "--name", "cat=$k=1$"]
+    flags += ["--colour", "white,red", "--limits", "0:"]
+    first, saved = tmp_path / "a.pdf", tmp_path / "a.json"
+    assert (
+        cli("figure", tiny_folder(), TEXT, "--head", "2-1", *flags, "--save-recipe", "-o", first, "-o", saved).status
+        == 0
+    )
+    edits = {"value_title": Maths(r"$\alpha$"), "x_title": "To", "names": {"cat": Maths("$k=1$")}}
+    expected = load_result(saved).save(tmp_path / "b.pdf", colours=["white", "red"], limits=(0, None), **edits)
+    assert cli("figure", "--result", saved, *flags, "-o", tmp_path / "c.pdf").status == 0
+    assert first.read_bytes() == expected.read_bytes() == (tmp_path / "c.pdf").read_bytes()
+    assert cli("figure", "--recipe", tmp_path / "a.recipe.json", "--y-title", "$q$").status == 0
+    text = pdf_page(first.read_bytes()).extract_text()
+    assert "α" in text and "$q$" in text and "cat" not in text
+    assert cli("figure", "--result", saved, "--result", saved, "--widths", "200pt,150pt", "-o", first).status == 0
+    assert float(pdf_page(first.read_bytes()).mediabox.width) == pytest.approx(362)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--limits", "1"], "LOW:HIGH"),
+        (["--limits", "-1:-2"], "the lower first"),
+        (["--name", "cat"], "OLD=NEW"),
+        (["--colour", "a=red", "--color", "blue"], "every --colour"),
+        (["--maths"], "there are none"),
+        (["--maths", "--title", r"$\nosuch$"], "Unknown symbol"),
+    ],
+)
+def test_a_mistyped_edit_is_refused_before_the_model_is_loaded(cli, flags, message, tmp_path):
+    finished = cli("figure", tmp_path / "absent", TEXT, *flags, "-o", tmp_path / "a.pdf")
+    assert finished.status != 0 and message in finished.err

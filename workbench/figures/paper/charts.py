@@ -12,12 +12,23 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from bertology.model.errors import BertologyError
-from bertology.workbench.figures.arrangement import group_names
+from bertology.workbench.figures.arrangement import LYING, group_names, quantity, stand
 from bertology.workbench.figures.colours import LIGHT
 from bertology.workbench.figures.descriptions import Bars, Curves, Description, Scatter
 from bertology.workbench.figures.paper import keys
 from bertology.workbench.figures.paper.sheet import LEADING, TALLEST_PLOT, Drawn, Sheet
-from bertology.workbench.figures.scales import Extent, bar_dots, log_ticks, padded, span, tick_labels, ticks, value_span
+from bertology.workbench.figures.scales import (
+    Extent,
+    bar_dots,
+    log_ticks,
+    log_x_ends,
+    padded,
+    span,
+    tick_labels,
+    ticks,
+    value_ends,
+    value_span,
+)
 from bertology.workbench.figures.text import visible
 
 # Markers, dashes and hatches tell series apart in greyscale.
@@ -64,6 +75,9 @@ def _numeric(sheet: Sheet, title: str, ends: Extent, length: float, across: bool
 
 def _frame(sheet: Sheet, box: Drawn, height: float, x: _Axis, y: _Axis, *, upright: bool = False) -> tuple[Axes, Drawn]:
     """Axes that fill the box, with their titles. The caller sets the scales, then calls `_mark`."""
+    if sheet.host:
+        sheet.label(sheet.host, x.title, y.title)
+        return sheet.host, box
     y_title = sheet.wrap(y.title, height + 2 * sheet.size, sheet.size)
     lead = len(y_title) * LEADING * sheet.size + 2 * bool(y_title) + sheet.widest(y.labels, sheet.small) + 5
     left, right, top = box.left + lead, box.right - 0.5, box.bottom + 0.6 * sheet.small
@@ -80,14 +94,23 @@ def _frame(sheet: Sheet, box: Drawn, height: float, x: _Axis, y: _Axis, *, uprig
     return axes, Drawn(left, right, sheet.lines(x_title, plot, plot.bottom, box, sheet.size))
 
 
-def _mark(axes: Axes, x: _Axis, y: _Axis, **x_look: Any) -> None:
+def _mark(sheet: Sheet, axes: Axes, x: _Axis, y: _Axis, **x_look: Any) -> None:
     axes.minorticks_off()
-    axes.set_xticks(x.values, x.labels, **x_look)
-    axes.set_yticks(y.values, y.labels)
+    axes.set_xticks(x.values, x.labels, **x_look, **sheet.ticks())
+    axes.set_yticks(y.values, y.labels, **sheet.ticks())
     axes.set(xlim=x.ends, ylim=y.ends)
+    if sheet.host:
+        axes.set_axisbelow(True)
+    for line in axes.lines:  # a marker right at a limit is shown whole, unless its line runs on beyond
+        xs, ys = np.transpose(line.get_xydata())
+        if line.get_marker() not in ("", "None") and (np.isin(xs, x.ends).any() or np.isin(ys, y.ends).any()):
+            beyond = (xs < min(x.ends)) | (xs > max(x.ends)) | (ys < min(y.ends)) | (ys > max(y.ends))
+            line.set_clip_on(bool(beyond.any()))
 
 
 def _plot_height(sheet: Sheet, box: Drawn, ratio: float) -> float:
+    if sheet.host:
+        return sheet.height
     return min(max(ratio * (box.right - box.left), 75.0), 300 * ratio) * sheet.stretch
 
 
@@ -101,7 +124,7 @@ def legend_entries(sheet: Sheet, figure: Description) -> list[tuple[Artist, str]
         entries += [
             (Line2D([], [], **look), s.name) for s, look in zip(figure.series, _looks(sheet, figure), strict=True)
         ]
-        if len(entries) == 1 and figure.series[0].name.lower() == figure.y_title.lower():
+        if len(entries) == 1 and figure.series[0].name.lower() in (figure.y_title.lower(), quantity(figure).lower()):
             return []
     elif isinstance(figure, Bars):
         entries += [(Patch(**look), name) for name, look in zip(figure.groups, _bar_looks(sheet, figure), strict=True)]
@@ -130,21 +153,25 @@ def draw_curves(sheet: Sheet, figure: Curves, box: Drawn, key: bool) -> Drawn:
     height, length = _plot_height(sheet, box, 0.52), box.right - box.left - 5 * sheet.size
     xs = np.concatenate([np.asarray(series.x, dtype=float) for series in figure.series])
     log_y, log_x = figure.y_scale == "log", figure.x_scale == "log" and bool(np.any(xs > 0))
-    y = _numeric(sheet, figure.y_title, padded(value_span(figure), 0.05, log=log_y), height, False, log=log_y)
-    upright = False
+    y = _numeric(sheet, figure.y_title, value_ends(figure, 0.05), height, False, log=log_y)
+    upright = from_zero = False
     if log_x:
-        ends = padded(span([xs[xs > 0]]), 0.04, log=True)
+        ends, from_zero = log_x_ends(figure, xs)
         x = _numeric(sheet, figure.x_title, ends, 0.8 * length, True, log=True)
     elif figure.x_labels:
         count = len(figure.x_labels)
         labels = sheet.shorten(figure.x_labels, 12 * sheet.small, sheet.small)
         upright = sheet.widest(labels, sheet.small) + 2 > length / count
         every = sheet.thin(count, length / count) if upright else 1
-        x = _Axis(figure.x_title, (-0.5, count - 0.5), range(0, count, every), labels[::every])
+        ends = figure.x_limits or (-0.5, count - 0.5)
+        shown = [place for place in range(0, count, every) if ends[0] <= place <= ends[1]]
+        x = _Axis(figure.x_title, ends, shown, [labels[place] for place in shown])
     else:
-        x = _numeric(sheet, figure.x_title, padded(span([xs]), 0.035), length, True, whole=bool(np.all(xs % 1 == 0)))
+        ends = figure.x_limits or padded(span([xs]), 0.035)
+        whole = bool(np.all(xs % 1 == 0)) and math.ceil(ends[0]) <= ends[1]
+        x = _numeric(sheet, figure.x_title, ends, length, True, whole=whole)
     axes, plot = _frame(sheet, box, height, x, y, upright=upright)
-    if log_x and np.any(xs == 0):  # linear from 0 to the first step, and logarithmic from there
+    if from_zero:  # linear from 0 to the first step, and logarithmic from there
         linear = 0.14 * max(math.log10(x.ends[1] / x.ends[0]), 1.0)
         axes.set_xscale("symlog", linthresh=x.ends[0], linscale=linear)
         x = _Axis(x.title, (-0.2 * x.ends[0], x.ends[1]), [0, *x.values], ["0", *x.labels])
@@ -158,7 +185,8 @@ def draw_curves(sheet: Sheet, figure: Curves, box: Drawn, key: bool) -> Drawn:
             else:
                 axes.fill_between(series.x, series.low, series.high, color=look["color"], alpha=0.18, linewidth=0)
         axes.plot(series.x, series.y, label=visible(series.name), **look)
-    _mark(axes, x, y, **({"rotation": 90, "rotation_mode": "anchor", "ha": "right", "va": "center"} if upright else {}))
+    turned = {"rotation": 90, "rotation_mode": "anchor", "ha": "right", "va": "center"} if upright else {}
+    _mark(sheet, axes, x, y, **turned)
     axes.grid(axis="y")
     return _with_legend(sheet, figure, plot, box, key)
 
@@ -175,20 +203,22 @@ def draw_bars(sheet: Sheet, figure: Bars, box: Drawn, key: bool) -> Drawn:
     width, count, groups = box.right - box.left, len(figure.labels), len(figure.groups)
     labels = sheet.shorten(figure.labels, 0.5 * width, sheet.small)
     low, high = value_span(figure)
-    loose = padded((low, high), 0.04)
+    loose = value_ends(figure, 0.04)
     ends = (loose[0] if low or not high else 0.0, loose[1] if high or not low else 0.0)
     if figure.dots is not None and np.any(np.abs(figure.dots) < 0.02 * (high - low)):
         ends = loose  # or the axis would cut a dot at zero in half
-    standing = count >= 4 and (sheet.widest(labels, sheet.small) + 2) * count <= width - 5 * sheet.size
+    room = width if sheet.host else width - 5 * sheet.size
+    standing = stand(figure, (sheet.widest(labels, sheet.small) + 2) * count <= room)
+    if not standing and figure.titled_upright:
+        sheet.crowded(LYING)
     if standing:
         height = _plot_height(sheet, box, 0.48)
         x = _Axis(figure.label_title, (-0.6, count - 0.4), range(count), labels)
         y = _numeric(sheet, figure.value_title, ends, height, False)
     else:
-        pitch = (
-            min(max(1.45 * sheet.small, (4.5 if figure.dots is None else 8) * groups + 4), TALLEST_PLOT / count)
-            * sheet.stretch
-        )
+        thickness = 4.5 if figure.dots is None else 8
+        pitch = min(max(1.45 * sheet.small, thickness * groups + 4), TALLEST_PLOT / count) * sheet.stretch
+        pitch = sheet.height / (count + 0.2) if sheet.host else pitch
         height, every = pitch * (count + 0.2), sheet.thin(count, pitch, advice="a greater height (--height)")
         y = _Axis(figure.label_title, (count - 0.4, -0.6), range(0, count, every), labels[::every])
         x = _numeric(sheet, figure.value_title, ends, width - sheet.widest(labels, sheet.small) - 25, True)
@@ -196,6 +226,8 @@ def draw_bars(sheet: Sheet, figure: Bars, box: Drawn, key: bool) -> Drawn:
     bars, whiskers = (axes.bar, axes.vlines) if standing else (axes.barh, axes.hlines)
     for group, look in enumerate(_bar_looks(sheet, figure)):
         places = np.arange(count) + (group - (groups - 1) / 2) * 0.76 / groups
+        if figure.label_colours:
+            look["facecolor"] = [colour or look["facecolor"] for colour in figure.label_colours]
         bars(places, np.where(np.isfinite(figure.values[group]), figure.values[group], np.nan), 0.76 / groups, **look)
         if figure.low is not None and figure.high is not None:
             whiskers(places, figure.low[group], figure.high[group], color=LIGHT.ink, linewidth=0.7)
@@ -205,7 +237,7 @@ def draw_bars(sheet: Sheet, figure: Bars, box: Drawn, key: bool) -> Drawn:
             axes.plot(*((along, values) if standing else (values, along)), **_DOT)
     if low < 0 < high:
         (axes.axhline if standing else axes.axvline)(0, color=LIGHT.ink, linewidth=0.5)
-    _mark(axes, x, y)
+    _mark(sheet, axes, x, y)
     axes.tick_params(axis="x" if standing else "y", length=0, pad=3.5)
     axes.grid(axis="y" if standing else "x")
     return _with_legend(sheet, figure, plot, box, key)
@@ -229,11 +261,12 @@ def draw_scatter(sheet: Sheet, figure: Scatter, box: Drawn, key: bool) -> Drawn:
     height, points = _plot_height(sheet, box, 0.7), np.asarray(figure.points, dtype=float)
     spare = max(0.0, box.right - box.left - 320) / 2
     inner = Drawn(box.left + spare, box.right - spare, box.bottom)
-    x = _numeric(sheet, figure.x_title, padded(span([points[:, 0]]), 0.05), inner.right - inner.left - 40, True)
-    y = _numeric(sheet, figure.y_title, padded(span([points[:, 1]]), 0.05), height, False)
+    across = figure.x_limits or padded(span([points[:, 0]]), 0.05)
+    x = _numeric(sheet, figure.x_title, across, inner.right - inner.left - 40, True)
+    y = _numeric(sheet, figure.y_title, figure.limits or padded(span([points[:, 1]]), 0.05), height, False)
     axes, plot = _frame(sheet, inner, height, x, y)
     groups = np.array(figure.groups or [""] * len(points), dtype=object)
     for name, look in _dot_looks(sheet, figure).items():
         axes.plot(*points[groups == name].T, label=visible(name), **look)
-    _mark(axes, x, y)
+    _mark(sheet, axes, x, y)
     return _with_legend(sheet, figure, plot, box, key)

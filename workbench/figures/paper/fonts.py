@@ -15,7 +15,9 @@ from fontTools.ttLib import TTFont, TTLibError
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 
-from bertology.workbench.figures.text import clusters, is_unseen, visible
+from bertology.model.errors import BertologyError
+from bertology.workbench.figures.maths import FENCED, has_formula, mathtext, split_fenced
+from bertology.workbench.figures.text import clusters, is_unseen, name_characters, visible
 
 # Bundled with matplotlib, so that a figure in Latin, Greek or Cyrillic script is the same on every machine.
 _BUNDLED = {
@@ -28,6 +30,7 @@ _BUNDLED = {
 class Fonts:
     files: dict[str, Path]  # by family name, in the order of fallback
     missing: frozenset[str]
+    face: str
 
 
 def clusters_of(value: object) -> set[str]:
@@ -40,12 +43,22 @@ def clusters_of(value: object) -> set[str]:
             continue
         seen.add(id(item))
         if isinstance(item, str):
-            found.update(clusters(visible(item)))
+            found.update(clusters(visible(FENCED.sub("", item))))
+            if has_formula(item):
+                _check_beside_formula(item)
         elif isinstance(item, tuple | list):
             pending += item
         elif dataclasses.is_dataclass(item):
             pending += [getattr(item, field.name) for field in dataclasses.fields(item) if field.name != "texts"]
     return found
+
+
+def _check_beside_formula(text: str) -> None:
+    """mathtext sets the whole label, and has no fallback to other fonts."""
+    wanted = set(visible("".join(split_fenced(text))))
+    for name, *_ in _BUNDLED.values():
+        if missing := wanted - _covered(Path(matplotlib.get_data_path(), "fonts", "ttf", name), wanted):
+            raise BertologyError(f"On paper, {name_characters(missing)} cannot be set in the maths '{mathtext(text)}'.")
 
 
 def choose_fonts(printed: set[str], face: str) -> Fonts:
@@ -59,7 +72,7 @@ def choose_fonts(printed: set[str], face: str) -> Fonts:
             wanted -= covered
         if not wanted:
             break
-    return Fonts(files, frozenset(wanted))
+    return Fonts(files, frozenset(wanted), face)
 
 
 def _candidates(face: str) -> Iterator[Path]:

@@ -72,10 +72,7 @@ def draw_heatmaps(
         if index % across == 0:
             axes.set_yticks(range(0, len(rows), row_step), rows[::row_step], rotation_mode="anchor")
         if index + across >= len(maps):
-            slant: dict[str, Any] = {"rotation": angle, "ha": "right", "va": "center_baseline"} if angle else {}
-            axes.set_xticks(
-                range(0, len(columns), column_step), columns[::column_step], rotation_mode="anchor", **slant
-            )
+            axes.set_xticks(range(0, len(columns), column_step), columns[::column_step], **_slant(angle))
         for axis, step in ((axes.yaxis, row_step), (axes.xaxis, column_step)):
             axis.set_tick_params(length=2 * (step > 1), pad=_PAD - 2 * (step > 1) + 0.5)
         heading_top = y - 2 - len(headings[index]) * LEADING * sheet.size
@@ -88,6 +85,25 @@ def draw_heatmaps(
     bottom = sheet.lines(sheet.wrap(first.column_title, width, sheet.size), plot, plot.bottom, box, sheet.size)
     plot = Drawn(left, left + used, bottom)
     return Drawn(left, left + used, keys.bottom_bar(sheet, scale, plot, box)) if key and not bar else plot
+
+
+def draw_into(sheet: Sheet, figure: Heatmap, axes: Axes) -> None:
+    """Fill the user's axes."""
+    scale = colour_scale([figure])
+    rows, columns = (sheet.shorten(labels, 14 * sheet.small, sheet.small) for labels in (figure.rows, figure.columns))
+    wide, tall = 0.8 * sheet.width / len(columns), sheet.height / len(rows)  # the colour bar takes a fifth
+    _cells(sheet, axes, figure, scale, wide, tall)
+    angle, column_step, _ = _column_labels(sheet, columns, wide, math.inf)
+    row_step = _step(sheet, rows, tall, sheet.small * 1.1)
+    axes.set_yticks(range(0, len(rows), row_step), rows[::row_step], **sheet.ticks())
+    axes.set_xticks(range(0, len(columns), column_step), columns[::column_step], **_slant(angle), **sheet.ticks())
+    axes.grid(False)
+    sheet.label(axes, figure.column_title, figure.row_title)
+    keys.bar_beside(sheet, scale, axes)
+
+
+def _slant(angle: int) -> dict[str, Any]:
+    return {"rotation_mode": "anchor"} | ({"rotation": angle, "ha": "right", "va": "center_baseline"} if angle else {})
 
 
 def _cell_size(sheet: Sheet, figure: Heatmap, width: float, tallest: float) -> tuple[float, float]:

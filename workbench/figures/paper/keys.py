@@ -1,7 +1,7 @@
 """Colour bars and legends."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -10,7 +10,7 @@ from matplotlib.colors import Colormap, LinearSegmentedColormap, Normalize
 from matplotlib.legend import Legend
 
 from bertology.workbench.figures.colours import LIGHT
-from bertology.workbench.figures.paper.sheet import LEADING, Drawn, Sheet
+from bertology.workbench.figures.paper.sheet import LEADING, Drawn, Sheet, set_formulas
 from bertology.workbench.figures.scales import ColourScale, tick_labels, ticks
 
 _THICKNESS = 5.0
@@ -19,7 +19,7 @@ _GAP = 6.0
 
 def colour_map(scale: ColourScale, steps: int = 255) -> tuple[Colormap, Normalize]:
     """An odd number of steps gives zero the neutral colour."""
-    colours = LinearSegmentedColormap.from_list("bertology", LIGHT.ramp(scale.signed), steps)
+    colours = LinearSegmentedColormap.from_list("bertology", scale.ramp(LIGHT), steps)
     return colours.with_extremes(bad=LIGHT.blank), Normalize(scale.low, scale.high)
 
 
@@ -59,16 +59,26 @@ def bottom_bar(sheet: Sheet, scale: ColourScale, over: Drawn, within: Drawn) -> 
     return sheet.lines(title, Drawn(left, left + length, bottom), bottom, within, sheet.size)
 
 
-def _bar(sheet: Sheet, axes: Axes, scale: ColourScale, direction: Literal["vertical", "horizontal"], most: int) -> None:
+def bar_beside(sheet: Sheet, scale: ColourScale, host: Axes) -> None:
+    """A bar that takes its room from the user's axes."""
+    axes = _bar(sheet, host, scale, "vertical", 6)
+    sheet.label(axes, "", scale.title)
+    set_formulas(axes)
+
+
+def _bar(sheet: Sheet, axes: Axes, scale: ColourScale, direction: Literal["vertical", "horizontal"], most: int) -> Axes:
     colours, norm = colour_map(scale, 63)
     extend = ("neither", "min", "max", "both")[scale.below + 2 * scale.above]
-    bar = sheet.figure.colorbar(ScalarMappable(norm, colours), cax=axes, orientation=direction, extend=extend)
+    place: dict[str, Any] = {"ax" if axes is sheet.host else "cax": axes}
+    bar = axes.figure.colorbar(ScalarMappable(norm, colours), orientation=direction, extend=extend, **place)
+    axes = bar.ax
     values = ticks((scale.low, scale.high), most)
     bar.set_ticks(values, labels=tick_labels(values), size=sheet.small)
     axes.set_label("colour bar")
     axes.spines["outline"].set_linewidth(0.4)
     if bar.solids is not None:
         bar.solids.set(rasterized=False, edgecolor="face", linewidth=0.6)
+    return axes
 
 
 def legend(sheet: Sheet, entries: Sequence[tuple[Artist, str]], over: Drawn, within: Drawn) -> float:
@@ -78,11 +88,15 @@ def legend(sheet: Sheet, entries: Sequence[tuple[Artist, str]], over: Drawn, wit
     room, size = within.right - within.left, sheet.small
     handles = [handle for handle, _ in entries]
     labels = ["\n".join(sheet.wrap(label, room - 3.5 * size, size)) for _, label in entries]
+    if sheet.host:
+        sheet.host.legend(handles, labels, fontsize=size)
+        return over.bottom
     for columns in sorted({-(-len(entries) // rows) for rows in range(1, len(entries) + 1)}, reverse=True):
         box = Legend(
             sheet.figure, handles, labels, ncols=columns, loc="upper center", fontsize=size, borderpad=0,
             borderaxespad=0, handlelength=2.4, handletextpad=0.5, columnspacing=1.3, labelspacing=0.25,
         )  # fmt: skip
+        set_formulas(box)
         width, height = (pixels * 72 / sheet.figure.dpi for pixels in box.get_window_extent().size)
         if width <= room:
             break

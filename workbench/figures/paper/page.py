@@ -7,7 +7,6 @@ from typing import Any
 
 from bertology.model.errors import BertologyError, notify
 from bertology.workbench.figures import arrangement
-from bertology.workbench.figures.checks import check
 from bertology.workbench.figures.colours import LIGHT
 from bertology.workbench.figures.descriptions import (
     Arcs,
@@ -20,12 +19,15 @@ from bertology.workbench.figures.descriptions import (
     Lines,
     Scatter,
 )
+from bertology.workbench.figures.lock import LOCK
 from bertology.workbench.figures.paper import charts, heatmaps, keys, words
-from bertology.workbench.figures.paper.fonts import choose_fonts, clusters_of
+from bertology.workbench.figures.paper.fonts import Fonts, choose_fonts, clusters_of
 from bertology.workbench.figures.paper.mosaic import draw_mosaic
-from bertology.workbench.figures.paper.settings import LOCK, PaperFigure, settings
+from bertology.workbench.figures.paper.settings import PaperFigure, settings
 from bertology.workbench.figures.paper.sheet import LEADING, MARGIN, TALLEST_PLOT, Drawn, Sheet, TooNarrow
+from bertology.workbench.figures.preparation import prepared
 from bertology.workbench.figures.series import Pens
+from bertology.workbench.figures.sizes import divide, length
 from bertology.workbench.figures.style import Style, points
 from bertology.workbench.figures.text import name_characters
 
@@ -33,26 +35,29 @@ _PAGE_HEIGHT = 700.0  # of ACL's text block, the tallest of the named pages
 _GUTTER = 9.0
 
 
+@dataclasses.dataclass(frozen=True)
+class _Cell:
+    panel: Description
+    title: str
+    left: float
+    width: float
+    look: dict[str, Any]  # the options of `_titled`
+
+
 def to_matplotlib(description: Description, style: Style | None = None) -> PaperFigure:
     """The paper figure at its printed size. It belongs to no pyplot window, and no global setting is left changed."""
     style = style or Style()
-    check(description)
-    description = style.applied_to(description)
+    description = prepared(style.applied_to(description))
+    width = style.width or _own_width(description)
     with LOCK:
-        fonts = choose_fonts(clusters_of(description) | set("−×…"), style.font)
+        fonts = fonts_for(description, style.font)
         with settings(fonts, style.font_size):
             try:
-                sheet, height = _fit(description, style, style.width or "acl-column", can_widen=style.width is None)
+                sheet, height = _fit(description, style, width or "acl-column", can_widen=width is None)
             except TooNarrow:
                 sheet, height = _fit(description, style, "acl-text", can_widen=False)
             figure = sheet.finish(height)
     figure.fonts, figure.font_size = fonts, style.font_size
-    if fonts.missing:
-        notify(
-            f"No installed font has outlines for {name_characters(fonts.missing)}, so the figure shows boxes there. "
-            "Install a font that has them, such as one of the Noto family, or save an .html file, which is set in the "
-            "fonts of whoever opens it."
-        )
     if height > _PAGE_HEIGHT and not style.height:
         notify(f"The figure is {height / points('1in') * 2.54:.0f} cm tall, more than a page holds. Show less in it.")
     for notice in dict.fromkeys(sheet.notices):
@@ -60,18 +65,42 @@ def to_matplotlib(description: Description, style: Style | None = None) -> Paper
     return figure
 
 
-def _fit(description: Description, style: Style, width: str, *, can_widen: bool) -> tuple[Sheet, float]:
-    def attempt(stretch: float) -> tuple[Sheet, float]:
-        sheet = Sheet(points(width), style.font_size, Pens(description, LIGHT), stretch=stretch, can_widen=can_widen)
-        page = Drawn(MARGIN, sheet.width - MARGIN, MARGIN)
-        plot = _titled(sheet, dataclasses.replace(description, note=""), description.title, page, key=True)
-        return sheet, _note(sheet, [description.note, *sheet.notes], plot, page) + MARGIN
+def fonts_for(description: Description, face: str) -> Fonts:
+    fonts = choose_fonts(clusters_of(description) | set("−×…"), face)
+    if fonts.missing:
+        notify(
+            f"No installed font has outlines for {name_characters(fonts.missing)}, so the figure shows boxes there. "
+            "Install a font that has them, such as one of the Noto family, or save an .html file, which is set in the "
+            "fonts of whoever opens it."
+        )
+    return fonts
 
-    sheet, height = attempt(1.0)
+
+def _own_width(figure: Description) -> str | None:
+    """That of a grid whose columns all have lengths."""
+    if not (isinstance(figure, Grid) and figure.widths and all(map(length, figure.widths))):
+        return None
+    return f"{sum(divide(figure.widths, 0)) + (len(figure.widths) - 1) * _GUTTER + 2 * MARGIN:.6f}pt"
+
+
+def _fit(description: Description, style: Style, width: str, *, can_widen: bool) -> tuple[Sheet, float]:
+    def attempt(stretch: float, extra: float = 0.0) -> tuple[Sheet, float]:
+        sheet = Sheet(points(width), style.font_size, Pens(description, LIGHT), stretch=stretch, can_widen=can_widen)
+        page = Drawn(MARGIN, sheet.width - MARGIN, MARGIN + extra)
+        plot = _titled(sheet, dataclasses.replace(description, note=""), description.title, page, key=True)
+        bottom = _note(sheet, [description.note, *sheet.notes], plot, page) + MARGIN + extra
+        return attempt(stretch, sheet.overshoot) if sheet.overshoot and not extra else (sheet, bottom)
+
     if style.height is None:
-        return sheet, height
-    # The height is close to linear in the stretch, so a few secant steps reach it.
-    target = points(style.height, "height")
+        return attempt(1.0)
+    if (best := _search(attempt, target := points(style.height, "height"))) is None:
+        raise BertologyError(f"The figure does not fit in a height of {style.height}. Give it more, or leave it out.")
+    return best, target
+
+
+def _search(attempt: Callable[[float], tuple[Sheet, float]], target: float) -> Sheet | None:
+    """The attempt nearest to a height without passing it. Height is close to linear in the stretch, so few are made."""
+    sheet, height = attempt(1.0)
     tried = [(1.0, height)]
     best = (sheet, height) if height <= target else None
     stretch = (target - 0.25) / height
@@ -84,15 +113,30 @@ def _fit(description: Description, style: Style, width: str, *, can_widen: bool)
             break
         tried.append((stretch, height))
         stretch = max(0.1, stretch + (target - 0.25 - height) * (stretch - before) / (height - its_height))
-    if best is None:
-        raise BertologyError(f"The figure does not fit in a height of {style.height}. Give it more, or leave it out.")
-    return best[0], target
+    return best[0] if best else None
+
+
+def _trial(
+    like: Sheet, stretch: float, figure: Description, title: str, width: float, **look: Any
+) -> tuple[Sheet, float]:
+    """A panel on a sheet of its own, to learn its height."""
+    sheet = Sheet(width, like.size, like.pens, stretch=stretch)
+    return sheet, _titled(sheet, figure, title, Drawn(0.0, width, 0.0), **look).bottom
+
+
+def stretch_to(height: float, like: Sheet, figure: Description, title: str, width: float, **look: Any) -> float | None:
+    """The stretch at which a panel has this height. None if it cannot be made so low."""
+    best = _search(lambda stretch: _trial(like, stretch, figure, title, width, **look), height)
+    return best.stretch if best else None
+
+
+def joined(notes: list[str]) -> str:
+    notes = [note for note in dict.fromkeys(notes) if note]
+    return " ".join(note if note.endswith(".") or len(notes) == 1 else f"{note}." for note in notes)
 
 
 def _note(sheet: Sheet, notes: list[str], plot: Drawn, box: Drawn) -> float:
-    notes = [note for note in dict.fromkeys(notes) if note]
-    text = " ".join(note if note.endswith(".") or len(notes) == 1 else f"{note}." for note in notes)
-    lines = sheet.wrap(text, box.right - box.left, sheet.small)
+    lines = sheet.wrap(joined(notes), box.right - box.left, sheet.small)
     return sheet.lines(lines, plot, plot.bottom + 2 * bool(lines), box, sheet.small, color=LIGHT.quiet)
 
 
@@ -107,7 +151,7 @@ def _titled(
     lines = sheet.wrap(title, box.right - box.left, sheet.size)
     reserved = max(title_lines, len(lines))
     top = box.bottom + reserved * LEADING * sheet.size
-    plot = _PAINTERS[type(figure)](sheet, figure, Drawn(box.left, box.right, top + bool(reserved)), key)
+    plot = PAINTERS[type(figure)](sheet, figure, Drawn(box.left, box.right, top + bool(reserved)), key)
     sheet.lines(lines, plot, top - len(lines) * LEADING * sheet.size, box, sheet.size)
     notes = [figure.note]
     if apart:
@@ -124,7 +168,7 @@ def _draw_grid(sheet: Sheet, grid: Grid, box: Drawn, key: bool) -> Drawn:
         return draw_mosaic(sheet, grid, box)
     if len(grid.panels) > 2 and not all(isinstance(panel, ColouredText) for panel in grid.panels):
         sheet.prefer_wider()
-    if grid.shared_scale and (maps := arrangement.like_maps(grid)):
+    if grid.shared_scale and not (grid.widths or grid.heights) and (maps := arrangement.like_maps(grid)):
         across = arrangement.column_count(grid, heatmaps.maps_across(sheet, maps[0], width))
         if len(maps) > 2 and math.ceil(len(maps) / across) * len(maps[0].rows) * sheet.small > TALLEST_PLOT:
             sheet.crowded(
@@ -135,29 +179,71 @@ def _draw_grid(sheet: Sheet, grid: Grid, box: Drawn, key: bool) -> Drawn:
         return heatmaps.draw_heatmaps(sheet, maps, titles, across, box)
     panels, scale = arrangement.share(grid)
     across = arrangement.column_count(grid, int((width + _GUTTER) // (_least_width(sheet, grid) + _GUTTER)))
-    panel_width = (width + _GUTTER) / across - _GUTTER
-    if panel_width < 95:
-        sheet.prefer_wider()
-    if panel_width < 45:
-        raise BertologyError(f"{across} panels do not fit side by side at this width. Use fewer columns.")
+    columns = _columns(sheet, grid, across, box)
     one_legend = arrangement.one_legend(panels)
     apart = not arrangement.one_scale(grid)  # a line's full strength then differs from panel to panel
-    bottom = box.bottom - 0.7 * _GUTTER
+    rows = []
     for first in range(0, len(panels), across):
-        top, row = bottom + 0.7 * _GUTTER, range(first, min(first + across, len(panels)))
-        title_lines = max(len(sheet.wrap(titles[index], panel_width, sheet.size)) for index in row)
-        for index in row:
-            left = box.left + (index - first) * (panel_width + _GUTTER)
-            own_key = not (one_legend or (scale and isinstance(panels[index], Heatmap | ColouredText)))
-            cell = Drawn(left, left + panel_width, top)
-            plot = _titled(sheet, panels[index], titles[index], cell, key=own_key, title_lines=title_lines, apart=apart)
-            bottom = max(bottom, plot.bottom)
+        row = list(zip(panels[first : first + across], titles[first:], columns, strict=False))
+        title_lines = max(len(sheet.wrap(title, wide, sheet.size)) for _, title, (_, wide) in row)
+        cells = []
+        for panel, title, (left, wide) in row:
+            own_key = not (one_legend or (scale and isinstance(panel, Heatmap | ColouredText)))
+            cells.append(_Cell(panel, title, left, wide, {"key": own_key, "title_lines": title_lines, "apart": apart}))
+        rows.append(cells)
+    bottom = box.bottom - 0.7 * _GUTTER
+    for cells, height in zip(rows, _heights(sheet, grid, rows), strict=True):
+        bottom = _draw_row(sheet, cells, bottom + 0.7 * _GUTTER, height)
     whole = Drawn(box.left, box.right, bottom)
     if scale:
         bottom = keys.bottom_bar(sheet, scale, whole, box)
     elif one_legend:
         bottom = keys.legend(sheet, charts.legend_entries(sheet, panels[0]), whole, box)
     return Drawn(box.left, box.right, bottom)
+
+
+def _columns(sheet: Sheet, grid: Grid, across: int, box: Drawn) -> list[tuple[float, float]]:
+    """The left edge and the width of each."""
+    width = box.right - box.left
+    if not grid.widths:
+        each = (width + _GUTTER) / across - _GUTTER
+        columns, spare = [(box.left + index * (each + _GUTTER), each) for index in range(across)], 0.0
+    else:
+        widths = divide(grid.widths, room := width - (across - 1) * _GUTTER)
+        spare = room - sum(widths)
+        columns = [(box.left + spare / 2 + sum(widths[:at]) + at * _GUTTER, wide) for at, wide in enumerate(widths)]
+    narrowest = min(wide for _, wide in columns)
+    if narrowest < 95 or spare < -0.01:
+        sheet.prefer_wider()
+    if narrowest < 45 or spare < -0.01:
+        advice = "Use other widths, or a wider page" if grid.widths else "Use fewer columns"
+        raise BertologyError(f"{across} panels do not fit side by side at this width. {advice}.")
+    return columns
+
+
+def _heights(sheet: Sheet, grid: Grid, rows: list[list[_Cell]]) -> list[float | None]:
+    """Rows with shares divide the height that they would have taken between them."""
+    if not grid.heights:
+        return [None] * len(rows)
+    room = sum(
+        length(size) or max(_trial(sheet, sheet.stretch, c.panel, c.title, c.width, **c.look)[1] for c in cells)
+        for size, cells in zip(grid.heights, rows, strict=True)
+    )
+    return [*divide(grid.heights, room)]
+
+
+def _draw_row(sheet: Sheet, cells: list[_Cell], top: float, height: float | None) -> float:
+    bottom, usual = top + (height or 0.0), sheet.stretch
+    for cell in cells:
+        if height is not None:
+            if (stretch := stretch_to(height, sheet, cell.panel, cell.title, cell.width, **cell.look)) is None:
+                sheet.prefer_wider()
+                raise BertologyError(f"A panel does not fit in a row {height / 72 * 2.54:.1f} cm high. Give it more.")
+            sheet.stretch = stretch
+        box = Drawn(cell.left, cell.left + cell.width, top)
+        bottom = max(bottom, _titled(sheet, cell.panel, cell.title, box, **cell.look).bottom)
+    sheet.stretch = usual
+    return bottom
 
 
 def _least_width(sheet: Sheet, figure: Description) -> float:
@@ -174,7 +260,7 @@ def _least_width(sheet: Sheet, figure: Description) -> float:
     return 16 * sheet.size
 
 
-_PAINTERS: dict[type, Callable[[Sheet, Any, Drawn, bool], Drawn]] = {
+PAINTERS: dict[type, Callable[[Sheet, Any, Drawn, bool], Drawn]] = {
     Heatmap: heatmaps.draw_heatmap,
     Lines: words.draw_lines,
     Arcs: words.draw_arcs,

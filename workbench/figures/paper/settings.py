@@ -2,7 +2,6 @@
 
 import io
 import os
-import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,10 +15,11 @@ from matplotlib.figure import Figure
 
 from bertology.model.storage import expand_home
 from bertology.workbench.figures.colours import LIGHT
+from bertology.workbench.figures.lock import LOCK
 from bertology.workbench.figures.paper.fonts import Fonts
 from bertology.workbench.figures.paper.pdf import ShapingRenderer
 
-LOCK = threading.RLock()
+MATHS_FONTS = {"serif": "stix", "sans": "dejavusans"}
 
 _OURS: dict[str, Any] = {
     "pdf.fonttype": 42, "ps.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": "bertology",
@@ -33,7 +33,7 @@ _OURS: dict[str, Any] = {
 
 @contextmanager
 def settings(fonts: Fonts, size: float) -> Iterator[None]:
-    ours = {**_OURS, "font.family": list(fonts.files), "font.size": size}
+    ours = {**_OURS, "font.family": list(fonts.files), "font.size": size, "mathtext.fontset": MATHS_FONTS[fonts.face]}
     with LOCK, matplotlib.style.context(["default", ours]):
         if not fonts.missing:
             yield

@@ -7,6 +7,8 @@ import re
 import unicodedata
 
 from fontTools import subset
+from matplotlib.patheffects import Normal
+from matplotlib.text import Text
 
 from bertology.workbench.figures.paper.settings import PaperFigure
 
@@ -15,6 +17,9 @@ _STAND_INS = {"serif": "'Times New Roman', Times, serif", "sans": "'DejaVu Sans'
 
 
 def to_svg(figure: PaperFigure, face: str) -> bytes:
+    for label in figure.findobj(Text):
+        if label.get_parse_math():  # as outlines, since the fonts of maths are not embedded
+            label.set_path_effects([Normal()])
     figure.savefig(buffer := io.StringIO(), format="svg", metadata={"Date": None, "Creator": "bertology"})
     source = buffer.getvalue()
     text = html.unescape("".join(re.findall(r"<text [^>]*>([^<]*)</text>", source)))

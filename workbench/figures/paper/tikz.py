@@ -9,15 +9,18 @@ from matplotlib.colors import to_hex
 from matplotlib.font_manager import FontProperties
 from matplotlib.path import Path
 from matplotlib.text import Text
-from matplotlib.transforms import Affine2D, Transform
+from matplotlib.textpath import TextPath
+from matplotlib.transforms import Affine2D, Bbox, Transform
 
 from bertology.model.errors import BertologyError, notify
 from bertology.workbench.figures import latex
+from bertology.workbench.figures.maths import split_dollars
 from bertology.workbench.figures.paper.pdf import outlines
 from bertology.workbench.figures.paper.settings import PaperFigure
 from bertology.workbench.figures.text import name_characters
 
 _MOST_SHAPES = 9000  # pdflatex keeps a whole picture in its fixed main memory
+_REACH = 8000.0  # TeX has no length over 16,383 points
 _FAMILIES = {"serif": r"\rmfamily", "sans": r"\sffamily"}
 # Size, room, text. The layout was measured in Times or DejaVu Sans, so a wider font is narrowed to keep labels apart.
 _LABEL = (
@@ -45,7 +48,7 @@ def to_tikz(figure: PaperFigure, face: str) -> str:
         )
     return "\n".join(
         [
-            r"% Needs \usepackage{tikz}. Include with \input.",
+            rf"% Needs \usepackage{{tikz{',amsmath,amssymb' * renderer.has_maths}}}. Include with \input.",
             r"\begin{tikzpicture}[x=1bp, y=1bp, line join=round, every node/.style={inner sep=0, outer sep=0}]",
             rf"\useasboundingbox (0,0) rectangle ({width:.3f},{height:.3f});",
             _LABEL.replace("FAMILY", _FAMILIES[face]),
@@ -63,6 +66,7 @@ class _Renderer(RendererBase):
         self.commands: list[str] = []
         self.colours: set[str] = set()
         self.outlined: set[str] = set()
+        self.has_maths = False
 
     def flipy(self) -> bool:
         return False
@@ -88,6 +92,7 @@ class _Renderer(RendererBase):
                     f"{'off' if index % 2 else 'on'} {length:.2f}bp" for index, length in enumerate(np.ravel(dashes))
                 )
                 options.append(f"dash pattern={' '.join(pattern)}")
+        path, transform = _within_reach(path, transform, filled=rgbFace is not None)
         if not options or not (outline := _outline(path, transform)):
             return
         command = rf"\path[{', '.join(options)}] {outline};"
@@ -112,17 +117,31 @@ class _Renderer(RendererBase):
         colour, size = self._colour(gc.get_rgb()), prop.get_size_in_points()
         if beyond := latex.unsupported(s):
             self.outlined |= beyond
-            outline = _outline(outlines(s, prop), Affine2D().rotate_deg(angle).translate(x, y))
+            shape = TextPath((0, 0), s, prop=prop) if ismath else outlines(s, prop)
+            outline = _outline(shape, Affine2D().rotate_deg(angle).translate(x, y))
             self.commands.append(rf"\path[fill={colour}] {outline}; % {s.replace('^^', '^ ^')}")
             return
         anchor, share = _ANCHORS[mtext.get_horizontalalignment() if mtext else "left"]
-        width = self.get_text_width_height_descent(s, prop, False)[0]
+        width = self.get_text_width_height_descent(s, prop, ismath)[0]
         at = _point(
             (x + share * width * math.cos(math.radians(angle)), y + share * width * math.sin(math.radians(angle)))
         )
         options = f"anchor={anchor}, text={colour}" + f", rotate={angle:g}" * bool(angle)
-        label = rf"\fitted{{{size:g}}}{{{1.04 * width + 1.5:.1f}}}{{{latex.escape(s)}}}"
+        self.has_maths |= bool(ismath)
+        parts = enumerate(split_dollars(s) if ismath else [s])
+        source = "".join(latex.formula(part) if index % 2 else latex.escape(part) for index, part in parts)
+        label = rf"\fitted{{{size:g}}}{{{1.04 * width + 1.5:.1f}}}{{{source}}}"
         self.commands.append(rf"\node[{options}] at {at} {{{label}}};")
+
+
+def _within_reach(path: Path, transform: Transform, *, filled: bool) -> tuple[Path, Transform]:
+    """Narrow limits put the rest of a curve far off the page. Cut it there."""
+    if not np.any(np.abs(transform.transform(path.vertices)) > _REACH):
+        return path, transform
+    placed, edges = transform.transform_path(path), (-_REACH, -_REACH, _REACH, _REACH)
+    if filled:
+        return placed.clip_to_bbox(Bbox.from_extents(*edges)), Affine2D()
+    return placed.cleaned(remove_nans=True, clip=edges), Affine2D()
 
 
 def _point(point: Any) -> str:

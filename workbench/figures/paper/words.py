@@ -17,6 +17,7 @@ _MOST_LINES = 6000  # pdflatex still holds this many in memory
 
 
 def draw_lines(sheet: Sheet, figure: Lines, box: Drawn, key: bool) -> Drawn:
+    palette = LIGHT.with_links(figure.colours)
     width, count = box.right - box.left, max(len(figure.left), len(figure.right))
     pitch = min(max(min(1.35 * sheet.size, 260 / count), 1.15 * sheet.small), TALLEST_PLOT / count) * sheet.stretch
     roomy = width >= sheet.widest(figure.left, sheet.size) + sheet.widest(figure.right, sheet.size) + 70
@@ -39,7 +40,7 @@ def draw_lines(sheet: Sheet, figure: Lines, box: Drawn, key: bool) -> Drawn:
             y = top + (index + 0.5) * pitch
             if index in chosen:
                 word_width, height = sheet.measure(word, size) + 2.5, min(pitch, 1.25 * size)
-                tint = blend((LIGHT.paper, LIGHT.accent), 0.3)
+                tint = blend((LIGHT.paper, palette.accent), 0.3)
                 sheet.add(
                     Rectangle((x + 1.5 - word_width, y - height / 2), word_width, height, color=tint, linewidth=0)
                 )
@@ -48,7 +49,7 @@ def draw_lines(sheet: Sheet, figure: Lines, box: Drawn, key: bool) -> Drawn:
     starts, ends, strengths, note = links.visible_lines(figure, _MOST_LINES)
     sheet.notes.append(note)
     signed = bool(np.any(strengths < 0))
-    looks = [links.line_look(figure, *line, signed, LIGHT) for line in zip(starts, strengths, strict=True)]
+    looks = [links.line_look(figure, *line, signed, palette) for line in zip(starts, strengths, strict=True)]
     axes = sheet.axes(left, top, span, count * pitch)
     segments = [[(0, start), (1, end)] for start, end in zip(starts, ends, strict=True)]
     colours = [to_rgba(colour, opacity) for colour, opacity in looks]
@@ -58,18 +59,18 @@ def draw_lines(sheet: Sheet, figure: Lines, box: Drawn, key: bool) -> Drawn:
 
 
 def draw_arcs(sheet: Sheet, figure: Arcs, box: Drawn, key: bool) -> Drawn:
-    figure = direction.as_read(figure)
+    figure, palette = direction.as_read(figure), LIGHT.with_links(figure.colours)
     centres, size, upright, labelled = _place_words(sheet, figure, box)
     words = sheet.shorten(figure.words, 14 * size if upright else box.right - box.left, size)
     every = sheet.thin(len(words), float(np.diff(centres).min()), "words") if upright and len(words) > 1 else 1
     band = sheet.widest(words[::every], size) + 4 if upright else 1.5 * size
     y = box.bottom
     for above, title in ((True, figure.above_title), (False, figure.below_title)):
-        routes, room, note = links.routes(figure, above, centres, sheet.small, sheet.stretch, LIGHT, labelled)
+        routes, room, note = links.routes(figure, above, centres, sheet.small, sheet.stretch, palette, labelled)
         sheet.notes.append(note)
         heading = sheet.wrap(title, box.right - box.left, sheet.small)
         if above:
-            y = sheet.lines(heading, box, y, box, sheet.small, color=LIGHT.link) + room + bool(heading)
+            y = sheet.lines(heading, box, y, box, sheet.small, color=palette.link) + room + bool(heading)
         for route in routes:
             _draw_route(sheet, route, y, -1 if above else 1, figure.directed, box)
         if above:

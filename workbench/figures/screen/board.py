@@ -1,6 +1,5 @@
 """A Plotly figure under construction. Heights are in pixels; widths follow the window, so they are shares of it."""
 
-import html
 import textwrap
 import unicodedata
 from collections.abc import Sequence
@@ -8,7 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bertology.workbench.figures.colours import Palette
+from bertology.workbench.figures.maths import has_formula
 from bertology.workbench.figures.scales import ColourScale
+from bertology.workbench.figures.screen.formulas import tagged, untagged
 from bertology.workbench.figures.series import Pens
 from bertology.workbench.figures.text import isolated, visible
 
@@ -21,12 +22,20 @@ FONT = "'Source Sans', 'Source Sans Pro', system-ui, 'Helvetica Neue', Arial, 'N
 
 
 def literal(text: str) -> str:
-    """Plotly reads tags in any text, $ as mathematics and %{ as a template, but it does decode entities."""
-    return html.escape(isolated(visible(text)), quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
+    """Text that Plotly shows as typed, but for its formulas."""
+    return tagged(isolated(visible(text)))
+
+
+def plain(text: str) -> str:
+    """Text for a place that takes no tags."""
+    return untagged(visible(text)) if has_formula(str(text)) else visible(text)
 
 
 def wrapped(text: str, width: float) -> list[str]:
-    return [literal(line) for line in textwrap.wrap(visible(text), max(int(width / (0.52 * EM)), 8))]
+    most, whole = max(int(width / (0.52 * EM)), 8), has_formula(text := visible(text))
+    most += len(text) - len(plain(text)) if whole else 0  # a formula shows shorter than it is spelled
+    lines = textwrap.wrap(text, most, break_long_words=not whole, break_on_hyphens=not whole)
+    return [literal(line) for line in lines]
 
 
 def distinct(labels: Sequence[str]) -> list[str]:
@@ -54,7 +63,7 @@ def text_width(*texts: str) -> float:
             return 1.05
         return 0.36 if character in "iljtfr.,:;'|![]() " else 0.85 if character in "mwMW" else 0.62
 
-    return EM * max((sum(map(ems, visible(text))) for text in set(texts)), default=0.0)
+    return EM * max((sum(map(ems, plain(text))) for text in set(texts)), default=0.0)
 
 
 @dataclass(kw_only=True)
@@ -84,6 +93,7 @@ class Look:
     width: float = WIDTH
     tallest: float = 620.0
     clickable: bool = False
+    height: float | None = None  # of a panel whose row was given one
 
 
 def hidden_axis(low: float, high: float) -> dict[str, Any]:
@@ -95,7 +105,7 @@ def axis_title(text: str) -> dict[str, Any]:
 
 
 def colouring(scale: ColourScale, palette: Palette) -> list[list[Any]]:
-    ramp = palette.ramp(scale.signed)
+    ramp = scale.ramp(palette)
     return [[index / (len(ramp) - 1), colour] for index, colour in enumerate(ramp)]
 
 

@@ -5,9 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from bertology.workbench.figures.arrangement import group_names
+from bertology.model.errors import notify
+from bertology.workbench.figures.arrangement import LYING, group_names, stand
 from bertology.workbench.figures.descriptions import Bars, Curves, Scatter
-from bertology.workbench.figures.scales import bar_dots, log_ticks, padded, span, tick_labels, ticks, value_span
+from bertology.workbench.figures.scales import (
+    bar_dots,
+    log_ticks,
+    log_x_ends,
+    padded,
+    span,
+    tick_labels,
+    ticks,
+    value_ends,
+)
 from bertology.workbench.figures.screen.board import (
     Look,
     Plot,
@@ -39,7 +49,7 @@ def plot_curves(figure: Curves, look: Look) -> Plot:
     plot = _frame(look, figure.x_title, figure.y_title, 0.38)
     xs = np.concatenate([np.asarray(series.x, dtype=float) for series in figure.series])
     zero = _x_axis(figure, xs, plot.x, look)
-    ends = padded(value_span(figure), 0.06, log=figure.y_scale == "log")
+    ends = value_ends(figure, 0.06)
     plot.y |= {"type": "log", "range": np.log10(ends).tolist()} if figure.y_scale == "log" else {"range": list(ends)}
     for series, pen in zip(figure.series, look.pens.of(figure), strict=True):
         colour, symbol = pen.colour, "x" if series.baseline else pen.pick(_SYMBOLS)
@@ -74,32 +84,37 @@ def _x_axis(figure: Curves, xs: Any, axis: dict[str, Any], look: Look) -> float:
     """Set the axis up. Returns where x = 0 is drawn: Plotly's log axis has no 0, so it goes left of the first step."""
     most = int(look.width / 45)
     if figure.x_scale == "log" and np.any(xs > 0):
-        ends = padded(span([xs[xs > 0]]), 0.04, log=True)
+        ends, extra = log_x_ends(figure, xs)
         values = log_ticks(ends, min(most, 10))
         zero = ends[0] / 10 ** (0.14 * max(math.log10(ends[1] / ends[0]), 1.0))
-        extra = int(np.any(xs == 0))
+        if figure.x_limits:
+            axis["range"] = np.log10([zero / 1.1 if extra else ends[0], ends[1]]).tolist()
         labels = ["0"] * extra + tick_labels(values, log=True)
         axis |= {"type": "log", "tickvals": [zero] * extra + values, "ticktext": labels}
         return float(zero)
+    if figure.x_limits:
+        axis["range"] = list(figure.x_limits)
     if figure.x_labels:
         axis |= {"tickvals": list(range(len(figure.x_labels))), "ticktext": [literal(x) for x in figure.x_labels]}
-    elif np.all(xs % 1 == 0) and np.ptp(xs) <= 50:
-        axis["tickvals"] = ticks(padded(span([xs]), 0.01), int(look.width / 36), whole=True)
+    elif np.all(xs % 1 == 0) and np.ptp(figure.x_limits or xs) <= 50:
+        axis["tickvals"] = ticks(figure.x_limits or padded(span([xs]), 0.01), int(look.width / 36), whole=True)
     return 0.0
 
 
 def plot_bars(figure: Bars, look: Look) -> Plot:
     labels, groups = distinct(figure.labels), len(figure.groups)
-    standing = len(labels) >= 4 and (text_width(*figure.labels) + 6) * len(labels) <= look.width - 80
+    standing = stand(figure, (text_width(*figure.labels) + 6) * len(labels) <= look.width - 80)
+    if not standing and figure.titled_upright:
+        notify(LYING)
     titles = (figure.label_title, figure.value_title)
     plot = _frame(look, *(titles if standing else titles[::-1]), 0.36)
     along, value = ("x", "y") if standing else ("y", "x")
     getattr(plot, along).update(type="category", showgrid=False, ticks="", dtick=1)
     getattr(plot, value).update(showgrid=True, zeroline=True, zerolinecolor=look.palette.quiet, zerolinewidth=1)
     if figure.limits:
-        getattr(plot, value)["range"] = list(padded(figure.limits, 0.02))
+        getattr(plot, value)["range"] = list(value_ends(figure, 0.02))
     if not standing:
-        plot.height = len(labels) * max(24, 11 * groups + 8) + 10
+        plot.height = len(labels) * max(24, (11 if figure.dots is None else 18) * groups + 8) + 10
         plot.left = min(text_width(*figure.labels), look.width / 2) + 12 + 26 * bool(figure.label_title)
         plot.y["autorange"] = "reversed"
     for index, (name, pen) in enumerate(zip(figure.groups, look.pens.of(figure), strict=True)):
@@ -109,6 +124,8 @@ def plot_bars(figure: Bars, look: Look) -> Plot:
             "legendgroup": literal(name), "showlegend": bool(name), "marker": {"color": pen.colour, "line_width": 0},
             "hovertemplate": f"%{{{along}}}: <b>%{{{value}:.4~g}}</b><br>{literal(name)}<extra></extra>",
         }  # fmt: skip
+        if figure.label_colours:
+            trace["marker"]["color"] = [colour or pen.colour for colour in figure.label_colours]
         if figure.low is not None and figure.high is not None:
             reach = {"array": figure.high[index] - values, "arrayminus": values - figure.low[index]}
             trace[f"error_{value}"] = {**reach, "color": look.palette.ink, "thickness": 1.2, "width": 0}
@@ -141,6 +158,8 @@ def _add_dots(figure: Bars, plot: Plot, along: str, value: str, look: Look) -> N
 def plot_scatter(figure: Scatter, look: Look) -> Plot:
     plot, points = _frame(look, figure.x_title, figure.y_title, 0.55), np.asarray(figure.points, dtype=float)
     plot.x["showgrid"] = True
+    for axis, limits in ((plot.x, figure.x_limits), (plot.y, figure.limits)):
+        axis |= {"range": list(limits)} if limits else {}
     names = group_names(figure) or [""]
     groups = np.array(figure.groups or [""] * len(points), dtype=object)
     for name, pen in zip(names, look.pens.of(figure), strict=True):

@@ -4,16 +4,17 @@ import base64
 import html
 import json
 from importlib.resources import files
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from bertology.workbench.figures.checks import check
 from bertology.workbench.figures.colours import DARK, LIGHT, Palette
 from bertology.workbench.figures.descriptions import Array, Description, Heatmap, Lines
+from bertology.workbench.figures.maths import fenced
+from bertology.workbench.figures.preparation import prepared
 from bertology.workbench.figures.scales import colour_scale, full_strength, strength_note
-from bertology.workbench.figures.screen.board import FONT
-from bertology.workbench.figures.text import visible
+from bertology.workbench.figures.screen.board import FONT, plain
 
 _POLICY = "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; style-src 'unsafe-inline'; img-src data: blob:"
 _LINES_CHROME = 84  # pixels for the title, the column headings and the note
@@ -28,9 +29,11 @@ def to_html(description: Description, *, dark: bool = False) -> str:
     check(description)
     palette = DARK if dark else LIGHT
     if isinstance(description, Lines):
-        body = _component("lines", _lines(description), description, palette)
+        lines, palette = cast(Lines, prepared(description)), palette.with_links(description.colours)
+        body = _component("lines", _lines(lines), lines, palette)
     elif isinstance(description, Heatmap) and _is_large(description):
-        body = _component("large_map", _large_map(description, palette), description, palette)
+        large = cast(Heatmap, prepared(description))
+        body = _component("large_map", _large_map(large, palette), large, palette)
     else:
         from bertology.workbench.figures.screen.page import to_plotly
 
@@ -45,7 +48,7 @@ def to_html(description: Description, *, dark: bool = False) -> str:
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>{html.escape(visible(description.title or 'Figure'))}</title>\n"
+        f"<title>{html.escape(plain(fenced(description.title) or 'Figure'))}</title>\n"
         f"<style>:root {{ {colours}; color-scheme: {'dark' if dark else 'light'}; font-family: {FONT}; }}\n"
         f"{_asset('page.css')}</style>\n</head><body>\n{body}\n</body></html>\n"
     )
@@ -72,8 +75,8 @@ def _asset(name: str) -> str:
 
 
 def _component(name: str, data: dict[str, Any], description: Description, palette: Palette) -> str:
-    note = f"{visible(description.note)} {data.get('note', '')}".strip()
-    data |= {"title": visible(description.title), "note": note, "link": palette.link, "accent": palette.accent}
+    note = f"{plain(description.note)} {data.get('note', '')}".strip()
+    data |= {"title": plain(description.title), "note": note, "link": palette.link, "accent": palette.accent}
     # With no < left in the data, no label can end the script or open a comment.
     payload = json.dumps(data, allow_nan=False).replace("<", "\\u003c")
     script = _asset("component.js") + _asset(f"{name}.js")
@@ -90,14 +93,15 @@ def _pitch(lines: Lines) -> int:
 
 def _lines(lines: Lines) -> dict[str, Any]:
     peak = lines.peak or full_strength([lines.weights])
+    note = strength_note(lines.weights, peak, lines.colours)
     return {
         "values": _pack(lines.weights),
-        "words": [[visible(word) for word in side] for side in (lines.left, lines.right)],
-        "headings": [visible(lines.left_title), visible(lines.right_title)],
+        "words": [[plain(word) for word in side] for side in (lines.left, lines.right)],
+        "headings": [plain(lines.left_title), plain(lines.right_title)],
         "highlight": [int(position) for position in lines.highlight],
         "peak": float(peak),
         "pitch": _pitch(lines),
-        "note": f"{strength_note(lines.weights, peak)} Point at a word to see its links; click to hold them.".strip(),
+        "note": f"{note} Point at a word to see its links; click to hold them.".strip(),
     }
 
 
@@ -105,11 +109,12 @@ def _large_map(heatmap: Heatmap, palette: Palette) -> dict[str, Any]:
     scale = colour_scale([heatmap])
     return {
         "values": _pack(heatmap.values),
-        "words": [[visible(word) for word in side] for side in (heatmap.rows, heatmap.columns)],
-        "headings": [visible(title) for title in (heatmap.row_title or "Row", heatmap.column_title or "Column")],
-        "valueTitle": visible(heatmap.value_title or "Value"),
+        "words": [[plain(word) for word in side] for side in (heatmap.rows, heatmap.columns)],
+        "headings": [plain(title) for title in (heatmap.row_title or "Row", heatmap.column_title or "Column")],
+        "valueTitle": plain(heatmap.value_title or "Value"),
         "limits": [float(scale.low), float(scale.high)],
-        "ramp": palette.ramp(scale.signed),
+        "ramp": scale.ramp(palette),
         "blank": palette.blank,
-        "note": "Point at the map to magnify it.",
+        "note": "Values beyond the scale's ends are clipped. " * (heatmap.fixed and (scale.below or scale.above))
+        + "Point at the map to magnify it.",
     }

@@ -2,14 +2,13 @@
 
 import dataclasses
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import plotly.graph_objects as go
 
 from bertology.model.errors import BertologyError
 from bertology.workbench.figures import arrangement
-from bertology.workbench.figures.checks import check
 from bertology.workbench.figures.colours import DARK, LIGHT, Palette
 from bertology.workbench.figures.descriptions import (
     Arcs,
@@ -22,6 +21,7 @@ from bertology.workbench.figures.descriptions import (
     Lines,
     Scatter,
 )
+from bertology.workbench.figures.preparation import prepared
 from bertology.workbench.figures.scales import ColourScale
 from bertology.workbench.figures.screen import charts, heatmaps, words
 from bertology.workbench.figures.screen.board import (
@@ -38,6 +38,10 @@ from bertology.workbench.figures.screen.board import (
     wrapped,
 )
 from bertology.workbench.figures.series import Pens
+from bertology.workbench.figures.sizes import Size, divide, length
+
+_PAGE = 450.0  # lengths are drawn as their share of a page this many points wide
+_ROW = 150.0  # points of height that rows with shares have on average
 
 _PAINTERS: dict[type, Callable[[Any, Look], Plot]] = {
     Heatmap: heatmaps.plot_heatmap,
@@ -65,7 +69,7 @@ def to_plotly(
     `customdata` is [row, column] on a Heatmap, and the panel's index in a Grid. A cell, and a tile of a Grid with
     `row_labels`, is centred on x = column, y = row.
     """
-    check(description)
+    description = prepared(description)
     if width < 200:
         raise BertologyError(f"A figure needs a width of 200 pixels or more, not {width}.")
     page = _Page(DARK if dark else LIGHT, width)
@@ -102,6 +106,8 @@ class _Page:
             bottom = self._draw_grid(figure, left, top, look)
         else:
             plot = _PAINTERS[type(figure)](figure, look)
+            if look.height and not isinstance(figure, Arcs | ColouredText):  # those are as high as their words
+                plot.height = max(look.height - (top - box.top) - plot.above - plot.below, 40.0)
             box = _Place(left + plot.left, left + look.width - plot.right, box.top)
             self._plots.append((plot, _Place(box.left, box.right, top + plot.above)))
             bottom, note = top + plot.above + plot.height + plot.below, f"{note} {plot.note}"
@@ -129,12 +135,17 @@ class _Page:
         titles, one_legend, first_plot = arrangement.titles(grid), arrangement.one_legend(panels), len(self._plots)
         wide = any(isinstance(p, Arcs | ColouredText | Grid) or len(getattr(p, "columns", ())) > 28 for p in panels)
         across = arrangement.column_count(grid, 1 if wide else 3 if len(panels) != 4 else 2)
-        inner = Look(look.palette, look.pens, look.width / across, look.tallest * (0.75 if len(panels) > across else 1))
+        tallest = look.tallest * (0.75 if len(panels) > across else 1)
+        widths = divide(grid.widths, max(_PAGE, _room(grid.widths, 60))) if grid.widths else [1.0] * across
+        widths = [look.width * width / sum(widths) for width in widths]
+        heights = [height * WIDTH / _PAGE for height in divide(grid.heights, _room(grid.heights, _ROW))]
         bottom, carrier = top - 12, first_plot
         for index, panel in enumerate(panels):
             top = top if index % across else bottom + 12
             shared = one_legend or (scale is not None and isinstance(panel, Heatmap | ColouredText))
-            x = left + index % across * inner.width
+            row, column = divmod(index, across)
+            inner = Look(look.palette, look.pens, widths[column], tallest, height=heights[row] if heights else None)
+            x = left + (sum(widths[:column]) if grid.widths else column * inner.width)
             bottom = max(bottom, self.draw(panel, titles[index], x, top, inner, key=not shared))
             carrier = len(self._plots) - 1 if shared else carrier
             if look.clickable and isinstance(panel, Heatmap):
@@ -188,8 +199,14 @@ class _Page:
         return go.Figure(traces, layout)
 
 
+def _room(sizes: Sequence[Size], share: float) -> float:
+    return sum(length(size) or share for size in sizes)
+
+
 def _is_overview(grid: Grid) -> bool:
     """On screen even a small table of maps is one mosaic, so that its tiles can be picked and marked alike."""
+    if grid.widths or grid.heights:
+        return False
     return arrangement.is_mosaic(grid) or bool(grid.row_labels and arrangement.like_maps(grid))
 
 

@@ -27,12 +27,12 @@ _QUIET = {"type": "scatter", "showlegend": False, "hoverinfo": "skip"}
 
 
 def plot_lines(figure: Lines, look: Look) -> Plot:
-    count = max(len(figure.left), len(figure.right))
+    count, palette = max(len(figure.left), len(figure.right)), look.palette.with_links(figure.colours)
     starts, ends, strengths, note = links.visible_lines(figure, _MOST_LINES)
     signed = bool(np.any(strengths < 0))
     shades: dict[tuple[float, str], list[float | None]] = {}
     for start, end, strength in zip(starts.tolist(), ends.tolist(), strengths.tolist(), strict=True):
-        colour, opacity = links.line_look(figure, start, strength, signed, look.palette)
+        colour, opacity = links.line_look(figure, start, strength, signed, palette)
         shades.setdefault((round(opacity**0.5 * _SHADES), colour), []).extend([start, end, None])
     plot = Plot(height=count * (22 if count <= 30 else 16), note=note)
     for (shade, colour), y in sorted(shades.items()):
@@ -41,7 +41,7 @@ def plot_lines(figure: Lines, look: Look) -> Plot:
     for x, words, title in ((0, figure.left, figure.left_title), (1, figure.right, figure.right_title)):
         chosen = () if x else figure.highlight
         texts = [f"<b>{literal(word)}</b>" if i in chosen else literal(word) for i, word in enumerate(words)]
-        inks = [look.palette.accent if index in chosen else look.palette.ink for index in range(len(words))]
+        inks = [palette.accent if index in chosen else look.palette.ink for index in range(len(words))]
         plot.traces.append(
             {
                 **_QUIET, "mode": "text", "cliponaxis": False, "textposition": "middle right" if x else "middle left",
@@ -57,7 +57,7 @@ def plot_lines(figure: Lines, look: Look) -> Plot:
 
 
 def plot_arcs(figure: Arcs, look: Look) -> Plot:
-    figure, room = direction.as_read(figure), look.width - 16
+    figure, room, palette = direction.as_read(figure), look.width - 16, look.palette.with_links(figure.colours)
     for upright, labelled in ((False, True), (True, True), (True, False)):
         widths = [EM if upright else text_width(word) + 6 for word in figure.words]
         centres = links.word_centres(figure, widths, (lambda label: 0.85 * text_width(label)) if labelled else None, EM)
@@ -73,12 +73,12 @@ def plot_arcs(figure: Arcs, look: Look) -> Plot:
         plot.annotations.append({"x": x, "y": 0, "text": literal(word), "textangle": -90 * upright})
     reach = []
     for sign, title in ((1, figure.above_title), (-1, figure.below_title)):
-        routes, height, note = links.routes(figure, sign > 0, centres, EM, 1.1, look.palette, labelled)
+        routes, height, note = links.routes(figure, sign > 0, centres, EM, 1.1, palette, labelled)
         plot.note = f"{plot.note} {note}".strip()
         plot.traces += _arc_traces(figure, routes, sign, band)
         reach.append(band + height + (LINE + 4) * bool(title))
         if title:
-            font = {"color": look.palette.link if sign > 0 else look.palette.quiet}
+            font = {"color": palette.link if sign > 0 else look.palette.quiet}
             plot.annotations.append({"x": room / 2, "y": sign * (reach[-1] - 9), "text": literal(title), "font": font})
     plot.height, plot.y = sum(reach), hidden_axis(-reach[1], reach[0])
     return plot

@@ -1,0 +1,168 @@
+"""What a user changes in a figure's content. Edits make a new description, so every renderer and recipe has them."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Self
+
+from bertology.model.errors import BertologyError, check_choice
+from bertology.workbench.figures import arrangement
+from bertology.workbench.figures.checks import check
+from bertology.workbench.figures.descriptions import (
+    Arcs,
+    Bars,
+    ColouredText,
+    Curves,
+    Description,
+    Grid,
+    Heatmap,
+    Lines,
+    Scatter,
+)
+from bertology.workbench.figures.limits import Limits, as_limits, limited
+from bertology.workbench.figures.recolouring import Colours, as_colours, recoloured
+from bertology.workbench.figures.renaming import as_names, renamed
+from bertology.workbench.figures.sizes import Size
+
+# The field that each edit of an axis sets. A kind that lacks an edit here has no such axis.
+_AXES: dict[type, dict[str, str]] = {
+    Heatmap: {"x_title": "column_title", "y_title": "row_title", "value_title": "value_title", "limits": "limits"},
+    Lines: {"x_title": "right_title", "y_title": "left_title", "limits": "peak"},
+    Arcs: {"limits": "peak"},
+    ColouredText: {"value_title": "value_title", "limits": "limits"},
+    Curves: {
+        "x_title": "x_title", "y_title": "y_title", "value_title": "y_title",
+        "x_limits": "x_limits", "y_limits": "limits", "limits": "limits",
+    },
+    Bars: {
+        "x_title": "label_title", "y_title": "value_title", "label_title": "label_title", "value_title": "value_title",
+        "y_limits": "limits", "limits": "limits",
+    },
+    Scatter: {"x_title": "x_title", "y_title": "y_title", "x_limits": "x_limits", "y_limits": "limits"},
+    Grid: {"x_title": "column_title", "y_title": "row_title"},  # of a mosaic
+}  # fmt: skip
+_TITLES = ("x_title", "y_title", "value_title", "label_title")
+_LIMITS = ("x_limits", "y_limits", "limits")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Edits:
+    """Changes to what a figure says. One that fits no part of the figure is an error. Any text may be a `Maths`.
+
+    `title` and `note` replace the figure's own, and "" removes them; so do the titles of the axes. `value_title` and
+    `limits` are those of the colour scale or the value axis, and `label_title` is that of the bars' labels.
+    An end of the limits may be None. `names` maps legend entries, labels and titles to new ones.
+    `colours` is a dict by series or a list in order; for maps, a matplotlib colour map or a list to run through.
+    `widths` and `heights` are those of a grid's columns and rows: shares, or lengths such as "4cm".
+    """
+
+    title: str | None = None
+    note: str | None = None
+    x_title: str | None = None
+    y_title: str | None = None
+    value_title: str | None = None
+    label_title: str | None = None
+    names: Mapping[str, str] | None = None
+    colours: Colours | None = None
+    x_limits: Limits | None = None
+    y_limits: Limits | None = None
+    limits: Limits | None = None
+    widths: Sequence[Size] | None = None
+    heights: Sequence[Size] | None = None
+
+    def __post_init__(self) -> None:
+        readers: dict[str, Callable[[str, Any], Any]] = {"names": as_names, "colours": as_colours}
+        readers |= dict.fromkeys(("title", "note", *_TITLES), _as_text) | dict.fromkeys(_LIMITS, as_limits)
+        readers |= dict.fromkeys(("widths", "heights"), _as_sizes)
+        for name, value in self._given(readers).items():  # as plain values, which a recipe can hold
+            object.__setattr__(self, name, readers[name](name, value))
+
+    @classmethod
+    def split(cls, options: Mapping[str, Any]) -> tuple[Self, dict[str, Any]]:
+        """Its own among mixed keyword options, and the options that remain. None stands for the default."""
+        names, options = {field.name for field in dataclasses.fields(cls)}, _respelled(options)
+        own = cls(**{name: value for name, value in options.items() if name in names and value is not None})
+        return own, {name: value for name, value in options.items() if name not in names}
+
+    def updated(self, options: Mapping[str, Any]) -> Self:
+        """With these fields replaced. Dicts of names or colours add to those that are there."""
+        changes, fields = _respelled(options), {field.name: field for field in dataclasses.fields(self)}
+        for name, value in changes.items():
+            check_choice("style option", name, fields)
+            if value is None:
+                changes[name] = fields[name].default
+            elif isinstance(value, Mapping) and isinstance(before := getattr(self, name), Mapping):
+                changes[name] = {**before, **value}
+        return dataclasses.replace(self, **changes)
+
+    def applied_to(self, description: Description) -> Description:
+        """The description with these edits. In a grid, each goes to every panel that it fits."""
+        check(description)
+        if self.colours is not None:
+            description = recoloured(description, self.colours, self.names or {})
+        if self.names:
+            description = renamed(description, self.names)
+        if axes := self._given(_TITLES + _LIMITS):
+            description = _with_axes(description, axes)
+        if sizes := self._given(("widths", "heights")):
+            if not isinstance(description, Grid):
+                raise BertologyError(f"{next(iter(sizes))} are for several panels, and this figure has one.")
+            check(description := dataclasses.replace(description, **sizes))
+        return dataclasses.replace(description, **self._given(("title", "note")))
+
+    def _given(self, names: Iterable[str]) -> dict[str, Any]:
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+
+def _respelled(options: Mapping[str, Any]) -> dict[str, Any]:
+    if "colors" in options and "colours" in options:
+        raise BertologyError("Give colours or colors, not both.")
+    return {"colours" if name == "colors" else name: value for name, value in options.items()}
+
+
+def _as_text(name: str, text: object) -> str:
+    if not isinstance(text, str):
+        raise BertologyError(f"{name} must be a text, not {text!r}.")
+    return text
+
+
+def _as_sizes(name: str, sizes: object) -> tuple[Any, ...]:
+    if isinstance(sizes, str) or not isinstance(sizes, Iterable):
+        raise BertologyError(f"{name} must be a list such as [2, 1] or ['5cm', '3cm'], not {sizes!r}.")
+    return tuple(sizes)
+
+
+def _with_axes(figure: Description, edits: dict[str, Any]) -> Description:
+    offered: dict[str, None] = {}
+    everyone = arrangement.leaves(figure)
+
+    def edit(part: Description, axes: dict[str, str], without: Iterable[str] = ()) -> Description:
+        axes = {name: field for name, field in axes.items() if name not in without}
+        offered.update(dict.fromkeys(axes))
+        setters: dict[str, str] = {}
+        before, part = part, arrangement.with_quantity(part)
+        for name in (name for name in edits if name in axes):
+            if (other := setters.setdefault(field := axes[name], name)) != name:
+                raise BertologyError(f"{other} and {name} are the same thing in {type(part).__name__}. Give only one.")
+            changes: dict[str, Any] = {field: edits[name]}
+            if name in _LIMITS:
+                changes = limited(before, field, name, edits[name], everyone)
+            if isinstance(part, Bars) and name in ("x_title", "y_title"):
+                changes["titled_upright"] = True
+            part = dataclasses.replace(part, **changes)
+        return part
+
+    def walk(part: Description) -> Description:
+        if not isinstance(part, Grid):
+            return edit(part, _AXES[type(part)])
+        if not arrangement.is_mosaic(part):
+            return dataclasses.replace(part, panels=tuple(map(walk, part.panels)))
+        # The axes that a mosaic shows are its own. Unless its tiles share a scale, its colour bar has no unit.
+        unseen = [*_AXES[Grid], *(() if part.shared_scale else ("value_title", "limits"))]
+        tiles = tuple(edit(tile, _AXES[Heatmap], unseen) for tile in part.panels)
+        return edit(dataclasses.replace(part, panels=tiles), _AXES[Grid])
+
+    edited = walk(figure)
+    if unused := [name for name in edits if name not in offered]:
+        kinds = ", ".join(dict.fromkeys(type(part).__name__ for part in everyone))
+        raise BertologyError(f"This figure ({kinds}) has no axis for {unused[0]}. It takes: {', '.join(offered)}.")
+    return edited
