@@ -6,7 +6,7 @@ command, its entry in an experiment file, and what a form needs to know.
 
 import inspect
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import wraps
 from typing import Any, TypeVar, cast
@@ -50,6 +50,14 @@ class Declaration:
         """Those that `columns` may name."""
         options = [parameter.option for parameter in self.parameters.values()]
         return list(dict.fromkeys(role for one in options if isinstance(one, DataOption) for role in one.roles))
+
+    def bound(self, positional: Sequence[Any], named: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The arguments by name. A text that data can stand in for may be left out, even where it has no default."""
+        given = self.signature.bind_partial(*positional, **named).arguments
+        for parameter in (self.subject, *self.parameters.values()):
+            if parameter.required and parameter.name not in given:
+                raise TypeError(f"missing a required argument: {parameter.name!r}")
+        return given
 
     def checked(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Every option, with the defaults of those not given, and with all data as `Data`."""
@@ -130,7 +138,7 @@ def _decorated(function: F, declared: Declaration, *, records: bool) -> F:
     @wraps(function)
     def call(*positional: Any, **named: Any) -> Any:
         try:
-            given = declared.signature.bind(*positional, **named).arguments
+            given = declared.bound(positional, named)
         except TypeError as error:
             raise TypeError(f"{declared.name}() {error}") from None
         with collect_notices() as notices, each_notice_once(), collect_accounts() as read:

@@ -62,9 +62,10 @@ class Parameter:
             option = replace(option, choices=get_args(first))
         elif get_origin(first) is list and not option.typed_as:
             option = replace(option, typed_as=first)
-        required = parameter.default is parameter.empty
+        has_default = parameter.default is not parameter.empty
+        required = not has_default and not (option.positional and NoneType in _members(annotation))
         positional = option.positional or (required and parameter.kind != parameter.KEYWORD_ONLY and not option.flag)
-        return cls(parameter.name, annotation, option, None if required else parameter.default, required, positional)
+        return cls(parameter.name, annotation, option, parameter.default if has_default else None, required, positional)
 
     @property
     def control(self) -> Control:
