@@ -1,5 +1,5 @@
 from .analyses.attention import AttentionMap, AttentionUnit, HeadClusters, HeadRelations, HeadStatistics, QueryKey
-from .analyses.attribution import Attribution, Conductance, Faithfulness
+from .analyses.attribution import Attribution, Conductance, Faithfulness, MeanAttribution
 from .analyses.behaviour import (
     ClozeScores,
     LayerPredictions,
@@ -17,7 +17,17 @@ from .analyses.geometry import (
     SnapshotSimilarity,
     WordProjection,
 )
-from .analyses.interventions import Effect, HeadImportance, HeadSweep, Patching, PruningCurve, ablate, cut, patch
+from .analyses.interventions import (
+    Effect,
+    HeadImportance,
+    HeadSweep,
+    MeanEffect,
+    Patching,
+    PruningCurve,
+    ablate,
+    cut,
+    patch,
+)
 from .analyses.probing import ProbeComparison, ProbeReading, ProbeReport, compare_probes, probe
 from .analyses.tasks import Evaluation, TaskPredictions
 from .bench import Trace, Workbench
@@ -71,6 +81,8 @@ __all__ = [
     "LayerSimilarity",
     "MaskPredictions",
     "Maths",
+    "MeanAttribution",
+    "MeanEffect",
     "MinimalPairScores",
     "NextSentence",
     "OutlierDimensions",

@@ -2,6 +2,7 @@
 
 from bertology.workbench.analyses.attribution.deletion import Faithfulness, faithfulness
 from bertology.workbench.analyses.attribution.flow import Conductance, conductance
+from bertology.workbench.analyses.attribution.parts import MeanAttribution
 from bertology.workbench.analyses.attribution.tokens import Attribution, attribute
 
-__all__ = ["Attribution", "Conductance", "Faithfulness", "attribute", "conductance", "faithfulness"]
+__all__ = ["Attribution", "Conductance", "Faithfulness", "MeanAttribution", "attribute", "conductance", "faithfulness"]

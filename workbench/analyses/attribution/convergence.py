@@ -58,5 +58,11 @@ def integrate(
     return Integral(scores, count, error, complaint)
 
 
+def note_rough(complaints: list[str], texts: int) -> None:
+    """One notice for all the integrals of a table."""
+    if complaints:
+        notify(f"Integrated gradients is rough on {len(complaints)} of {texts} texts. First: {complaints[0]}")
+
+
 def _share(part: float, whole: float) -> float:
     return 0.0 if part == 0 else part / whole if whole else float("inf")

@@ -8,17 +8,16 @@ import numpy as np
 import pandas as pd
 import torch
 
-from bertology.model.errors import BertologyError, check_choice, notify
+from bertology.model.errors import BertologyError, check_choice
 from bertology.model.hooks import Hooks
 from bertology.model.progress import report, show_progress
-from bertology.probes.copies import note_copies
+from bertology.workbench.analyses.attribution.convergence import note_rough
 from bertology.workbench.analyses.attribution.methods import ATTRIBUTION_METHODS, MethodSettings
 from bertology.workbench.analyses.attribution.paths import Baseline, EmbeddingPath, Steps, sum_ends
 from bertology.workbench.analyses.attribution.tokens import BASELINE_NAMES, word_numbers
-from bertology.workbench.core.copies import question_of
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
-from bertology.workbench.core.means import MeanOverItems, by_item, carried, mean_interval
+from bertology.workbench.core.means import by_item, mean_interval
 from bertology.workbench.core.options import By, ColumnRoles, NumpySeed, Option, PairOrder
 from bertology.workbench.core.targets.corpus import choose_targets
 from bertology.workbench.core.targets.explanation import Explanation
@@ -30,8 +29,10 @@ from bertology.workbench.core.targets.options import (
     Prompts,
     SampleSize,
     TargetName,
+    TextTemplates,
     TokenPosition,
 )
+from bertology.workbench.core.targets.rows import MeanOverRows
 from bertology.workbench.core.targets.target import Target
 from bertology.workbench.figures.descriptions import Array, Bars, Curves, Series
 
@@ -42,7 +43,7 @@ _METRICS = {"comprehensiveness": "higher", "sufficiency": "lower", "deletion_are
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Faithfulness(Explanation, MeanOverItems):
+class Faithfulness(Explanation, MeanOverRows):
     """The explained number as each method's top words are deleted, or are all that is kept."""
 
     kinds = ("deletion", "insertion", "comprehensiveness", "sufficiency")
@@ -90,7 +91,7 @@ class Faithfulness(Explanation, MeanOverItems):
         )
 
     def _interval(self, values: Array) -> tuple[Array, Array, Array]:
-        return mean_interval(values, self.originals)
+        return mean_interval(values, self._units)
 
     def _metric(self, metric: str) -> Array:
         """(texts, methods)."""
@@ -146,6 +147,7 @@ def faithfulness(
     text: OptionalText = None,
     *,
     data: Prompts = None,
+    template: TextTemplates = None,
     pair: PairOrChoices = None,
     target: TargetName = None,
     foil: Foil = None,
@@ -175,11 +177,9 @@ def faithfulness(
         check_choice("attribution method", name, ATTRIBUTION_METHODS)
     generator, settings = np.random.default_rng(seed), MethodSettings(steps=steps, seed=seed)
 
-    targets, named = choose_targets(
-        wb, text, data, limit, seed, hooks, pair=pair, target=target, foil=foil, position=position, output=output
-    )
-    named |= {**carried(targets, by), "provenance": {**named.get("provenance", {}), "methods": names}}
-    named["originals"] = note_copies(map(question_of, targets), "inputs")
+    asked = {"pair": pair, "target": target, "foil": foil, "position": position, "output": output}
+    targets, named, rows = choose_targets(wb, text, data, limit, seed, hooks, template, by, **asked)
+    named["provenance"] = {**named.get("provenance", {}), "methods": names}
     curves, complaints = [], []
     for done, chosen in enumerate(targets):
         report("Comparing methods", done, len(targets))
@@ -192,12 +192,12 @@ def faithfulness(
         complaints += [s.integral.complaint for s in scores if s.integral and s.integral.complaint]
         curves.append(_delete(chosen, paths, [s.values.numpy() for s in scores], draws, generator))
     report("Comparing methods", len(targets), len(targets))
-    if complaints:
-        notify(f"Integrated gradients is rough on {len(complaints)} of {len(targets)} texts. First: {complaints[0]}")
+    note_rough(complaints, len(targets))
 
     deleted, kept = np.stack(curves, 1)
     return Faithfulness(
         **named,
+        **rows,
         methods=(*names, "random"),
         baseline=baseline,
         shares=_PERCENTS / 100,

@@ -9,15 +9,33 @@ import pandas as pd
 
 from bertology.model.errors import BertologyError, notify
 from bertology.model.hooks import Hooks
-from bertology.workbench.analyses.attribution.convergence import MAX_STEPS
-from bertology.workbench.analyses.attribution.methods import ATTRIBUTION_METHODS, SAMPLES, MethodSettings
+from bertology.model.progress import show_progress, track
+from bertology.workbench.analyses.attribution.convergence import MAX_STEPS, note_rough
+from bertology.workbench.analyses.attribution.methods import (
+    ATTRIBUTION_METHODS,
+    SAMPLES,
+    Method,
+    MethodSettings,
+    TokenScores,
+)
+from bertology.workbench.analyses.attribution.parts import MeanAttribution, parts_of
 from bertology.workbench.analyses.attribution.paths import Baseline, EmbeddingPath, MaxSteps, Steps, sum_ends
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
-from bertology.workbench.core.options import Option, Seed, Text
-from bertology.workbench.core.targets.explanation import Explanation, naming
-from bertology.workbench.core.targets.options import Foil, OutputHead, PairOrChoices, TargetName, TokenPosition
-from bertology.workbench.core.targets.resolve import resolve_target, warn_of_limits
+from bertology.workbench.core.options import By, ColumnRoles, Option, PairOrder, Seed
+from bertology.workbench.core.targets.corpus import choose_targets
+from bertology.workbench.core.targets.explanation import Explanation
+from bertology.workbench.core.targets.options import (
+    Foil,
+    OptionalText,
+    OutputHead,
+    PairOrChoices,
+    Prompts,
+    SampleSize,
+    TargetName,
+    TextTemplates,
+    TokenPosition,
+)
 from bertology.workbench.core.targets.target import Target
 from bertology.workbench.figures.descriptions import Bars, ColouredText
 
@@ -96,11 +114,13 @@ class Attribution(Explanation):
         )
 
 
-@analysis()
+@analysis(keep="attribute")
 def attribute(
     wb: LoadedModel,
-    text: Text,
+    text: OptionalText,
     *,
+    data: Prompts = None,
+    template: TextTemplates = None,
     pair: PairOrChoices = None,
     target: TargetName = None,
     foil: Foil = None,
@@ -113,9 +133,13 @@ def attribute(
     steps: Steps = None,
     max_steps: MaxSteps = MAX_STEPS,
     samples: Annotated[int | None, Option("Orders that Shapley sampling draws. By default 25.")] = None,
+    limit: SampleSize = None,
     seed: Seed = 0,
+    columns: ColumnRoles = None,
+    pair_order: PairOrder = None,
+    by: By = None,
     hooks: Hooks = None,
-) -> Attribution:
+) -> Attribution | MeanAttribution:
     """Score which words a prediction rests on.
 
     Each token gets its part in logit(target) - logit(foil), through Captum, on the token embeddings.
@@ -125,6 +149,9 @@ def attribute(
     `method` is integrated-gradients, gradient-x-input, saliency, occlusion or shapley. `baseline` is pad, mask or zero,
     and keeps the special tokens and the [MASK] under study. Without `steps`, integrated gradients doubles its count
     until it converges, and warns if `max_steps` comes first. Shapley sampling draws `samples` orders, 25 by default.
+
+    Over `data`, the scores are added up in each part of a text: each column of its template, or else what stands
+    before and after the [MASK].
     """
 
     if steps is not None and method != "integrated-gradients":
@@ -136,35 +163,60 @@ def attribute(
     )
     chosen_method = ATTRIBUTION_METHODS[method]
 
-    chosen = resolve_target(wb, text, pair, target, foil, position, output, hooks)
-    warn_of_limits(wb, [chosen])
-    paths = [EmbeddingPath(wb, term, baseline, hooks) for term in chosen.terms]
-    if chosen_method.uses_baseline and not any(path.free.any() for path in paths):
-        notify("The text is the same as its baseline, so every score is 0.")
-    at_input, at_baseline = sum_ends(paths)
-    scores = chosen_method.score(paths, at_input - at_baseline, settings)
+    asked = {"pair": pair, "target": target, "foil": foil, "position": position, "output": output}
+    targets, named, rows = choose_targets(wb, text, data, limit, seed, hooks, template, by, **asked)
+    named |= {"method": method, "baseline": baseline, "title": chosen_method.title}
+    named["uses_baseline"] = chosen_method.uses_baseline
+    if data is not None:
+        scored = _score_each(wb, targets, chosen_method, baseline, settings, hooks)
+        return MeanAttribution(**named, **rows, scores=scored)
+    (chosen,) = targets
+    scores, at_input, at_baseline = _score(wb, chosen, chosen_method, baseline, settings, hooks)
     if integral := scores.integral:
         integral.warn()
 
-    rows = [term.alignment for term in chosen.terms]
+    texts = [term.alignment for term in chosen.terms]
     return Attribution(
-        **naming(chosen),
-        method=method,
-        baseline=baseline,
+        **named,
         tokens=chosen.tokens,
-        words=tuple(word for row in rows for word in row.words),
+        words=tuple(word for row in texts for word in row.words),
         word_of=word_numbers(chosen),
-        segments=tuple(segment for row in rows for segment in row.segments),
+        segments=tuple(segment for row in texts for segment in row.segments),
         scores=scores.values.numpy(),
         output=at_input,
         baseline_output=at_baseline,
-        title=chosen_method.title,
         signed=chosen_method.signed,
-        uses_baseline=chosen_method.uses_baseline,
         steps=integral.steps if integral else None,
         completeness_error=integral.error if integral else None,
         standard_errors=None if scores.standard_errors is None else scores.standard_errors.numpy(),
     )
+
+
+def _score(
+    wb: LoadedModel, target: Target, method: Method, baseline: str, settings: MethodSettings, hooks: Hooks
+) -> tuple[TokenScores, float, float]:
+    """The scores, and the number at the input and at the baseline."""
+    paths = [EmbeddingPath(wb, term, baseline, hooks) for term in target.terms]
+    if method.uses_baseline and not any(path.free.any() for path in paths):
+        notify("The text is the same as its baseline, so every score is 0.")
+    at_input, at_baseline = sum_ends(paths)
+    return method.score(paths, at_input - at_baseline, settings), at_input, at_baseline
+
+
+def _score_each(
+    wb: LoadedModel, targets: list[Target], method: Method, baseline: str, settings: MethodSettings, hooks: Hooks
+) -> pd.DataFrame:
+    """A row for each token of each text."""
+    tables, complaints = [], []
+    for item, target in enumerate(track(targets, "Attributing")):
+        with show_progress(lambda *_: None):  # one bar for the table, not one for each text
+            scores, *_ = _score(wb, target, method, baseline, settings, hooks)
+        complaints += [scores.integral.complaint] if scores.integral and scores.integral.complaint else []
+        words = [term.alignment.words[word] for term in target.terms for word in term.alignment.word_of]
+        named = {"item": item, "position": range(len(words)), "token": target.tokens, "word": words}
+        tables.append(pd.DataFrame({**named, "part": parts_of(target), "score": scores.values.double().numpy()}))
+    note_rough(complaints, len(targets))
+    return pd.concat(tables, ignore_index=True)
 
 
 def word_numbers(target: Target) -> tuple[int, ...]:

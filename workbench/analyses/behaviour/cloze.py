@@ -14,11 +14,11 @@ from bertology.workbench.analyses.behaviour.gap_scores import Scored, Words, sco
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel, note_unknown
 from bertology.workbench.core.options import By, ColumnRoles, DataOption, Option
-from bertology.workbench.core.targets.corpus import note_cuts
-from bertology.workbench.core.targets.gaps import NOT_ONE_PIECE, SKIP, Gap, gap_of, note_joined, without_rows
+from bertology.workbench.core.targets.corpus import note_cuts, note_joined
+from bertology.workbench.core.targets.gaps import NOT_ONE_PIECE, SKIP, Gap, gap_of
 from bertology.workbench.core.targets.options import TextTemplates
 from bertology.workbench.core.targets.prompts import PROMPT_ROLES, Prompt, Templates, read_prompt_table
-from bertology.workbench.core.targets.rows import from_rows, row_of, sample_rows
+from bertology.workbench.core.targets.rows import from_rows, rows_of, sample_rows, without_rows
 from bertology.workbench.data.data import Data, DataLike
 from bertology.workbench.data.texts import read_texts
 
@@ -61,7 +61,7 @@ def cloze(
     fields = from_rows(prompts, ((gap.text.ids, gap.words) for gap in gaps), by, "rows", "text", "prediction")
     note_cuts(wb, "masked_word", [[gap.text] for gap in gaps])
     note_unknown(wb, (gap.text for gap in gaps))
-    note_joined(prompts, gaps)
+    note_joined(prompts, ((gap.text, gap.position) for gap in gaps))
     _note_pieces(gaps, lists, multi_piece)
 
     found = pd.DataFrame(score_gaps(wb, gaps, lists, hooks, mean=multi_piece == "mean"), columns=Scored._fields)
@@ -79,7 +79,7 @@ def cloze(
         "prediction": found["prediction"],
         "pieces": [len(gap.words[0]) for gap in gaps],
     }
-    left_out = len(rows) - len({*map(row_of, prompts)})
+    left_out = len(rows) - len({*rows_of(prompts)})
     return ClozeScores(
         **fields, model=wb.name, scores=pd.DataFrame(scores), left_out=left_out, provenance={"left_out": left_out}
     )

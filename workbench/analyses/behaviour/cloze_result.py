@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bertology.model.errors import BertologyError, check_choice
-from bertology.workbench.core.means import columns_named, means, names_of
+from bertology.workbench.core.means import columns_named, means
 from bertology.workbench.core.targets.rows import MeanOverRows
 from bertology.workbench.figures.descriptions import Bars
 
@@ -91,25 +91,12 @@ class ClozeScores(MeanOverRows):
         return type(self).__name__, self.summary
 
     def _draw_means(self, *, by: str | Sequence[str] | None = None, measure: str = "accuracy") -> Bars:
-        """With several groupings, the last gives the bars that stand side by side."""
-        items, measured = self.items, self._measured.dropna(axis="columns", how="all")
+        measured = self._measured.dropna(axis="columns", how="all")
         check_choice("measure", measure, [name for name, (column, _) in _MEASURES.items() if column in measured])
-        keys = columns_named(items, names_of(by) or self._shown_by)
-        table = self._means(items, keys, measure)
-        cells = [[str(cell) for cell in row] for row in table[keys].astype(object).fillna("(none)").to_numpy()]
-        places = [(row[-1], ", ".join(row[:-1])) if len(keys) > 1 else ("", "".join(row) or "All") for row in cells]
-        groups, labels = (list(dict.fromkeys(names)) for names in zip(*places, strict=True))
-        numbers = np.full((3, len(groups), len(labels)), np.nan)
-        for (group, label), row in zip(places, table.iloc[:, -3:].to_numpy(float), strict=True):
-            numbers[:, groups.index(group), labels.index(label)] = row
         has_foil = "difference" in measured
         title = {"accuracy": "Target above foil" if has_foil else "Target first"}.get(measure, _MEASURES[measure][1])
         return Bars(
-            labels=tuple(labels),
-            groups=tuple(groups),
-            values=numbers[0],
-            low=numbers[1],
-            high=numbers[2],
+            **self._mean_bars([], by or self._shown_by, _MEASURES[measure][0]),
             value_title=title,
             limits=None if measure in ("probability", "difference") else (0.0, 1.0),
             note="95% intervals." + " Chance is 0.5." * (has_foil and measure == "accuracy"),

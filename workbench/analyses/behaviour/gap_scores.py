@@ -129,7 +129,7 @@ def _answers(
     wb: LoadedModel, gaps: Sequence[Gap], asked: Iterator[tuple[int, Step]], hooks: Hooks
 ) -> Iterator[tuple[int, Step, NDArray[np.float32], float]]:
     """For each gap and step, the logits of the next piece and their logsumexp. Only one batch is held at a time."""
-    questions = ((at, step, *widened(wb, gaps[at], step)) for at, step in asked)
+    questions = ((at, step, *_widened(wb, gaps[at], step)) for at, step in asked)
     for _, batch in in_batches(questions, lambda question: len(question[2]), ahead=_QUESTIONS_AT_ONCE):
         places, steps, texts, positions = zip(*batch, strict=True)
         with torch.no_grad():
@@ -138,7 +138,7 @@ def _answers(
         yield from zip(places, steps, logits.numpy(), logits.logsumexp(-1).tolist(), strict=True)
 
 
-def widened(wb: LoadedModel, gap: Gap, step: Step) -> tuple[Alignment, int]:
+def _widened(wb: LoadedModel, gap: Gap, step: Step) -> tuple[Alignment, int]:
     """The text for a step, and the position of its first mask."""
     if step.length == 1:
         return gap.text, gap.position

@@ -3,6 +3,7 @@
 from bertology.model.interventions.ablation import ablate
 from bertology.model.interventions.cutting import cut
 from bertology.workbench.analyses.interventions.effect import Effect, intervene
+from bertology.workbench.analyses.interventions.mean_effect import MeanEffect
 from bertology.workbench.analyses.interventions.patching import Patching, patch_activations
 from bertology.workbench.analyses.interventions.pruning import (
     HeadImportance,
@@ -17,6 +18,7 @@ __all__ = [
     "Effect",
     "HeadImportance",
     "HeadSweep",
+    "MeanEffect",
     "Patching",
     "PruningCurve",
     "ablate",

@@ -24,7 +24,7 @@ from bertology.workbench.core.targets import corpus
 from bertology.workbench.core.targets.corpus import keep_usable
 from bertology.workbench.core.targets.prompts import Prompt, read_prompts
 from bertology.workbench.core.targets.resolve import fit
-from bertology.workbench.core.targets.rows import sample
+from bertology.workbench.core.targets.rows import sample, sample_rows
 from bertology.workbench.core.targets.target import Readout, Term
 from bertology.workbench.core.task_data import encoder_for, read_labelled
 from bertology.workbench.data.data import Data, DataLike
@@ -109,7 +109,7 @@ def read_cases(
     if not task or isinstance(data.first_item, MinimalPair):
         if label_map:
             raise BertologyError("label_map is for classes and tags, and this data is scored on masked words.")
-        found = _masked_words(wb, sample(read_prompts(wb, data), limit, seed), seed)
+        found = _masked_words(wb, sample_rows(read_prompts(wb, data), limit, seed), seed)
         corpus.note_cuts(wb, found.output, [case.rows for case in found.cases])
         return found
     reading, records, column, names = read_labelled(wb, data, None, label_map, lenient=True)
@@ -159,7 +159,7 @@ def _masked_words(wb: LoadedModel, records: Sequence[Prompt | MinimalPair], seed
     elif any(prompt.target or prompt.foil for prompt in prompts):
         if lacking := [prompt for prompt in prompts if not (prompt.target and prompt.foil)]:
             raise BertologyError(f"{lacking[0].source}: a row needs both a target and a foil to be right or wrong.")
-        targets = corpus.prompt_targets(wb, prompts, None)
+        _, targets = corpus.prompt_targets(wb, prompts, None)
     else:
         generator = random.Random(seed)
 

@@ -15,9 +15,9 @@ from bertology.probes.records import MinimalPair
 from bertology.workbench.analyses.interventions.replacement import check_same_length
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.targets import corpus
-from bertology.workbench.core.targets.prompts import Prompt, read_prompts
+from bertology.workbench.core.targets.prompts import Prompt, Templates, read_prompts
 from bertology.workbench.core.targets.resolve import encode_rows, fit
-from bertology.workbench.core.targets.rows import sample
+from bertology.workbench.core.targets.rows import sample_rows, without_rows
 from bertology.workbench.core.targets.target import Logit, Outcome, Target
 from bertology.workbench.data.data import Data, DataLike
 
@@ -76,10 +76,10 @@ def contrast(wb: LoadedModel, clean: Target, rows: tuple[Alignment, ...]) -> Con
 
 
 def read_contrasts(
-    wb: LoadedModel, data: DataLike, limit: int | None, seed: int, hooks: Hooks
+    wb: LoadedModel, data: DataLike, limit: int | None, seed: int, hooks: Hooks, templates: Templates
 ) -> tuple[list[Contrast], str]:
     """The contrasts of a file, and what to call their number."""
-    records = sample(read_prompts(wb, Data.of(data)), limit, seed)
+    records = sample_rows(read_prompts(wb, Data.of(data), templates), limit, seed)
     if pairs := [record for record in records if isinstance(record, MinimalPair)]:
         aligned = corpus.keep_usable(pairs, lambda pair: _aligned(wb, pair), "pairs", _UNALIGNED)
         notify(
@@ -100,18 +100,20 @@ def _from_rows(wb: LoadedModel, prompts: list[Prompt], hooks: Hooks) -> list[Con
     if lacking := [prompt for prompt in prompts if not (prompt.corrupted or prompt.corrupted_pair)]:
         raise BertologyError(
             f"{lacking[0].source}: there is no corrupted text. Patching takes minimal pairs (columns good and bad), "
-            "or a table with the columns clean and corrupted."
+            "or a table with the columns clean and corrupted, or with a corrupted_template (--corrupted-template)."
         )
-    targets = dict(zip(map(id, prompts), corpus.prompt_targets(wb, prompts, hooks), strict=True))
+    prompts, targets = corpus.prompt_targets(wb, prompts, hooks)
 
-    def make(prompt: Prompt) -> Contrast | None:
-        clean, other = targets[id(prompt)], (prompt.corrupted or prompt.text, prompt.corrupted_pair or prompt.pair)
+    def make(prompt: Prompt, clean: Target) -> Contrast | None:
+        other = prompt.corrupted or prompt.text, prompt.corrupted_pair or prompt.pair
         with located(prompt.source):
             rows, _ = encode_rows(wb, clean.output, *other, quiet=True)
             fits = len(rows[0]) == clean.window[-1] + 1 if clean.window else rows[0].segments == clean.rows[0].segments
             return contrast(wb, clean, rows) if fits else None
 
-    return corpus.keep_usable(prompts, make, "rows", "texts of different lengths in tokens")
+    made = list(map(make, prompts, targets))
+    kept = without_rows(prompts, lambda at: made[at] is None, "texts of different lengths in tokens")
+    return [found for at in kept if (found := made[at])]
 
 
 _UNALIGNED = "sentences of different lengths in tokens, or that share all their tokens or none"

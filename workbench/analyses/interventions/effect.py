@@ -6,12 +6,23 @@ import numpy as np
 import pandas as pd
 
 from bertology.model.hooks import Hooks
+from bertology.workbench.analyses.interventions.mean_effect import MeanEffect, read_both
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
-from bertology.workbench.core.options import Text
-from bertology.workbench.core.targets.explanation import Explanation, naming
-from bertology.workbench.core.targets.options import Foil, OutputHead, PairOrChoices, TargetName, TokenPosition
-from bertology.workbench.core.targets.resolve import resolve_target, warn_of_limits
+from bertology.workbench.core.options import By, ColumnRoles, PairOrder, Seed
+from bertology.workbench.core.targets.corpus import choose_targets
+from bertology.workbench.core.targets.explanation import Explanation
+from bertology.workbench.core.targets.options import (
+    Foil,
+    OptionalText,
+    OutputHead,
+    PairOrChoices,
+    Prompts,
+    SampleSize,
+    TargetName,
+    TextTemplates,
+    TokenPosition,
+)
 from bertology.workbench.core.targets.target import Target, all_logits
 from bertology.workbench.figures.descriptions import Bars
 
@@ -53,27 +64,38 @@ class Effect(Explanation):
         return Bars(labels=self._outcomes, values=self.probabilities, groups=groups, value_title="Probability")
 
 
-@analysis()
+@analysis(keep="intervene")
 def intervene(
     wb: LoadedModel,
-    text: Text,
+    text: OptionalText,
     hooks: Hooks = None,
     *,
+    data: Prompts = None,
+    template: TextTemplates = None,
     pair: PairOrChoices = None,
     target: TargetName = None,
     foil: Foil = None,
     position: TokenPosition = None,
     output: OutputHead = None,
-) -> Effect:
-    """Ablate parts of a model or cut its attention, and see one prediction move.
+    limit: SampleSize = None,
+    seed: Seed = 0,
+    columns: ColumnRoles = None,
+    pair_order: PairOrder = None,
+    by: By = None,
+) -> Effect | MeanEffect:
+    """Ablate parts of a model or cut its attention, and see one prediction move, or those of a table.
 
     `hooks` is the intervention. Without `target`, the prediction is the intact model's own.
     """
-    chosen = resolve_target(wb, text, pair, target, foil, position, output)
-    warn_of_limits(wb, [chosen])
+    asked = {"pair": pair, "target": target, "foil": foil, "position": position, "output": output}
+    targets, named, rows = choose_targets(wb, text, data, limit, seed, None, template, by, **asked)
+    if data is not None:
+        numbers, has_foils = read_both(wb, targets, hooks), all(one.foil and not one.is_number for one in targets)
+        return MeanEffect(**named, **rows, intact=numbers[0], intervened=numbers[1], has_foils=has_foils)
+    (chosen,) = targets
     (intact, before), (intervened, after) = (_read(wb, chosen, applied) for applied in (None, hooks))
     return Effect(
-        **naming(chosen),
+        **named,
         intact=intact,
         intervened=intervened,
         probabilities=np.array([before, after]),

@@ -14,24 +14,21 @@ from bertology.model.hooks import Hooks
 from bertology.model.progress import report
 from bertology.model.sites import Site
 from bertology.model.text.batch import TOKEN_BUDGET, in_batches
-from bertology.probes.copies import note_copies
 from bertology.workbench.analyses.interventions.contrasts import ROLES, Contrast, contrast, read_contrasts
 from bertology.workbench.analyses.interventions.variants import EditablePass, each, head_outputs
 from bertology.workbench.core.copies import question_of
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.means import (
-    MeanOverItems,
     beside,
     by_item,
     mean_interval,
     names_of,
     note_hidden,
-    other_columns,
     stored_items,
 )
 from bertology.workbench.core.options import ColumnRoles, Option, PairOrder, Seed
-from bertology.workbench.core.targets.corpus import check_one_input
+from bertology.workbench.core.targets.corpus import check_one_input, templates_for
 from bertology.workbench.core.targets.explanation import Explanation, naming
 from bertology.workbench.core.targets.options import (
     Foil,
@@ -40,9 +37,11 @@ from bertology.workbench.core.targets.options import (
     Prompts,
     SampleSize,
     TargetName,
+    TextTemplates,
     TokenPosition,
 )
 from bertology.workbench.core.targets.resolve import Pair, encode_rows, resolve_target, warn_of_limits
+from bertology.workbench.core.targets.rows import MeanOverRows, from_rows, units_of
 from bertology.workbench.core.targets.target import GRADIENT_BUDGET
 from bertology.workbench.figures.descriptions import Array, Heatmap
 
@@ -52,7 +51,7 @@ _SMALLEST_GAP = 0.01
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Patching(Explanation, MeanOverItems):
+class Patching(Explanation, MeanOverRows):
     """What the corrupted run's number gains when one activation is taken from the clean run. Over a file, means."""
 
     kinds = ("heatmap",)
@@ -138,6 +137,10 @@ def patch_activations(
     ] = None,
     *,
     data: Prompts = None,
+    template: TextTemplates = None,
+    corrupted_template: Annotated[
+        str | Sequence[str] | None, Option("The same for the corrupted text, one a template.", typed_as=list[str])
+    ] = None,
     pair: PairOrChoices = None,
     corrupted_pair: Annotated[Pair, Option("The corrupted run's second text, if it differs.", is_text=True)] = None,
     target: TargetName = None,
@@ -168,6 +171,7 @@ def patch_activations(
     """
     given = {"pair": pair, "corrupted_pair": corrupted_pair, "target": target, "foil": foil, "position": position}
     check_one_input(clean, data, corrupted=corrupted, output=output, **given)
+    templates = templates_for(data, template, corrupted_template)
     groups = [name for name in names_of(by) if name not in _UNITS]
     if len(units := [name for name in names_of(by) if name in _UNITS]) > 1 or (groups and data is None):
         raise unknown("thing to patch by", groups[0] if groups else by, _UNITS)
@@ -178,7 +182,7 @@ def patch_activations(
     sites = head_outputs(wb) if by == "head" else [Site(n, site) for n in range(site != "out", wb.config.layers + 1)]
 
     if data is not None:
-        contrasts, explained = read_contrasts(wb, data, limit, seed, hooks)
+        contrasts, explained = read_contrasts(wb, data, limit, seed, hooks, templates)
         named: dict[str, Any] = {"explained": explained, "provenance": {}}
         by = "role" if by == "position" else by
     elif corrupted is None and corrupted_pair is None:
@@ -191,11 +195,11 @@ def patch_activations(
         )
         contrasts = [contrast(wb, chosen, encode_rows(wb, chosen.output, *other)[0])]
         named = naming(chosen)
-    others = other_columns([found.clean for found in contrasts], groups)
-    note_hidden(others, *units)
+    questions = ((question_of(one.clean), question_of(one.corrupted)) for one in contrasts)
+    rows = from_rows([found.clean for found in contrasts], questions, groups, "inputs")
+    note_hidden(rows["others"], *units)
     named["provenance"] |= {"site": site, "by": [by, *groups] if groups else by}
     warn_of_limits(wb, [side for found in contrasts for side in (found.clean, found.corrupted)])
-    originals = note_copies([(question_of(one.clean), question_of(one.corrupted)) for one in contrasts], "inputs")
     numbers, effects = _patch(wb, contrasts, by, sites, method == "gradient", hooks)
     at_clean, at_corrupted = numbers.mean(0).tolist()
     if abs(at_clean - at_corrupted) < _SMALLEST_GAP:
@@ -203,9 +207,10 @@ def patch_activations(
 
     counts = np.isfinite(effects[:, 0]).sum(0)
     shown = [label for label, count in zip(_labels(wb, contrasts[0], by), counts, strict=True) if count]
-    mean, low, high = mean_interval(effects[..., counts > 0], originals)
+    mean, low, high = mean_interval(effects[..., counts > 0], units_of(rows["originals"], rows["rows"]))
     return Patching(
         **named,
+        **rows,
         by=by,
         site=site,
         method=method,
@@ -217,11 +222,8 @@ def patch_activations(
         counts=counts[counts > 0],
         clean_output=at_clean,
         corrupted_output=at_corrupted,
-        examples=beside(_examples(contrasts, numbers), others),
+        examples=beside(_examples(contrasts, numbers), rows["others"]),
         item_effects=effects[..., counts > 0].astype(np.float32),
-        others=others,
-        originals=originals,
-        grouped_by=tuple(groups),
     )
 
 

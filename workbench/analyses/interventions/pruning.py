@@ -15,16 +15,16 @@ from bertology.model.progress import track
 from bertology.model.sites import Heads
 from bertology.model.text.batch import in_batches
 from bertology.model.text.unknown import watching_unknown
-from bertology.probes.copies import note_copies, note_leakage, pieces_of
+from bertology.probes.copies import note_leakage, pieces_of
 from bertology.workbench.analyses.attention.per_head import head_columns, head_heatmap, ranked_names
 from bertology.workbench.analyses.interventions.cases import Case, Cases, read_cases
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
-from bertology.workbench.core.means import MeanOverItems, by_item, carried, mean_interval, stored_items
+from bertology.workbench.core.means import by_item, mean_interval, stored_items
 from bertology.workbench.core.options import By, ColumnRoles, NumpySeed, Option, PairOrder, Seed, Unlabelled
 from bertology.workbench.core.result import Result
 from bertology.workbench.core.targets.options import PROMPT_DATA, SampleSize
-from bertology.workbench.core.targets.rows import sample
+from bertology.workbench.core.targets.rows import MeanOverRows, from_rows, sample, units_of
 from bertology.workbench.core.targets.target import GRADIENT_BUDGET
 from bertology.workbench.core.task_data import LabelMap
 from bertology.workbench.data.data import Data, DataLike
@@ -38,7 +38,7 @@ _ORDERS = ("least important first", "most important first", "random")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class HeadImportance(MeanOverItems):
+class HeadImportance(MeanOverRows):
     """The mean over examples of |d loss / d gate|, where each head's output is multiplied by a gate of 1."""
 
     kinds = ("heatmap",)
@@ -133,9 +133,9 @@ def head_importance(
     The data and its labels are read as by `evaluate`. A pretrained model takes minimal pairs, or text to mask.
     """
     cases = read_cases(wb, data, limit, seed, label_map)
-    grouping = {**carried(cases.cases, by), "originals": note_copies(_keys(cases), "examples")}
+    grouping = from_rows(cases.cases, _keys(cases), by, "examples")
     found = _gate_gradients(wb, cases, hooks)
-    mean, low, high = mean_interval(found, grouping["originals"])
+    mean, low, high = mean_interval(found, units_of(grouping["originals"], grouping["rows"]))
     return HeadImportance(importance=mean, low=low, high=high, count=len(found), item_importance=found, **grouping)
 
 

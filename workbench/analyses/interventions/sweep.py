@@ -10,14 +10,12 @@ import torch
 from bertology.model.hooks import Hooks
 from bertology.model.progress import report
 from bertology.model.text.batch import in_batches
-from bertology.probes.copies import note_copies
 from bertology.workbench.analyses.attention.per_head import head_columns, head_heatmap, ranked_names
 from bertology.workbench.analyses.interventions.replacement import REFERENCE, reference_name, site_means
 from bertology.workbench.analyses.interventions.variants import EditablePass, each, head_outputs
-from bertology.workbench.core.copies import question_of
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
-from bertology.workbench.core.means import MeanOverItems, by_item, carried, mean_interval, stored_items
+from bertology.workbench.core.means import by_item, mean_interval, stored_items
 from bertology.workbench.core.options import By, ColumnRoles, PairOrder, Seed
 from bertology.workbench.core.targets.corpus import choose_targets
 from bertology.workbench.core.targets.explanation import Explanation
@@ -29,15 +27,17 @@ from bertology.workbench.core.targets.options import (
     Prompts,
     SampleSize,
     TargetName,
+    TextTemplates,
     TokenPosition,
 )
+from bertology.workbench.core.targets.rows import MeanOverRows, units_of
 from bertology.workbench.core.targets.target import Target
 from bertology.workbench.data.data import Data, DataLike
 from bertology.workbench.figures.descriptions import Array, Bars, Heatmap
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class HeadSweep(Explanation, MeanOverItems):
+class HeadSweep(Explanation, MeanOverRows):
     """What the explained number gains when each head alone is ablated: negative for a head that supports it."""
 
     kinds = ("heatmap", "bars")
@@ -93,6 +93,7 @@ def ablate_heads(
     text: OptionalText = None,
     *,
     data: Prompts = None,
+    template: TextTemplates = None,
     pair: PairOrChoices = None,
     target: TargetName = None,
     foil: Foil = None,
@@ -111,13 +112,10 @@ def ablate_heads(
     As in Michel et al. (2019), a head is set to zero, or to its mean over `reference`.
     What is explained is chosen as in `attribute`.
     """
-    targets, named = choose_targets(
-        wb, text, data, limit, seed, hooks, pair=pair, target=target, foil=foil, position=position, output=output
-    )
-    named |= carried(targets, by)
-    named["originals"] = note_copies(map(question_of, targets), "inputs")
+    asked = {"pair": pair, "target": target, "foil": foil, "position": position, "output": output}
+    targets, named, rows = choose_targets(wb, text, data, limit, seed, hooks, template, by, **asked)
     intact, effects = _sweep(wb, targets, reference, hooks)
-    mean, low, high = mean_interval(effects, named["originals"])
+    mean, low, high = mean_interval(effects, units_of(rows["originals"], rows["rows"]))
     ablation = "zero" if reference is None else f"its mean over {reference_name(reference)}"
     named["provenance"] = {**named.get("provenance", {}), "ablation": ablation}
     if reference is not None:
@@ -127,6 +125,7 @@ def ablate_heads(
         )
     return HeadSweep(
         **named,
+        **rows,
         effects=mean,
         low=low,
         high=high,

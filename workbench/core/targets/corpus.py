@@ -1,7 +1,7 @@
 """Many targets from one file: minimal pairs, texts with their targets, or a task's own inputs."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar, cast
 
@@ -11,17 +11,21 @@ from bertology.model.records import Extra
 from bertology.model.text.alignment import Alignment
 from bertology.model.text.tokenizer import MASK
 from bertology.probes.records import MinimalPair
+from bertology.workbench.core.copies import question_of
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.targets.explanation import naming
-from bertology.workbench.core.targets.prompts import Prompt, read_prompts
+from bertology.workbench.core.targets.prompts import NO_TEMPLATES, Prompt, Templates, read_prompts
 from bertology.workbench.core.targets.resolve import default_output, fit, resolve_target, warn_of_limits
-from bertology.workbench.core.targets.rows import sample
+from bertology.workbench.core.targets.rows import from_rows, sample_rows, without_rows
 from bertology.workbench.core.targets.target import Logit, Outcome, Target
+from bertology.workbench.core.targets.words import UnfitWordError, text_before
 from bertology.workbench.core.task_data import encoder_for
 from bertology.workbench.data.data import Data, DataLike
 
 T = TypeVar("T")
 U = TypeVar("U")
+
+_SPACED_SCRIPTS_END = "\u0e00"  # from Thai on, most scripts put no spaces between words
 
 
 def check_one_input(text: object, data: object, **only_for_text: object) -> None:
@@ -32,16 +36,16 @@ def check_one_input(text: object, data: object, **only_for_text: object) -> None
 
 
 def read_targets(
-    wb: LoadedModel, data: DataLike, limit: int | None, seed: int, hooks: Hooks
+    wb: LoadedModel, data: DataLike, limit: int | None, seed: int, hooks: Hooks, templates: Templates = NO_TEMPLATES
 ) -> tuple[list[Target], str]:
     """The targets of a file, and what to call their number."""
-    records = sample(read_prompts(wb, Data.of(data)), limit, seed)
+    records = sample_rows(read_prompts(wb, Data.of(data), templates), limit, seed)
     prompts = [record for record in records if isinstance(record, Prompt)]
     masks = (MASK, wb.tokenizer.piece(wb.tokenizer.mask_id))
     if not prompts:
         targets, explained = pair_targets(wb, cast(list[MinimalPair], records)), "logit(good) - logit(bad)"
     elif wb.config.task or any(p.pair or p.target or any(mask in p.text for mask in masks) for p in prompts):
-        targets = prompt_targets(wb, prompts, hooks)
+        prompts, targets = prompt_targets(wb, prompts, hooks)
         explained = describe_prompts(prompts, targets)
     else:
         notify("No text has a [MASK], so in each one a piece was masked at random and taken as the target.")
@@ -53,18 +57,50 @@ def read_targets(
 
 
 def choose_targets(
-    wb: LoadedModel, text: Any, data: DataLike | None, limit: int | None, seed: int, hooks: Hooks, **asked: Any
-) -> tuple[list[Target], dict[str, Any]]:
-    """The target of one text, which `asked` describes, or those of the data; and the fields of `Explanation`."""
+    wb: LoadedModel,
+    text: Any,
+    data: DataLike | None,
+    limit: int | None,
+    seed: int,
+    hooks: Hooks,
+    template: str | Sequence[str] | None,
+    by: str | Sequence[str] | None,
+    **asked: Any,
+) -> tuple[list[Target], dict[str, Any], dict[str, Any]]:
+    """The target of one text, which `asked` describes, or those of the data.
+
+    With them come the fields of `Explanation`, and those of `MeanOverRows`.
+    """
     check_one_input(text, data, **asked)
+    templates = templates_for(data, template)
     if data is None:
         targets = [resolve_target(wb, text, hooks=hooks, **asked)]
         named = naming(targets[0])
     else:
-        targets, explained = read_targets(wb, data, limit, seed, hooks)
+        targets, explained = read_targets(wb, data, limit, seed, hooks, templates)
         named = {"explained": explained}
     warn_of_limits(wb, targets)
-    return targets, named
+    return targets, named, from_rows(targets, map(question_of, targets), by, "inputs")
+
+
+def templates_for(data: object, *given: str | Sequence[str] | None) -> Templates:
+    if (templates := Templates.of(*given)) and data is None:
+        raise BertologyError("A template is filled from the rows of a table. Give that as data= (--data FILE).")
+    return templates
+
+
+def note_joined(prompts: Sequence[Prompt], masks: Iterable[tuple[Alignment, int]]) -> None:
+    """Cells lose the spaces round them, so `{context}[MASK]` is seldom what it seems."""
+    ends = (text_before(text, mask)[-1:] for text, mask in masks)
+    if joined := [
+        prompt.source
+        for prompt, end in zip(prompts, ends, strict=True)
+        if end.isalnum() and end < _SPACED_SCRIPTS_END and prompt.target and not prompt.target.startswith("##")
+    ]:
+        notify(
+            f"In {len(joined)} of the texts there is no space before the [MASK], so the target was read as the rest of "
+            f"the word before it. First: {joined[0]}."
+        )
 
 
 def note_cuts(wb: LoadedModel, output: str, inputs: Sequence[Sequence[Alignment]]) -> None:
@@ -94,16 +130,30 @@ def describe_prompts(prompts: Sequence[Prompt], targets: Sequence[Target]) -> st
     return first + " - logit(foil)" * any(prompt.foil for prompt in prompts)
 
 
-def prompt_targets(wb: LoadedModel, prompts: Sequence[Prompt], hooks: Hooks) -> list[Target]:
-    """All rows are read at one head: among rows with a [MASK], a pair without one is a mistake, not next-sentence."""
+def prompt_targets(wb: LoadedModel, prompts: Sequence[Prompt], hooks: Hooks) -> tuple[list[Prompt], list[Target]]:
+    """The prompts whose words the model can predict, and their targets.
+
+    All rows are read at one head: among rows with a [MASK], a pair without one is a mistake, not next-sentence.
+    """
     outputs = {default_output(wb, prompt.text, prompt.pair, prompt.target) for prompt in prompts}
     output = outputs.pop() if len(outputs) == 1 else "masked_word"
-    targets = []
-    for row in prompts:
+    targets, reasons = {}, []
+    for at, row in enumerate(prompts):
         with located(row.source):
-            target = resolve_target(wb, row.text, row.pair, row.target, row.foil, None, output, hooks, quiet=True)
-        targets.append(replace(target, extra=row.extra))
-    return targets
+            try:
+                target = resolve_target(wb, row.text, row.pair, row.target, row.foil, None, output, hooks, quiet=True)
+            except UnfitWordError as error:
+                reasons.append(f"{row.source}: {error}")
+                continue
+        targets[at] = replace(target, extra=row.extra, slots=row.fillings[0].slots if row.fillings else ())
+    if not targets:
+        raise BertologyError(reasons[0])
+    fault = "a target or foil that is unknown to the model, or has not one piece for each [MASK]"
+    kept = without_rows(prompts, lambda at: at not in targets, fault)
+    prompts, found = [prompts[at] for at in kept], [targets[at] for at in kept]
+    if output == "masked_word":
+        note_joined(prompts, ((target.rows[0], target.terms[0].masks[0]) for target in found))
+    return prompts, found
 
 
 def pair_targets(wb: LoadedModel, pairs: Sequence[MinimalPair]) -> list[Target]:

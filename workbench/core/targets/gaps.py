@@ -1,15 +1,14 @@
 """A row's text with one gap, and the pieces that its target and foil have there."""
 
-from collections.abc import Callable, Sequence
 from typing import NamedTuple, cast
 
-from bertology.model.errors import BertologyError, located, notify
+from bertology.model.errors import BertologyError, located
 from bertology.model.text.alignment import Alignment
+from bertology.model.text.tokenizer import MASK
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.targets.prompts import Prompt
 from bertology.workbench.core.targets.resolve import fit
-from bertology.workbench.core.targets.rows import row_of
-from bertology.workbench.core.targets.words import mask_positions, text_before, unknown_word, word_outcome, word_pieces
+from bertology.workbench.core.targets.words import mask_positions, unknown_word, word_outcome, word_pieces
 
 Pieces = tuple[int, ...]
 
@@ -33,7 +32,7 @@ def gap_of(wb: LoadedModel, prompt: Prompt, *, known: bool = True) -> Gap:
     with located(prompt.source):
         text = fit(wb, prompt.text, cast(str | None, prompt.pair))
         first, *_ = masks = mask_positions(text, tokenizer)
-        if len(text) == wb.config.max_length and masks_in(wb, prompt) > len(masks):
+        if len(text) == wb.config.max_length and _masks_in(wb, prompt) > len(masks):
             raise BertologyError(f"A [MASK] lies beyond the model's {len(text)} tokens. Shorten the text.")
         if masks[-1] - first >= len(masks):
             raise BertologyError(f"The text has {len(masks)} [MASK]s, and a row can be scored at only one.")
@@ -52,32 +51,6 @@ def gap_of(wb: LoadedModel, prompt: Prompt, *, known: bool = True) -> Gap:
     return Gap(text, first, pieces)
 
 
-def masks_in(wb: LoadedModel, prompt: Prompt) -> int:
-    spellings = {"[MASK]", wb.tokenizer.piece(wb.tokenizer.mask_id)}
+def _masks_in(wb: LoadedModel, prompt: Prompt) -> int:
+    spellings = {MASK, wb.tokenizer.piece(wb.tokenizer.mask_id)}
     return sum(text.count(mask) for text in (prompt.text, prompt.pair) if isinstance(text, str) for mask in spellings)
-
-
-def note_joined(prompts: Sequence[Prompt], gaps: Sequence[Gap]) -> None:
-    """Cells lose the spaces round them, so `{context}[MASK]` is seldom what it seems."""
-    ends = (text_before(gap.text, gap.position)[-1:] for gap in gaps)
-    joined = [
-        prompt.source
-        for prompt, end in zip(prompts, ends, strict=True)
-        if end.isalnum() and end < "\u0590" and not (prompt.target or "").startswith("##")  # scripts with spaces
-    ]
-    if joined:
-        notify(
-            f"In {len(joined)} of the texts there is no space before the [MASK], so the target was read as the rest of "
-            f"the word before it. First: {joined[0]}."
-        )
-
-
-def without_rows(prompts: Sequence[Prompt], is_faulty: Callable[[int], bool], fault: str) -> list[int]:
-    """The places of the prompts that stay. A row goes with all its templates, so that they have the same items."""
-    gone = {row_of(prompt): prompt.source for at, prompt in enumerate(prompts) if is_faulty(at)}
-    count, first = len({*map(row_of, prompts)}), next(iter(gone.values()), "")
-    if len(gone) == count:
-        raise BertologyError(f"None of the {count} rows can be used: they have {fault}. First: {first}.")
-    if gone:
-        notify(f"{len(gone)} of {count} rows were left out: they have {fault}. First: {first}.")
-    return [at for at, prompt in enumerate(prompts) if row_of(prompt) not in gone]

@@ -13,6 +13,7 @@ from bertology.model.hooks import Hooks
 from bertology.model.records import Extra
 from bertology.model.text.alignment import Alignment
 from bertology.workbench.core.loaded import LoadedModel
+from bertology.workbench.data.templates import Slot
 
 # Tokens in a batch that is differentiated, which keeps every layer's activations.
 GRADIENT_BUDGET = 1024
@@ -62,6 +63,7 @@ class Target:
     is_number: bool = False
     window: tuple[int, ...] = ()  # where the input is one window on a longer text, its tokens' positions in that
     extra: Extra = field(default_factory=dict, compare=False, repr=False)
+    slots: tuple[Slot, ...] = field(default=(), compare=False, repr=False)  # where a template made the text
 
     @property
     def description(self) -> str:

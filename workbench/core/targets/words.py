@@ -10,6 +10,10 @@ from bertology.model.text.unknown import watching_unknown
 from bertology.workbench.core.targets.target import Logit, Outcome
 
 
+class UnfitWordError(BertologyError):
+    """A word that one model cannot predict at a mask, though another may. Over a table, its row is left out."""
+
+
 def mask_positions(alignment: Alignment, tokenizer: Tokenizer) -> list[int]:
     if masks := alignment.find(tokenizer.mask_id):
         return masks
@@ -54,7 +58,7 @@ def word_outcome(tokenizer: Tokenizer, alignment: Alignment, masks: Sequence[int
         raise BertologyError(f"A target or foil for a [MASK] must be a word, not {word!r}.")
     word = word.strip()
     if not (pieces := word_pieces(tokenizer, alignment, masks[0], word)):
-        raise BertologyError(unknown_word(word))
+        raise UnfitWordError(unknown_word(word))
     if len(pieces) != len(masks):
         shown = ", ".join(map(tokenizer.label, pieces))
         advice = f"Write {len(pieces)} [MASK]{'s in a row' * (len(pieces) > 1)} for it"
@@ -62,7 +66,7 @@ def word_outcome(tokenizer: Tokenizer, alignment: Alignment, masks: Sequence[int
             advice += f", or say which to explain by its position: one of {', '.join(map(str, masks))}"
         elif len(masks) == 1:
             advice += ", or choose a word of one piece"
-        raise BertologyError(
+        raise UnfitWordError(
             f"In this place {word!r} is {len(pieces)} piece{'s' * (len(pieces) > 1)} ({shown}), and there "
             f"{'is 1 [MASK]' if len(masks) == 1 else f'are {len(masks)} [MASK]s'}. {advice}. "
             "A target and its foil need equally many pieces."

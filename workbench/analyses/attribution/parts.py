@@ -1,0 +1,66 @@
+"""Attribution over a table. Its texts differ in length, so tokens are added up by the part that they play."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from bertology.model.text.tokenizer import MASK
+from bertology.workbench.core.means import beside
+from bertology.workbench.core.targets.explanation import Explanation
+from bertology.workbench.core.targets.rows import MeanOverRows
+from bertology.workbench.core.targets.target import Target, Term
+from bertology.workbench.figures.descriptions import Bars
+
+SPECIAL = "(special)"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class MeanAttribution(Explanation, MeanOverRows):
+    """For each text, the sum of the tokens' scores in each of its parts."""
+
+    kinds = ("means",)
+    measure, grouping = "score", ("part",)
+
+    method: str
+    baseline: str
+    title: str
+    uses_baseline: bool
+    scores: pd.DataFrame  # item (the number of the input), position, token, word, part, score
+
+    @property
+    def tokens(self) -> pd.DataFrame:
+        """Each token's own score, beside the other columns of the data."""
+        return self._by_row(beside(self.scores, self.others, self.scores["item"]))
+
+    @property
+    def _measured(self) -> pd.DataFrame:
+        # The baseline keeps the mask and the special tokens, so that they could only score 0.
+        scored = self.scores[~self.scores["part"].isin((MASK, SPECIAL) * self.uses_baseline)]
+        return scored.groupby(["item", "part"], sort=False)["score"].sum().reset_index()
+
+    @property
+    def summary(self) -> str:
+        return f"{self.title}, summed in each part of a text. Mean of {self.scores['item'].nunique()} texts."
+
+    def _draw_means(self, *, by: str | Sequence[str] | None = None) -> Bars:
+        bars = self._mean_bars(["part"], by or self.grouped_by, "score")
+        return Bars(**bars, value_title=self.title, title=self.explained, note="Sums over tokens. 95% intervals.")
+
+
+def parts_of(target: Target) -> list[str]:
+    """One for each of `target.tokens`."""
+    return [_part(target, term, at) for term in target.terms for at in range(len(term.alignment))]
+
+
+def _part(target: Target, term: Term, at: int) -> str:
+    text, masks = term.alignment, term.masks
+    if text.special[at] or at in masks:
+        return SPECIAL if text.special[at] else MASK
+    if target.slots and not text.segments[at]:
+        start, end = text.offsets[at]  # equal for a piece that is only the space before a word
+        inside = (slot for slot in target.slots if slot.start < max(end, start + 1) and start < slot.end > slot.start)
+        return next((slot.name for slot in inside), "(template)")
+    if masks and not target.slots:
+        return "before" if at < masks[0] else "after"
+    return "pair" if text.segments[at] else "text"

@@ -1,0 +1,65 @@
+"""The predictions of a table, with and without an intervention."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+
+from bertology.model.hooks import Hooks
+from bertology.model.text.batch import in_batches
+from bertology.workbench.core.loaded import LoadedModel
+from bertology.workbench.core.means import columns_named, means
+from bertology.workbench.core.targets.explanation import Explanation
+from bertology.workbench.core.targets.rows import MeanOverRows
+from bertology.workbench.core.targets.target import Readout, Target
+from bertology.workbench.figures.descriptions import Array, Bars
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class MeanEffect(Explanation, MeanOverRows):
+    """What the explained number of each text gains under the hooks."""
+
+    kinds = ("means",)
+    measure = "effect"
+
+    intact: np.ndarray  # (texts,)
+    intervened: np.ndarray
+    has_foils: bool  # every text has one, so that a number above 0 is a right answer
+
+    @property
+    def effect(self) -> float:
+        return float((self.intervened - self.intact).mean())
+
+    @property
+    def _measured(self) -> pd.DataFrame:
+        sides = {"intact": self.intact, "intervened": self.intervened}
+        right = {f"{name}_correct": numbers > 0 for name, numbers in sides.items() if self.has_foils}
+        return pd.DataFrame(
+            {"item": range(len(self.intact)), **sides, "effect": self.intervened - self.intact, **right}
+        )
+
+    def table(self, by: str | Sequence[str] | None = None) -> pd.DataFrame:
+        """The mean effect with its 95% interval, the means that it lies between, and with foils the accuracies."""
+        table, items = super().table(by), self.items
+        for name in self._measured.columns.drop(["item", "effect"]):
+            found = means(items, columns_named(items, by), name, self.originals)
+            table[name.replace("correct", "accuracy")] = found.iloc[:, -3]
+        return table
+
+    def _draw_means(self, *, by: str | Sequence[str] | None = None) -> Bars:
+        bars = self._mean_bars([], by or self.grouped_by, "effect")
+        return Bars(**bars, value_title="Intervened − intact", title=self.explained, note="95% intervals.")
+
+
+@torch.no_grad()
+def read_both(wb: LoadedModel, targets: Sequence[Target], hooks: Hooks) -> Array:
+    """(intact and intervened, targets). Both passes have the same batches, so that no effect is rounding."""
+    owners, terms = zip(*((n, term) for n, target in enumerate(targets) for term in target.terms), strict=True)
+    numbers = np.zeros((2, len(targets)))
+    for indices, batch in in_batches(terms, lambda term: len(term.alignment), "Intervening"):
+        read = Readout(wb, batch)
+        for side, applied in zip(numbers, (None, hooks), strict=True):
+            np.add.at(side, [owners[at] for at in indices], read(applied).cpu().numpy())
+    return numbers
