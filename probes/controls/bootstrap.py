@@ -1,5 +1,6 @@
 """Scores with 95% intervals. Whole sentences are resampled, since their words are not independent."""
 
+import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -51,17 +52,23 @@ class Bootstrap:
     independent as sentences, so the spread is the same, and the table of resamples does not grow with the data.
     """
 
-    def __init__(self, groups: NDArray[Any], *, seed: int = 0) -> None:
+    def __init__(self, groups: NDArray[Any], *, seed: int = 0, resamples: int = RESAMPLES) -> None:
         names, self._groups = np.unique(groups, return_inverse=True)
         count, generator = min(len(names), _MOST_BLOCKS), np.random.default_rng(seed)
         self._blocks = self._groups if count == len(names) else generator.permutation(len(names))[self._groups] % count
         # One sentence would give an interval of no width, which is no interval.
-        self._counts = np.ones((count, 1 + RESAMPLES * (count > 1)))
+        self._counts = np.ones((count, 1 + resamples * (count > 1)))
         for column in self._counts.T[1:]:
             column[:] = np.bincount(generator.integers(count, size=count), minlength=count)
 
+    def of(self, items: NDArray[Any]) -> "Bootstrap":
+        """The same resamples, for scores of these items only. One may be named several times."""
+        part = copy.copy(self)
+        part._groups, part._blocks = self._groups[items], self._blocks[items]
+        return part
+
     def total(self, values: NDArray[Any]) -> Floats:
-        return np.asarray(np.bincount(self._blocks, values) @ self._counts)
+        return np.asarray(np.bincount(self._blocks, values, len(self._counts)) @ self._counts)
 
     def mean(self, values: NDArray[Any], weights: NDArray[Any] | None = None, bounds: Bounds = UNBOUNDED) -> Estimate:
         """The mean of right and wrong is known to be a share."""
@@ -73,19 +80,27 @@ class Bootstrap:
 
     def macro_f1(self, predicted: NDArray[Any], gold: NDArray[Any]) -> Estimate:
         """The mean F1 of the classes that are in `gold` or are predicted, as in scikit-learn."""
+        right, said, there = self._by_class(predicted, gold)
+        return self._estimate(lambda: np.nanmean(2 * right / (said + there), axis=0), SHARE)
+
+    def matthews(self, predicted: NDArray[Any], gold: NDArray[Any]) -> Estimate:
+        """For any number of classes, and 0 for a constant prediction, as in scikit-learn."""
+        right, said, there = self._by_class(predicted, gold)
+        count = there.sum(0)
+        of_said, of_gold = (count**2 - (side**2).sum(0) for side in (said, there))
+        agreement = count * right.sum(0) - (said * there).sum(0)
+        return self._estimate(lambda: agreement / np.sqrt(np.maximum(of_said, 1) * of_gold), SIGNED)
+
+    def _by_class(self, predicted: NDArray[Any], gold: NDArray[Any]) -> list[Floats]:
+        """How many are right, predicted and in `gold`: each (classes, samples)."""
         from scipy import sparse
 
         classes, codes = np.unique(np.concatenate([predicted, gold]), return_inverse=True)
-        blocks, right = np.tile(self._blocks, 2), np.tile(predicted == gold, 2)
-
-        def by_class(values: NDArray[Any]) -> Floats:
-            return np.asarray(
-                sparse.csr_array((values, (codes, blocks)), (len(classes), len(self._counts))) @ self._counts
-            )
-
-        return self._estimate(
-            lambda: np.nanmean(by_class(right.astype(float)) / by_class(np.ones(len(codes))), axis=0), SHARE
-        )
+        (said, there), ones = codes.reshape(2, -1), np.ones(len(gold))
+        return [
+            sparse.csr_array((values, (rows, self._blocks)), (len(classes), len(self._counts))) @ self._counts
+            for values, rows in (((said == there) * ones, there), (ones, said), (ones, there))
+        ]
 
     def r2(self, predicted: Floats, gold: Floats) -> Estimate:
         errors = self.mean((predicted - gold) ** 2).samples
