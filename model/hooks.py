@@ -35,6 +35,7 @@ class DescribedHook:
 
     function: Hook
     description: str
+    fitted: bool = False  # it holds values that were taken from one model
 
     def __call__(self, value: Tensor, context: HookContext) -> Tensor | None:
         return self.function(value, context)

@@ -45,4 +45,4 @@ def replacing(units: Units, fill: Tensor, description: str) -> DescribedHook:
         return torch.where(chosen, filled, value)
 
     where = "" if units.entries is None else f" at {units.noun}s {','.join(map(str, units.entries))}"
-    return DescribedHook(hook, description + where)
+    return DescribedHook(hook, description + where, fitted=bool(fill.any()))

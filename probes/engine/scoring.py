@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bertology.model.errors import BertologyError, notify
-from bertology.model.records import bio_spans
 from bertology.probes.controls import Bootstrap, Estimate, predict_by_type, predict_constant
 from bertology.probes.controls.intervals import SHARE
+from bertology.probes.controls.predictions import entity_marks, f1
 from bertology.probes.copies import copy_groups
 from bertology.probes.tasks import Items
 from bertology.probes.tasks.spans import NO, YES
@@ -46,10 +46,10 @@ class Scorer:
         if self._unseen.any():
             scores["unseen_accuracy"] = bootstrap.mean(predicted == gold, self._unseen)
         if self._has_entities:
-            scores["entity_f1"] = self._entity_f1(predicted)
+            scores["entity_f1"] = f1(bootstrap, *entity_marks(predicted, gold, self.test.groups))
         if self.test.nearer is not None:
             said, true = predicted == YES, gold == YES
-            scores["f1"] = bootstrap.ratio(2 * (said & true), said.astype(int) + true, SHARE)
+            scores["f1"] = f1(bootstrap, said & true, said, true)
             scores["choice_accuracy"] = self._choice_accuracy(said if preference is None else preference)
         return scores
 
@@ -68,15 +68,6 @@ class Scorer:
             for metric, score in self.scores(predicted).items()
             if metric in kept or (name == "nearer" and metric in ("f1", "choice_accuracy"))
         }
-
-    def _entity_f1(self, predicted: NDArray[Any]) -> Estimate:
-        """An entity counts if its type and both its ends are right, as in the CoNLL shared tasks."""
-        right, both = np.zeros(len(predicted)), np.zeros(len(predicted))
-        starts = np.flatnonzero(np.diff(self.test.groups, prepend=-1))
-        for start, end in zip(starts, [*starts[1:], len(predicted)], strict=True):
-            said, true = (set(bio_spans(tags[start:end].tolist())) for tags in (predicted, self.test.labels))
-            right[start], both[start] = 2 * len(said & true), len(said) + len(true)
-        return self.bootstrap.ratio(right, both, SHARE)
 
     def _choice_accuracy(self, preference: NDArray[Any]) -> Estimate:
         """Where exactly one of the two names is meant, how often it is the one preferred. A tie counts half."""

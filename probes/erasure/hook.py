@@ -34,4 +34,4 @@ def erasure_hook(name: str, visible: Eraser, masked: Eraser | None, mask_id: int
         return torch.where(in_text.to(value.device), erased, value)
 
     matrices = hashlib.sha256(f"{visible.fingerprint} {masked and masked.fingerprint} {mask_id}".encode()).hexdigest()
-    return DescribedHook(erase, f"erase {name} (rank {visible.rank}, matrices {matrices[:24]})")
+    return DescribedHook(erase, f"erase {name} (rank {visible.rank}, matrices {matrices[:24]})", fitted=True)

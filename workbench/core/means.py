@@ -11,14 +11,13 @@ import pandas as pd
 from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.records import Extra, Sentence, column_names
 from bertology.probes.controls.intervals import effective_units, unanimous, wilson
+from bertology.workbench.core.measures import Measurement, is_share
 from bertology.workbench.core.result import Result
 from bertology.workbench.data.labels import check_spelling
 from bertology.workbench.data.tables import key
 from bertology.workbench.figures.descriptions import Array, Bars
 
-_MARK = " (data)"  # on a user's column whose name the result has a use for
-# Measures that lie between 0 and 1 without being right or wrong.
-_SHARES = ("f1", "reciprocal_rank", "consistency")
+MARK = " (data)"  # on a user's column whose name the result has a use for
 _RESERVED = ("item", "model", "method", "count", "pairs", "ties", "accuracy", "low", "high", "pair", "position", "head")
 
 
@@ -78,6 +77,21 @@ class MeanOverItems(Result):
         items = self.items
         return means(items, [*columns_named(items, by), *self.grouping], self.measure, self.originals)
 
+    def _measurement(self, name: str | None = None) -> Measurement:
+        return self._mean_of(name)
+
+    def _mean_of(self, name: str | None, others: Iterable[str] = ()) -> Measurement:
+        """Any column of the items' own numbers. An error also lists the measures `others`."""
+        own = self._measured.select_dtypes(["number", "bool", "boolean"]).columns
+        columns = {column: column for column in (self.measure, *own) if column not in ("item", *self.grouping)}
+        columns = {"accuracy" if column == "correct" else column: column for column in columns}
+        name = "accuracy" if name == "correct" else name or next(iter(columns))
+        check_choice("measure", name, dict.fromkeys([*columns, *others]))
+        items = self.items
+        return Measurement(
+            name=name, rows=items.assign(**{name: items[columns[name]]}), keys=self.grouping, originals=self.originals
+        )
+
     def _draw_means(self, *, by: str | Sequence[str] | None = None) -> Bars:
         items = self.items
         keys = [*columns_named(items, by or self.grouped_by), *self.grouping]
@@ -101,7 +115,7 @@ def other_columns(records: Sequence[HasExtra], by: str | Sequence[str] | None = 
     others = pd.DataFrame([record.extra for record in records] if any(record.extra for record in records) else [])
     for name in others.columns[others.dtypes == "object"]:  # Parquet has no column of mixed types
         others[name] = others[name].map(str, na_action="ignore")
-    for name in (name.removesuffix(_MARK) for name in names_of(by)):
+    for name in (name.removesuffix(MARK) for name in names_of(by)):
         if name not in others and len(alike := [column for column in others if key(str(column)) == key(name)]) == 1:
             others = others.rename(columns={alike[0]: name})
         if name in others:
@@ -124,7 +138,7 @@ def note_hidden(others: pd.DataFrame | None, *names: str) -> None:
     """For a value of `by` that has a meaning of its own."""
     for name in names:
         if others is not None and name in others:
-            notify(f"by={name!r} does not mean the data's column of that name. For that, write {name + _MARK!r}.")
+            notify(f"by={name!r} does not mean the data's column of that name. For that, write {name + MARK!r}.")
 
 
 def word_columns(records: Sequence[Any], by: str | Sequence[str] | None) -> dict[str, list[str]]:
@@ -144,7 +158,7 @@ def beside(table: pd.DataFrame, others: pd.DataFrame | None, rows: Any = slice(N
     """`table` with the user's columns on its right. `rows` says which of theirs goes with each of its own."""
     if others is None:
         return table
-    marked = others.rename(columns={name: name + _MARK for name in (*table.columns, *_RESERVED)})
+    marked = others.rename(columns={name: name + MARK for name in (*table.columns, *_RESERVED)})
     return pd.concat([table, marked.iloc[rows].set_axis(table.index)], axis=1)
 
 
@@ -154,7 +168,7 @@ def columns_named(items: pd.DataFrame, by: str | Sequence[str] | None) -> list[s
     names = [name if name in items else loosely.get(key(str(name)), name) for name in names_of(by)]
     for name in names:
         check_choice("grouping", name, items.columns)
-    return [name + _MARK if name + _MARK in items else name for name in names]
+    return [name + MARK if name + MARK in items else name for name in names]
 
 
 def means(items: pd.DataFrame, keys: Sequence[str], measure: str, originals: Array | None = None) -> pd.DataFrame:
@@ -166,19 +180,23 @@ def means(items: pd.DataFrame, keys: Sequence[str], measure: str, originals: Arr
     keys, is_right = list(dict.fromkeys(keys)), items[measure].dtype == bool
     rows = items.dropna(subset=measure)
     group = rows.groupby(keys, sort=False, dropna=False).ngroup() if keys else pd.Series(0, rows.index)
-    values, item = rows[measure].astype(float).to_numpy(), rows["item"].to_numpy()
-    unit, found = item if originals is None else originals[item], []
-    for at in group.groupby(group).indices.values():
-        sums, sizes = _by_unit(values[at], unit[at])
-        mean, low, high = map(float, _student(sums, sizes))
-        count, units = len(np.unique(item[at])), effective_units(sizes)
-        if is_right and count == len(at):
-            low, high = wilson(mean, units)
-        elif is_right or measure in _SHARES:
-            low, high = unanimous(mean, units) if np.allclose(sums / sizes, mean) else (max(low, 0), min(high, 1))
-        found.append((count, mean, low, high))
+    values, item = rows[measure].to_numpy(bool if is_right else float), rows["item"].to_numpy()
+    unit = item if originals is None else originals[item]
+    found = [mean_of(values[at], item[at], unit[at], measure) for at in group.groupby(group).indices.values()]
     numbers = pd.DataFrame(found, columns=["count", "accuracy" if is_right else measure, "low", "high"])
     return pd.concat([rows.loc[~group.duplicated(), keys].reset_index(drop=True), numbers], axis=1)
+
+
+def mean_of(values: Array, items: Array, units: Array, measure: str) -> tuple[int, float, float, float]:
+    """One group of `means`: its count of items, its mean and its interval."""
+    sums, sizes = _by_unit(values, units)
+    mean, low, high = map(float, _student(sums, sizes))
+    count, worth = len(np.unique(items)), effective_units(sizes)
+    if values.dtype == bool and count == len(values):
+        low, high = wilson(mean, worth)
+    elif values.dtype == bool or is_share(measure):
+        low, high = unanimous(mean, worth) if np.allclose(sums / sizes, mean) else (max(low, 0), min(high, 1))
+    return count, mean, low, high
 
 
 def by_item(values: Array, measure: str, **grouping: Any) -> pd.DataFrame:

@@ -14,6 +14,7 @@ import pandas as pd
 
 from bertology.model.errors import BertologyError, check_choice
 from bertology.model.storage import PathLike, expand_home, write_text
+from bertology.workbench.core.measures import Measurement, of_table
 from bertology.workbench.core.store import read_stored, write_stored
 from bertology.workbench.figures.descriptions import Description
 from bertology.workbench.figures.tables import flat
@@ -36,6 +37,9 @@ class Result(ABC):
     """
 
     kinds: ClassVar[tuple[str, ...]] = ()
+    # For a study: the columns of `frame` that tell its numbers apart, and those that are measures, the main one first.
+    _keys: ClassVar[tuple[str, ...]] = ()
+    _measures: ClassVar[tuple[str, ...]] = ()
 
     provenance: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     notices: tuple[str, ...] = ()
@@ -51,6 +55,11 @@ class Result(ABC):
     @abstractmethod
     def frame(self) -> pd.DataFrame:
         """The numbers as a tidy table."""
+
+    def _measurement(self, name: str | None = None) -> Measurement:
+        if not self._measures:
+            raise BertologyError(f"A {type(self).__name__} has no number that means the same in every model.")
+        return of_table(self.frame, self._keys, self._measures, name)
 
     @property
     def _default_kind(self) -> str:

@@ -8,7 +8,8 @@ import pandas as pd
 
 from bertology.model.errors import BertologyError, check_choice
 from bertology.workbench.analyses.probing import ProbeReport
-from bertology.workbench.analyses.probing.drawing import REFERENCES, metric_title, select, short_names
+from bertology.workbench.analyses.probing.drawing import REFERENCES, select, short_names
+from bertology.workbench.core.measures import metric_title
 from bertology.workbench.core.result import Result
 from bertology.workbench.figures.descriptions import Bars, Description, Grid, Heatmap
 

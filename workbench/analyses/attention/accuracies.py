@@ -18,6 +18,7 @@ class HeadRelations(Result):
     """Relations are ordered by count. Unless `held_out`, the best of all heads is scored on the data that chose it."""
 
     kinds = ("bars", "heatmap")
+    _keys, _measures = ("relation", "direction"), ("accuracy", "baseline")
 
     model: str
     relations: tuple[str, ...]

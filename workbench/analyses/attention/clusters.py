@@ -19,6 +19,7 @@ class HeadClusters(Result):
     """Heads are listed layer by layer: 1-1, 1-2, and so on. Distances run from 0 to 1."""
 
     kinds = ("scatter", "heatmap")
+    _keys, _measures = ("layer", "head"), ("nearest_distance",)
 
     model: str
     distances: NDArray[np.float64]  # (all heads, all heads)

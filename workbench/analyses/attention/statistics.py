@@ -34,6 +34,7 @@ class HeadStatistics(Result):
     """Means over all query tokens, the special ones included. `result["sep"]` is (layers, heads)."""
 
     kinds = ("grid", "heatmap", "curves")
+    _keys, _measures = ("layer", "head"), tuple(STATISTICS)
 
     model: str
     values: NDArray[np.float64]  # (statistics, layers, heads)

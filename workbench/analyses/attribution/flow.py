@@ -16,6 +16,7 @@ from bertology.workbench.analyses.attribution.paths import Baseline, EmbeddingPa
 from bertology.workbench.analyses.attribution.tokens import BASELINE_NAMES
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
+from bertology.workbench.core.measures import Measurement, of_table
 from bertology.workbench.core.options import Text
 from bertology.workbench.core.targets.explanation import Explanation, naming
 from bertology.workbench.core.targets.options import Foil, OutputHead, PairOrChoices, TargetName, TokenPosition
@@ -54,6 +55,9 @@ class Conductance(Explanation):
             f"Output {self.output:.3f}; {self.baseline_output:.3f} at the {BASELINE_NAMES[self.baseline]} baseline; "
             f"completeness error {self.completeness_error:.1%} with {self.steps} steps."
         )
+
+    def _measurement(self, name: str | None = None) -> Measurement:
+        return of_table(self.frame.dropna(subset="head"), ("layer", "head"), ("score",), name)
 
     def _draw_heads(self) -> Heatmap:
         return head_heatmap(self.heads, self.explained, "Conductance", note=self.summary, signed=True)

@@ -47,6 +47,7 @@ class Attribution(Explanation):
     """Unnormalised scores for each token. Where two choices are contrasted, the foil's tokens follow the target's."""
 
     kinds = ("text", "bars")
+    _keys, _measures = ("word_position", "word"), ("word_score",)
 
     method: str
     baseline: str

@@ -16,6 +16,7 @@ class MaskPredictions(Result):
     """The likeliest pieces at each mask, then the words that were asked for. Masks count from 0 and ranks from 1."""
 
     kinds = ("bars",)
+    _keys, _measures = ("mask", "word"), ("probability", "logit", "rank")
 
     text: str
     filled: str  # with the likeliest piece at each mask
@@ -50,6 +51,7 @@ class LayerPredictions(Result):
     """
 
     kinds = ("curves", "heatmap")
+    _keys, _measures = ("layer", "word"), ("probability", "rank")
 
     text: str
     position: int
@@ -103,6 +105,7 @@ class NextSentence(Result):
     """The probability that `pair` follows `text`."""
 
     kinds = ("bars",)
+    _measures = ("probability", "log_odds")
 
     text: str
     pair: str

@@ -21,6 +21,7 @@ from bertology.probes.erasure.properties import fit_erasers, labelled_words
 from bertology.workbench.analyses.geometry.erasing import MASKED_WORDS, MaskedWords, Property, TestWords, TrainingWords
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
+from bertology.workbench.core.measures import Measurement, of_table
 from bertology.workbench.core.options import ColumnRoles, Layers, NumpySeed, Option
 from bertology.workbench.core.result import Result
 from bertology.workbench.data import hold_out, read_tagged
@@ -59,6 +60,9 @@ class AmnesicReport(Result):
         """A row for each layer and condition, and a column for each metric."""
         wide = self.table.pivot_table("value", ["layer", "condition"], "metric", sort=False)
         return wide.reindex(columns=self.table["metric"].unique()).reset_index().rename_axis(columns=None)
+
+    def _measurement(self, name: str | None = None) -> Measurement:
+        return of_table(self.table, ("layer", "condition"), (), name)
 
     def _series(self, metric: str | None) -> tuple[list[Series], str]:
         known = self.table["metric"].unique().tolist()

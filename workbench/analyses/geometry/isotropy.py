@@ -35,6 +35,7 @@ class Anisotropy(Result):
     """Mean cosines: of any two words (`anisotropy`), and of each frequent word with itself in other sentences."""
 
     kinds: ClassVar[tuple[str, ...]] = ("curves",)
+    _keys, _measures = ("layer",), ("anisotropy", "self_similarity", "adjusted_self_similarity")
 
     model: str
     layers: tuple[int, ...]

@@ -32,6 +32,7 @@ class OutlierDimensions(Result):
     """Each array is (layers 1 to L, hidden): how many standard deviations a dimension lies from its layer's mean."""
 
     kinds: ClassVar[tuple[str, ...]] = ("curves", "heatmap")
+    _keys, _measures = ("dimension",), ("layers", "scale_deviation", "bias_deviation", "activation_deviation")
 
     model: str
     threshold: float

@@ -1,7 +1,7 @@
 """CKA between the layers of one model, of two models, or of a run's snapshots."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -27,6 +27,7 @@ from bertology.workbench.analyses.geometry.sentences import (
 from bertology.workbench.analyses.probing.drawing import short_names
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel, load_like, snapshots_of
+from bertology.workbench.core.measures import Measurement, of_table
 from bertology.workbench.core.options import ColumnRoles, Layers, Option, Pooling, Seed, TextColumn
 from bertology.workbench.core.result import Result
 from bertology.workbench.figures.descriptions import Array, Curves, Heatmap, Series
@@ -55,6 +56,10 @@ class LayerSimilarity(Result):
         ]
         return pd.DataFrame(rows, columns=["model", "layer", "other_model", "other_layer", "cka"])
 
+    def _measurement(self, name: str | None = None) -> Measurement:
+        found = of_table(self.frame, ("layer", "other_layer"), ("cka",), name)
+        return replace(found, depths=found.keys) if self.other_model == self.model else found
+
     def _draw_heatmap(self) -> Heatmap:
         short = short_names((self.model, self.other_model))
         names = [short[self.model], short[self.other_model]]
@@ -77,6 +82,7 @@ class SnapshotSimilarity(Result):
     """`values[i, j]` is the CKA of `layers[j]` at `steps[i]` with the same layer of the finished model."""
 
     kinds: ClassVar[tuple[str, ...]] = ("curves", "heatmap")
+    _keys, _measures = ("step", "layer"), ("cka",)
 
     model: str
     steps: tuple[int, ...]

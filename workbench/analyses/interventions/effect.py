@@ -32,6 +32,7 @@ class Effect(Explanation):
     """The explained number in the intact model and under the hooks."""
 
     kinds = ("output", "probability")
+    _keys, _measures = ("metric",), ("effect", "intact", "intervened")
 
     intact: float
     intervened: float

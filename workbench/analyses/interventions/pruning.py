@@ -21,6 +21,7 @@ from bertology.workbench.analyses.interventions.cases import Case, Cases, read_c
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.means import by_item, mean_interval, stored_items
+from bertology.workbench.core.measures import Measurement, of_table
 from bertology.workbench.core.options import By, ColumnRoles, NumpySeed, Option, PairOrder, Seed, Unlabelled
 from bertology.workbench.core.result import Result
 from bertology.workbench.core.targets.options import PROMPT_DATA, SampleSize
@@ -100,6 +101,10 @@ class PruningCurve(Result):
             keys = {"order": order, "removed": self.removed, "metric": self.metric}
             tables.append(pd.DataFrame({**keys, **columns, "count": self.count}))
         return pd.concat(tables, ignore_index=True)
+
+    def _measurement(self, name: str | None = None) -> Measurement:
+        # Its `low` and `high` are the range of the random draws, and no interval.
+        return of_table(self.frame.drop(columns=["low", "high"]), ("order", "removed"), (), name)
 
     def _draw_curves(self) -> Curves:
         mean, low, high = self.random.mean(0), self.random.min(0), self.random.max(0)

@@ -51,7 +51,8 @@ def patch(source: ForwardPass, site: str, *, positions: int | Iterable[int] | No
                 raise BertologyError(f"The patch for {context.site} comes from a model of another size.")
             return torch.where(chosen.to(value.device), values.to(value), value)
 
-        return DescribedHook(hook, f"patch{where} from {source.alignment.texts[0][:60]!r} ({_digest(values)})")
+        description = f"patch{where} from {source.alignment.texts[0][:60]!r} ({_digest(values)})"
+        return DescribedHook(hook, description, fitted=True)
 
     return {found.name: copying(source[found.name].detach().clone()) for found in expand(site, source.workbench.config)}
 

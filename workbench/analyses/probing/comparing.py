@@ -8,8 +8,9 @@ import pandas as pd
 
 from bertology.model.errors import BertologyError, collect_notices, notify
 from bertology.model.storage import PathLike
-from bertology.workbench.analyses.probing.drawing import layer_series, metric_title, select, short_names
+from bertology.workbench.analyses.probing.drawing import layer_series, select, short_names
 from bertology.workbench.analyses.probing.report import ProbeReport
+from bertology.workbench.core.measures import metric_title
 from bertology.workbench.core.provenance import provenance
 from bertology.workbench.core.result import Result, load_result
 from bertology.workbench.figures.descriptions import Curves, Description

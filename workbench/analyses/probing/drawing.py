@@ -9,6 +9,7 @@ import pandas as pd
 
 from bertology.model.errors import BertologyError, check_choice
 from bertology.workbench.analyses.probing.scores import Fit, ProbeScores
+from bertology.workbench.core.measures import metric_title
 from bertology.workbench.figures.descriptions import Bars, Curves, Description, Grid, Heatmap, Series
 
 REFERENCES = {
@@ -21,13 +22,8 @@ REFERENCES = {
     "random": "Random weights",
     "control": "Control task",
 }
-_TITLES = {"uuas": "UUAS", "r2": "R²", "rmse": "RMSE", "description_length": "Description length (bits)"}
 _MOST_CLASSES = 25  # in one figure
 _MOST_CURVES = 7
-
-
-def metric_title(metric: str) -> str:
-    return _TITLES.get(metric) or metric.replace("_", " ").capitalize().replace("f1", "F1").replace("r2", "R²")
 
 
 def summarise(rows: pd.DataFrame) -> pd.DataFrame:

@@ -1,14 +1,16 @@
 """What a probing run found, as numbers: the part of a report that its figures and its probes are made from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bertology.model.errors import BertologyError
+from bertology.model.errors import BertologyError, check_choice
+from bertology.probes.controls.predictions import OF_PREDICTIONS, entity_marks
 from bertology.workbench.core.means import MeanOverItems, beside
+from bertology.workbench.core.measures import Measurement, as_f1, of_table
 
 _PLACE = ("model", "step", "task", "probe", "site", "layer", "head", "pooling", "seed")
 COLUMNS = [*_PLACE, "metric", "value", "low", "high"]
@@ -74,6 +76,30 @@ class ProbeScores(MeanOverItems):
             table = pd.DataFrame({"item": self.groups, **place, "label": label, self.measure: value})
             tables.append(beside(table, self.word_columns))
         return pd.concat(tables, ignore_index=True).astype(dict.fromkeys(("step", "layer", "head"), "Int64"))
+
+    def _measurement(self, name: str | None = None) -> Measurement:
+        """A score of the first seed's predictions. Any other metric is the mean over the probe's seeds."""
+        name, keys = name or self.metric, ("site", "layer", "head")
+        check_choice("measure", name, self.rows["metric"].unique())
+        fits = [fit["predicted"] for fit in self.fits if fit["predicted"] is not None]
+        if not fits or name not in ("accuracy", "entity_f1", *OF_PREDICTIONS):
+            rows = self.rows.groupby([*keys, "metric"], sort=False, dropna=False, as_index=False)
+            found = of_table(rows.agg({"value": "mean", "low": "min", "high": "max"}), keys, (), name)
+        else:
+            said, true = np.concatenate(fits), np.tile(self.gold, len(fits))
+            items = self.items.drop(columns=["model", "step"])
+            items = items.assign(**{"accuracy": said == true, "(said)": said, "(true)": true})
+            # A split that was made for the model depends on its tokenizer.
+            names = list(zip(self.sources, self.texts, strict=True))
+            found = Measurement(name=name, rows=items, keys=keys, names=names, originals=self.originals)
+            if name == "entity_f1":
+                tags = np.array(self.classes)
+                found = as_f1(found, np.hstack([entity_marks(tags[one], tags[self.gold], self.groups) for one in fits]))
+            elif name != "accuracy":
+                found = replace(found, statistic=OF_PREDICTIONS[name], reads=("(said)", "(true)"))
+        parts = found.rows["site"].map({site: site.rpartition(".")[2] for site in self.rows["site"].unique()})
+        kept = ["site"] * (set(parts) != {"out"}) + [key for key in keys[1:] if found.rows[key].notna().any()]
+        return replace(found, rows=found.rows.assign(site=parts), keys=tuple(kept))
 
     def choose(self, **where: Any) -> Fit:
         """The best fitted probe among those with this `layer`, `head`, `site`, `step` or `model`."""

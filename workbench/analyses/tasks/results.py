@@ -1,16 +1,18 @@
 """What evaluation and prediction return."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
-from bertology.model.errors import BertologyError
+from bertology.model.errors import BertologyError, check_choice
 from bertology.model.finetuning.metrics import task_metrics
 from bertology.model.finetuning.tasks import TASKS
+from bertology.probes.controls.predictions import OF_PREDICTIONS, entity_marks
 from bertology.workbench.core.means import MeanOverItems, columns_named
+from bertology.workbench.core.measures import Measurement, as_f1, of_table
 from bertology.workbench.core.result import Result
 from bertology.workbench.figures.descriptions import Bars, Heatmap, Scatter
 
@@ -61,6 +63,26 @@ class Evaluation(MeanOverItems):
         metrics = pd.DataFrame([task_metrics(TASKS[self.task], rows, entities=entities)[0] for rows in groups])
         table = table.rename(columns={name: f"{name} (data)" for name in keys if name in metrics})
         return pd.concat([table, metrics.drop(columns=list(table), errors="ignore")], axis=1)
+
+    def _measurement(self, name: str | None = None) -> Measurement:
+        """Any of `metrics`, by default the task's main one, or a column of `predictions`."""
+        name, rows = name or next(iter(self.metrics)), self.items
+        if name not in self.metrics or name == "accuracy" or (self.measure == "f1" and name in ("f1", "exact_match")):
+            return self._mean_of(name, self.metrics)
+        found = Measurement(name=name, rows=rows, originals=self.originals)
+        said, true = rows["prediction"].to_numpy(), rows["label"].to_numpy()
+        if name in OF_PREDICTIONS and not TASKS[self.task].multi_label:
+            return replace(found, statistic=OF_PREDICTIONS[name], reads=("prediction", "label"))
+        if name == "exact_match":
+            return replace(found, rows=rows.assign(exact_match=rows["correct"]))
+        if name == "micro_f1":
+            counts = [(len({*one} & {*gold}), len(one), len(gold)) for one, gold in zip(said, true, strict=True)]
+            return as_f1(found, np.array(counts).T)
+        if name == "f1" and "precision" in self.metrics:
+            return as_f1(found, entity_marks(said, true, rows["item"].to_numpy()))
+        if name == "f1":  # of the class "1", as in GLUE
+            return as_f1(found, np.array([(said == "1") & (true == "1"), said == "1", true == "1"]))
+        return of_table(metric_rows(self.metrics), (), (), name)
 
     def _draw_bars(self) -> Bars:
         shown = {name: value for name, value in self.metrics.items() if name != "rmse"}  # not on the others' scale
@@ -115,6 +137,18 @@ class TaskPredictions(Result):
     @property
     def frame(self) -> pd.DataFrame:
         return self.table.copy()
+
+    def _measurement(self, name: str | None = None) -> Measurement:
+        """A class' probability or a predicted number: for one input, or as the mean over a file."""
+        table = self.table
+        if "id" not in table and "sentence" not in table:
+            keys = [key for key in ("position", "word", "output") if key in table]
+            if "probability" in table:
+                return of_table(table, [*keys, "prediction"], ["probability"], name)
+            return of_table(table, keys, ["prediction"], name)
+        numbers = list(table.select_dtypes("floating").filter(regex="^(probability|prediction)"))
+        check_choice("measure", name := name or numbers[0], numbers)
+        return Measurement(name=name, rows=table.assign(item=table.get("sentence", range(len(table)))))
 
     def _draw_bars(self) -> Bars:
         """For one input, each row's probability. For a file, how often each prediction was made."""
