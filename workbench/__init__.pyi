@@ -30,7 +30,7 @@ from .analyses.interventions import (
 )
 from .analyses.probing import ProbeComparison, ProbeReading, ProbeReport, compare_probes, probe
 from .analyses.tasks import Evaluation, TaskPredictions
-from .bench import Trace, Workbench
+from .bench import Trace, Workbench, compare
 from .core.result import Result, load_result
 from .data import (
     data_sets,
@@ -53,7 +53,8 @@ from .data import (
 from .demo import build_demo, write_demo_data
 from .errors import BertologyError, BertologyWarning
 from .figures import Maths, Style, export, panels, redraw
-from .studies import ExperimentReport, run_experiment
+from .figures.typeset import PaperTable
+from .studies import ExperimentReport, Study, run_experiment
 from .training import FinetuningLog, FinetuningRun, PretrainingResult, finetune, pretrain, read_finetuning_log, read_run
 
 __all__ = [
@@ -86,6 +87,7 @@ __all__ = [
     "MinimalPairScores",
     "NextSentence",
     "OutlierDimensions",
+    "PaperTable",
     "Patching",
     "PretrainingResult",
     "ProbeComparison",
@@ -97,6 +99,7 @@ __all__ = [
     "Result",
     "SentenceScores",
     "SnapshotSimilarity",
+    "Study",
     "Style",
     "TaskPredictions",
     "Trace",
@@ -104,6 +107,7 @@ __all__ = [
     "Workbench",
     "ablate",
     "build_demo",
+    "compare",
     "compare_probes",
     "cut",
     "data_sets",

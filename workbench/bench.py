@@ -1,8 +1,8 @@
-"""`Workbench` and `Trace`: a loaded model and one pass through it, with the analyses as methods."""
+"""`Workbench` and `Trace`: a loaded model and one pass through it, with the analyses as methods. And `compare`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from torch import Tensor
 
@@ -23,6 +23,10 @@ from bertology.workbench.core.declaration import ANALYSES, checked
 from bertology.workbench.core.forward import ForwardPass, forward_pass
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.options import SecondText, Text
+from bertology.workbench.studies.comparing import Comparison, Conditions, conditions_of, declared_as, options_for
+from bertology.workbench.studies.groups import Models
+from bertology.workbench.studies.results import HeadRule
+from bertology.workbench.studies.study import Study
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,6 +102,48 @@ class Workbench(LoadedModel):
         anisotropy = geometry.anisotropy
         outlier_dimensions = geometry.outlier_dimensions
         project_word = geometry.project_word
+
+
+def compare(
+    analysis: str,
+    /,
+    *arguments: Any,
+    models: Models,
+    snapshots: bool = False,
+    hooks: Conditions = None,
+    measure: str | None = None,
+    unit: str | None = None,
+    match_heads: HeadRule = "apart",
+    cache: bool = True,
+    device: str | None = None,
+    precision: str = "float32",
+    **options: Any,
+) -> Study:
+    """Run an analysis, named as its method is, on several models. `arguments` and `options` are its own.
+
+    models: groups by name, each a list of its seeds; or a list, in which each model is a group. A name may have a `*`.
+    snapshots: also run every snapshot of each model.
+    hooks: conditions by name. Each is hooks, None, or a function that makes the hooks for a workbench.
+    measure: the number that is compared. By default the analysis' main one.
+    unit: a column of the data. Rows with one value in it are resampled together.
+    match_heads: "apart" for seeds with heads of their own, "same" for models that were trained on from one, or
+        "mean" for each layer's mean over its heads.
+    cache: keep finished cells in the workspace, and use those that are there.
+
+    A model that fails is listed in `failures`, and the others go on.
+    """
+    declared = declared_as(analysis)
+    options |= {"cache": cache} if "cache" in declared.parameters else {}
+    comparison = Comparison(
+        kind=Workbench,  # which is why this is here: a condition's function is given a workbench
+        declared=declared,
+        options=options_for(declared, arguments, options),
+        conditions=conditions_of(hooks),
+        cache=cache,
+        device=device,
+        precision=precision,
+    )
+    return comparison.run(models, snapshots, measure=measure, unit=unit, match_heads=match_heads)
 
 
 analyses.import_analyses()

@@ -19,6 +19,10 @@ def corpora_folder() -> Path:
     return workspace() / ".corpora"
 
 
+def cells_folder() -> Path:
+    return workspace() / ".cells"
+
+
 def find_model(name: PathLike) -> PathLike:
     """A run's folder if `name` is one in the workspace and not a path of its own; else `name` as it is."""
     inside = workspace() / expand_home(name)

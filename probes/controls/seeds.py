@@ -64,13 +64,11 @@ def multi_bootstrap(
 
 
 def interval_over_seeds(seeds: Sequence[Estimate]) -> tuple[float, float]:
-    """The 95% interval of the mean. That of a share is Wilson's, on as many items as the variance implies."""
+    """The 95% interval of the mean of several. A share gets Wilson's, on as many items as the variance implies."""
     from scipy.special import stdtrit
 
     units, (least, most) = min(one.units for one in seeds), seeds[0].bounds
     (side,) = _usable([_samples(seeds, units)])
-    if len(seeds) == 1:
-        return seeds[0].interval
     mean, (error, freedom) = float(side[:, 0].mean()), _spread([side], units)
     is_share = (least, most) == SHARE and side.shape[1] > 1
     if error <= _NEGLIGIBLE * abs(mean):

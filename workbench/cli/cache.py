@@ -11,13 +11,15 @@ commands = typer.Typer()
 def cache(
     action: Annotated[Literal["show", "clear"], typer.Argument(help="clear removes all that is not in use.")] = "show",
 ) -> None:
-    """Show the size of the cached activations and of the workspace's prepared corpora, or clear both."""
+    """Show the size of the cached activations, prepared corpora and cells of studies, or clear them."""
     from bertology.model.caches import cache_limit
     from bertology.model.training.corpora import prepared_corpora
     from bertology.probes.activations.cache import activation_cache
+    from bertology.workbench.studies.cells import cell_cache
     from bertology.workbench.workspace import corpora_folder
 
-    for what, one in (("activations", activation_cache()), ("prepared corpora", prepared_corpora(corpora_folder()))):
+    caches = {"activations": activation_cache(), "prepared corpora": prepared_corpora(corpora_folder())}
+    for what, one in (caches | {"cells of studies": cell_cache()}).items():
         if action == "clear":
             freed, left = one.trim(0), one.size()
             print(f"Freed {_size(freed)} in {one.folder} ({what})" + f"; {_size(left)} is in use" * bool(left))

@@ -17,7 +17,8 @@ from bertology.workbench.cli import options
 from bertology.workbench.cli.flags import flags_of, key_of, value_of
 from bertology.workbench.cli.output import OutputFiles, outputs, print_frame
 from bertology.workbench.cli.readable import print_readable
-from bertology.workbench.core.declaration import Declaration, declaration_of
+from bertology.workbench.cli.several import STUDY_FLAGS, SeveralModels
+from bertology.workbench.core.declaration import ANALYSES, Declaration, declaration_of
 from bertology.workbench.core.result import Result
 from bertology.workbench.core.targets.explanation import Explanation
 from bertology.workbench.workspace import find_model
@@ -41,6 +42,7 @@ class Invocation:
     output: OutputFiles
     device: str | None
     precision: str
+    several: SeveralModels | None = None  # with --also or --snapshots
 
     @cached_property
     def wb(self) -> Workbench:
@@ -62,11 +64,16 @@ class Invocation:
         return found
 
     def run(self, function: Callable[..., Any], **others: Any) -> Any:
+        """One model's result. A study of several is printed and saved here, and ends the command."""
         declared = declaration_of(function)
         arguments = self.arguments(declared) | others
         if any(getattr(declared.parameters[name].option, "roles", ()) for name in arguments):
             self.output.keep = declared.keep  # only work over data is long enough to be worth keeping
         self._check_spares_inputs(declared, arguments)
+        if self.several:
+            self.several.run(
+                declared, arguments, self.model, self.format, self.output, device=self.device, precision=self.precision
+            )
         if "device" in declared.parameters:  # it loads the model itself
             return function(self.model, **arguments, device=self.device, precision=self.precision)
         return function(self.wb, **arguments)
@@ -96,11 +103,15 @@ class Invocation:
 
 
 def command(
-    *functions: Callable[..., Any], act: Callable[..., None] | None = None, without: Collection[str] = ()
+    *functions: Callable[..., Any],
+    act: Callable[..., None] | None = None,
+    without: Collection[str] = (),
+    alone: Collection[str] = (),
 ) -> Callable[..., None]:
     """A function for Typer, with the flags of all `functions` and the arguments of the first.
 
-    `act(invocation, ...)` does the work in place of a plain call, and its other parameters are flags too.
+    `act(invocation, ...)` does the work in place of a plain call, and its other parameters are flags too. Those that
+    are named in `alone` say how one model's result is shown.
     """
     declarations = list(map(declaration_of, functions))
     roles = list(dict.fromkeys(role for declared in declarations for role in declared.roles))
@@ -114,14 +125,25 @@ def command(
     own = [one.replace(kind=one.KEYWORD_ONLY) for one in inspect.signature(act).parameters.values()][1:] if act else []
     keyword = partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
     common = [keyword(name, annotation=annotation, default=default) for name, (annotation, default) in _COMMON.items()]
-    every = [keyword("model", annotation=options.Model), *(flags | {one.name: one for one in own}).values(), *common]
+    flags |= {one.name: one for one in own}
+    study = [
+        keyword(name, annotation=annotation, default=None)
+        for name, annotation in STUDY_FLAGS.items()
+        if declarations[0].name in ANALYSES and name not in flags
+    ]
+    every = [keyword("model", annotation=options.Model), *flags.values(), *study, *common]
     positionals = [name for name, parameter in declarations[0].parameters.items() if parameter.positional]
 
     def run(model: str, **typed: Any) -> None:
-        shared, extra = ({one.name: typed.pop(one.name) for one in some} for some in (common, own))
+        shared, extra, many = ({one.name: typed.pop(one.name) for one in some} for some in (common, own, study))
+        if many.get("also") and "snapshots" in typed:  # the analysis' own flag, which a study then takes over
+            many["snapshots"] = typed.pop("snapshots")
+        several = SeveralModels.of(many)
+        if several and (shown := [one.name for one in own if one.name in alone and extra[one.name] != one.default]):
+            raise BertologyError(f"--{shown[0].replace('_', '-')} is for one model, not for --also or --snapshots.")
         given = {key: value for key, value in typed.items() if value is not None and value != []}
         with outputs(shared.pop("output"), given.get("out")) as output:
-            invocation = Invocation(model, given, positionals, output=output, **shared)
+            invocation = Invocation(model, given, positionals, output=output, several=several, **shared)
             if act:
                 act(invocation, **extra)
             else:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from bertology.model.destinations import check_spares_models, check_writable, sparing_what_is_read
 from bertology.model.errors import BertologyError, check_choice, notify
@@ -77,15 +77,21 @@ class OutputFiles:
             raise BertologyError(f"{self.figures[0]} would be a figure, but {why}. Save as {', '.join(_NUMBERS)}.")
 
     @contextmanager
-    def saving(self, result: "Result", figure: str | None = None) -> Iterator[None]:
-        """Save after the block has printed, whether or not it could. One file that fails does not stop the others."""
+    def saving(
+        self, result: "Result", figure: str | None = None, table: dict[str, Any] | None = None
+    ) -> Iterator[None]:
+        """Save after the block has printed, whether or not it could. One file that fails does not stop the others.
+
+        `table` has the options of a .tex file.
+        """
         try:
             yield
         finally:
             errors, is_safe = [], False
             for path in self.paths:
                 try:
-                    _save(result, path, figure if path in self.figures else None)
+                    options = table if table and path.suffix.lower() == ".tex" else {}
+                    _save(result, path, figure if path in self.figures else None, **options)
                     is_safe |= path.suffix.lower() in _WHOLE
                 except BertologyError as error:
                     errors.append(error)
@@ -103,8 +109,8 @@ def outputs(given: Sequence[Path] | None, model_folder: PathLike | None = None) 
         yield checked
 
 
-def _save(result: "Result", path: Path, figure: str | None = None) -> None:
-    print(f"Saved {result.save(path, figure)}", file=sys.stderr)
+def _save(result: "Result", path: Path, figure: str | None = None, **options: Any) -> None:
+    print(f"Saved {result.save(path, figure, **options)}", file=sys.stderr)
 
 
 def _keep(result: "Result", name: str) -> None:

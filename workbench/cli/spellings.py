@@ -11,10 +11,12 @@ import pandas as pd
 import typer
 
 from bertology.model.errors import BertologyError, check_choice, notify
+from bertology.model.hooks import Hooks
 from bertology.workbench import training
 from bertology.workbench.analyses import attention, attribution, behaviour, geometry, interventions, probing, tasks
 from bertology.workbench.analyses.attribution.methods import ATTRIBUTION_METHODS
 from bertology.workbench.analyses.interventions.replacement import REFERENCE
+from bertology.workbench.bench import Workbench
 from bertology.workbench.cli.declared import Invocation, command
 from bertology.workbench.cli.options import as_paths
 from bertology.workbench.cli.readable import short_texts
@@ -35,10 +37,10 @@ SPELLINGS: dict[str, Callable[[], Callable[..., None]]] = {}  # by command
 
 
 def _spelling(
-    name: str, *functions: Callable[..., Any], without: Collection[str] = ()
+    name: str, *functions: Callable[..., Any], without: Collection[str] = (), alone: Collection[str] = ()
 ) -> Callable[[Callable[..., None]], None]:
     def register(act: Callable[..., None]) -> None:
-        SPELLINGS[name] = partial(command, *functions, act=act, without=without)
+        SPELLINGS[name] = partial(command, *functions, act=act, without=without, alone=alone)
 
     return register
 
@@ -94,7 +96,12 @@ def _score(
 
 
 @_spelling(
-    "heads", attention.head_statistics, attention.head_clusters, attention.head_relations, attention.head_coreference
+    "heads",
+    attention.head_statistics,
+    attention.head_clusters,
+    attention.head_relations,
+    attention.head_coreference,
+    alone=["every_head"],
 )
 def _heads(
     call: Invocation,
@@ -160,15 +167,17 @@ def _intervene(
         raise BertologyError("Name what to change: --heads, --neurons, --layers, --dimensions or --cut.")
     if not cut and (cut_of or cut_heads != "all"):
         raise BertologyError("--cut-of and --cut-heads go with --cut.")
-    if reference:
-        hooks.append(call.wb.mean_ablate(reference=reference, **parts))
-    elif any(parts.values()):
+    if any(parts.values()) and not reference:
         hooks.append(interventions.ablate(**parts))
     if cut:
         edges, side = (None, cut) if cut in ("left", "right") else (cut, None)
         of = int(cut_of) if cut_of and cut_of.isdecimal() else cut_of
         hooks.append(interventions.cut(edges, context=side, of=of, heads=cut_heads))
-    call.show(call.run(interventions.intervene, hooks=hooks))
+
+    def made(wb: Workbench) -> Hooks:
+        return [*hooks[:1], wb.mean_ablate(reference=reference, **parts) if reference else None, *hooks[1:]]
+
+    call.show(call.run(interventions.intervene, hooks=made if call.several else made(call.wb)))
 
 
 @_spelling("geometry cka", geometry.cka)
@@ -180,7 +189,7 @@ def _cka(
     call.show(call.run(geometry.snapshot_cka if snapshots else geometry.cka))
 
 
-@_spelling("geometry outliers", geometry.outlier_dimensions)
+@_spelling("geometry outliers", geometry.outlier_dimensions, alone=["top"])
 def _outliers(
     call: Invocation,
     top: Annotated[int, typer.Option(min=1, help="Rows in the readable table; csv and json have all.")] = 10,
@@ -206,7 +215,7 @@ def _tree(
     call.show(reading)
 
 
-@_spelling("probe", probing.probe)
+@_spelling("probe", probing.probe, alone=["show", "figure"])
 def _probe(
     call: Invocation,
     show: Annotated[
@@ -253,7 +262,7 @@ def _finetune(call: Invocation) -> None:
     call.show(run)
 
 
-@_spelling("evaluate", tasks.evaluate)
+@_spelling("evaluate", tasks.evaluate, alone=["table"])
 def _evaluate(
     call: Invocation,
     table: Annotated[

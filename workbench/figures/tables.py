@@ -3,6 +3,7 @@
 import math
 import numbers
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -56,15 +57,24 @@ def to_booktabs(frame: pd.DataFrame) -> str:
     columns = [frame.iloc[:, index] for index in range(frame.shape[1])]
     columns = [column for column in columns if column.notna().any() or frame.empty]
     texts = [str(column.name) for column in columns] + [c for column in columns for c in column if isinstance(c, str)]
+    alignment = "".join("r" if all(isinstance(c, numbers.Real) for c in column.dropna()) else "l" for column in columns)
+    header, *rows = list(zip(*map(_cells, columns), strict=True)) or [()]
+    return tabular(alignment or "l", [_row(header)], rows, texts)
+
+
+def tabular(alignment: str, header: Sequence[str], rows: Sequence[Sequence[str]], texts: Sequence[str]) -> str:
+    """`header` has whole lines and `rows` has cells, both as LaTeX. `texts` are the labels as they were typed."""
     if beyond := set().union(*map(latex.unsupported, texts)):
         notify(
             f"pdflatex cannot set {name_characters(beyond)} and will print their code points. "
             "XeLaTeX or LuaLaTeX prints them, given a font that has them."
         )
-    alignment = "".join("r" if all(isinstance(c, numbers.Real) for c in column.dropna()) else "l" for column in columns)
-    header, *rows = [" & ".join(row) + r" \\" for row in zip(*map(_cells, columns), strict=True)] or [r"\\"]
-    lines = [r"% Needs \usepackage{booktabs}.", rf"\begin{{tabular}}{{{alignment or 'l'}}}", r"\toprule", header]
-    return "\n".join([*lines, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", ""])
+    lines = [r"% Needs \usepackage{booktabs}.", rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", *header]
+    return "\n".join([*lines, r"\midrule", *map(_row, rows), r"\bottomrule", r"\end{tabular}", ""])
+
+
+def _row(cells: Sequence[str]) -> str:
+    return " & ".join(cells) + r" \\" if cells else r"\\"
 
 
 def _cells(column: "pd.Series[Any]") -> list[str]:

@@ -13,10 +13,12 @@ from typing import Any, cast
 
 import pandas as pd
 
+from bertology.model.caches import Cache
 from bertology.model.errors import BertologyError, notify
 from bertology.model.storage import check_format_version, read_json, write_text
 from bertology.workbench.core.result import Result, find_type
 from bertology.workbench.core.store import read_stored, write_stored
+from bertology.workbench.workspace import cells_folder
 
 FORMAT = "bertology-cell"
 FORMAT_VERSION = 1
@@ -38,6 +40,11 @@ class Cell:
 class AnalysisCell:
     key: Mapping[str, Any]
     results: Sequence[Result]  # one, or one for each sentence
+
+
+def cell_cache() -> Cache:
+    """Those of `compare`. An experiment keeps its cells in its own folder."""
+    return Cache(cells_folder(), "*.json")
 
 
 def cell_name(key: Mapping[str, Any]) -> str:
@@ -62,6 +69,8 @@ def find_cell(folder: Path, key: Mapping[str, Any]) -> Cell | AnalysisCell | Non
     except BertologyError:
         document = {}
     if "analysis" in key and "results" in document:
+        with suppress(OSError):
+            path.touch()  # the cache keeps what was used last
         with suppress(BertologyError):
             return AnalysisCell(key=key, results=cast(dict[str, Any], read_stored(path, find_type))["results"])
     if document.pop("format", None) == FORMAT:

@@ -1,12 +1,13 @@
-"""The same jobs on a Dask cluster. Workers return their cells, so only this process writes to the output folder."""
+"""The same jobs on a Dask cluster. Workers return their cells; only the models that they train are written by them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from bertology.model.errors import BertologyError, notify
-from bertology.workbench.studies.cells import AnalysisCell, Cell
-from bertology.workbench.studies.plan import AnalysisJob, Failure, ProbeJob, explain
+
+J = TypeVar("J")
+R = TypeVar("R")
 
 
 @contextmanager
@@ -27,17 +28,16 @@ def connect(address: str) -> Iterator[Any]:
         yield client
 
 
-def compute_on_cluster(
-    client: Any, jobs: Sequence[ProbeJob | AnalysisJob], device: str | None
-) -> Iterator[Cell | AnalysisCell | Failure]:
+def on_cluster(
+    client: Any, work: Callable[[J, str | None], R], jobs: Sequence[J], device: str | None
+) -> Iterator[tuple[J, R | Exception]]:
+    """Each job as it is finished. Dask gives that of a worker which died to another, a few times before it gives up."""
     from distributed import as_completed
 
-    from bertology.workbench.studies.work import compute_on_worker
-
-    futures = {client.submit(compute_on_worker, job, device, pure=False): job for job in jobs}
+    futures = {client.submit(work, job, device, pure=False): job for job in jobs}
     for future in as_completed(futures, loop=client.loop):
         try:
-            outcomes = future.result()
-        except Exception as error:  # a worker that died, or lacks the package
-            outcomes = [futures[future].failure(sites, explain(error)) for sites in futures[future].cells]
-        yield from outcomes
+            outcome = future.result()
+        except Exception as error:  # workers that died, or lack the package
+            outcome = error
+        yield futures[future], outcome

@@ -1,27 +1,24 @@
 """From an experiment to its jobs. Models and data are opened here only to learn their hashes and layers."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from importlib.metadata import version
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from bertology.model.errors import BertologyError, notify
 from bertology.model.hooks import Hooks, describe_hooks
 from bertology.model.interventions.ablation import ablate
 from bertology.model.progress import track
-from bertology.model.snapshots import list_snapshots
-from bertology.model.storage import file_hash
 from bertology.model.text.tokenizer import Tokenizer
 from bertology.probes.engine.datasets import Dataset, choose_sites
 from bertology.probes.engine.settings import ProbeSettings
 from bertology.workbench.analyses import import_analyses
 from bertology.workbench.analyses.probing.datasets import read_dataset
-from bertology.workbench.core.declaration import ANALYSES
-from bertology.workbench.core.loaded import RECORD_FILE, LoadedModel
+from bertology.workbench.core.declaration import ANALYSES, Declaration
+from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.data.data import Data
-from bertology.workbench.data.texts import TEXTS
-from bertology.workbench.studies.spec import AnalysisEntry, Experiment, ProbeTask
+from bertology.workbench.studies.entries import AnalysisEntry
+from bertology.workbench.studies.groups import stages
+from bertology.workbench.studies.identity import identify, identify_call, surroundings
+from bertology.workbench.studies.spec import Experiment, ProbeTask
 
 Sites = tuple[str, ...]  # of one cell: a single site, or all that a scalar mix combines
 
@@ -76,11 +73,14 @@ class ProbeJob:
 
 @dataclass(frozen=True, kw_only=True)
 class AnalysisJob:
-    """One analysis of one model, which is one cell."""
+    """One analysis of one model in one condition, which is one cell."""
 
     model: str
     source: str
     entry: AnalysisEntry
+    condition: str
+    final: bool
+    layers: int
     content: dict[str, Any]
     cells: tuple[Sites, ...] = ((),)
 
@@ -88,40 +88,18 @@ class AnalysisJob:
         return {**self.content, "source": self.source}  # a result names its model
 
     def failure(self, sites: Sites, error: str) -> Failure:
+        error = f"In {self.condition}: " * (len(self.entry.conditions) > 1) + error
         return Failure(self.model, self.content["step"], self.entry.name, None, None, None, error)
 
 
-def hooks_of(task: ProbeTask | AnalysisEntry) -> Hooks:
+def hooks_of(task: ProbeTask) -> Hooks:
     return ablate(task.ablate) if task.ablate else None
 
 
-def identify(wb: LoadedModel) -> dict[str, Any]:
-    known = wb.provenance()
-    return {
-        "release": version("bertology"),
-        **{key: known[key] for key in ("weights", "tokenizer", "precision", "step")},
-    }
-
-
-def surroundings(wb: LoadedModel) -> dict[str, Any]:
-    """What an analysis may read in a model's folder besides the model."""
-    record = Path(wb.name) / RECORD_FILE
-    return {"snapshots": list(list_snapshots(wb.name)), "finetuning": record.is_file() and file_hash(record)}
-
-
-def identify_entry(entry: AnalysisEntry) -> dict[str, Any]:
-    """All options, with the hashes of the data and of any other model."""
+def arguments_of(entry: AnalysisEntry, condition: str) -> tuple[Declaration, dict[str, Any]]:
     import_analyses()  # a worker has read no experiment file
-    declared = ANALYSES[entry.analysis]
-    values = declared.checked({**entry.options, "hooks": hooks_of(entry)})
-    options = declared.recorded(values)
-    for name, data in values.items():
-        if isinstance(data, Data):  # a file's name can be its paradigm
-            options[f"{name}_files"] = [path.name for path in data.files(TEXTS)]
-    for name, value in entry.options.items():
-        if declared.parameters[name].control == "model":
-            options[name] = identify(LoadedModel.load(value, device="cpu"))
-    return {"analysis": entry.analysis, "options": options}
+    parts = entry.conditions[condition]
+    return ANALYSES[entry.analysis], {**entry.options, "hooks": ablate(**parts) if parts else None}
 
 
 def read_task(task: ProbeTask, seed: int, tokenizer: Tokenizer | None = None) -> tuple[Dataset, dict[str, Any]]:
@@ -153,17 +131,21 @@ def plan(experiment: Experiment) -> tuple[list[ProbeJob | AnalysisJob], list[Fai
     entries = []
     for entry in experiment.analyses:
         try:
-            entries.append((entry, identify_entry(entry)))
+            entries += [(entry, name, identify_call(*arguments_of(entry, name))) for name in entry.conditions]
         except BertologyError as error:
             fail(error, task=entry.name)
     for name in track(list(experiment.models) if tasks or entries else [], "Checking the models"):
-        for step, source, wb in _open(experiment, experiment.models[name]):
-            if isinstance(wb, BertologyError):
-                fail(wb, name, step)
+        for source, step, final in stages(experiment.models[name], experiment.snapshots):
+            try:
+                wb = LoadedModel.load(source, device="cpu", precision=experiment.precision)
+            except BertologyError as error:
+                fail(error, name, step)
                 continue
+            step, place = wb.step, {"model": name, "source": source, "final": final, "layers": wb.config.layers}
             jobs += [
-                AnalysisJob(model=name, source=source, entry=entry, content=identify(wb) | surroundings(wb) | inputs)
-                for entry, inputs in entries
+                AnalysisJob(**place, entry=entry, condition=condition, content=identify(wb) | surroundings(wb) | inputs)  # type: ignore[arg-type]
+                for entry, condition, inputs in entries
+                if any(name in experiment.groups[group] for group in entry.groups)
             ]
             for task, hashes in tasks:
                 if beyond := [layer for layer in task.layers or () if layer > wb.config.layers]:
@@ -185,22 +167,5 @@ def plan(experiment: Experiment) -> tuple[list[ProbeJob | AnalysisJob], list[Fai
                     jobs.append(
                         ProbeJob(model=name, source=source, task=task, settings=settings, content=content, cells=cells)
                     )
+            del wb  # before the next is opened
     return jobs, failures
-
-
-def _open(experiment: Experiment, source: str) -> Iterator[tuple[int | None, str, LoadedModel | BertologyError]]:
-    """A model's snapshots, if they are asked for, and then the model."""
-
-    def attempt(source: str) -> LoadedModel | BertologyError:
-        try:
-            return LoadedModel.load(source, device="cpu", precision=experiment.precision)
-        except BertologyError as error:
-            return error
-
-    final = attempt(source)
-    last = None if isinstance(final, BertologyError) else final.step
-    if experiment.snapshots:
-        if not (snapshots := list_snapshots(source)):
-            notify(f"{source} has no snapshots, so only the model itself is probed.")
-        yield from ((step, str(folder), attempt(str(folder))) for step, folder in snapshots.items() if step != last)
-    yield last, source, final

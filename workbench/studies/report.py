@@ -1,7 +1,8 @@
 """What an experiment found: one tidy table, a shorter one for reading, and a figure for each task and probe."""
 
-from dataclasses import dataclass, replace
-from typing import ClassVar
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from bertology.workbench.analyses.probing.drawing import REFERENCES, select, sho
 from bertology.workbench.core.measures import metric_title
 from bertology.workbench.core.result import Result
 from bertology.workbench.figures.descriptions import Bars, Description, Grid, Heatmap
+from bertology.workbench.studies.study import Study
 
 _PLACE = ["model", "step", "task", "probe", "site", "layer", "head"]
 
@@ -28,6 +30,8 @@ class ExperimentReport(Result):
     computed: int  # cells, in this run
     reused: int
     analyses: tuple[tuple[str, str, int | None, Result], ...] = ()  # the entry's name, the model, its step, the result
+    studies: Mapping[str, Study] = field(default_factory=dict)  # by entry, without the results
+    folders: Mapping[str, str] = field(default_factory=dict)  # of the models that the experiment trained
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -35,14 +39,44 @@ class ExperimentReport(Result):
         return tuple(dict.fromkeys(name for name, *_ in self.analyses))
 
     def table(self, name: str) -> pd.DataFrame:
-        """The frames of one of the `[[analyses]]`, one model after another, with `model` and `step` in front."""
+        """The frames of one of the `[[analyses]]`, one model after another, with `model` and `step` in front.
+
+        So are `group` and `condition`, where the entry has groups of several models, or several conditions.
+        """
         check_choice("analysis of this experiment", name, self.names)
+        if name in self.studies:
+            places, frame = self.studies[name].places, self.study(name).frame
+            has = {
+                "group": places.groupby("group")["model"].nunique().max() > 1,
+                "condition": places["condition"].nunique() > 1,
+            }
+            if any(has.values()):
+                return frame.drop(columns=[column for column in has if not has[column]])
         tables = []
         for _, model, step, result in (entry for entry in self.analyses if entry[0] == name):
             own = result.frame.drop(columns="model", errors="ignore")
             place = {"model": model} | ({} if "step" in own else {"step": pd.Series(step, own.index, "Int64")})
             tables.append(pd.concat([pd.DataFrame(place, own.index), own], axis=1))
         return pd.concat(tables, ignore_index=True)
+
+    def study(self, name: str) -> Study:
+        """One of the `[[analyses]]` as `compare` gives it, for its summary, tests, tables and figures."""
+        check_choice("analysis of this experiment", name, self.names)
+        if name not in self.studies:
+            raise BertologyError("This report was saved without its groups. Run the experiment again.")
+        return replace(
+            self.studies[name], results=tuple(result for entry, *_, result in self.analyses if entry == name)
+        )
+
+    def with_studies(self, studies: Mapping[str, Study]) -> Self:
+        """Each result is kept once, in `analyses`."""
+        analyses = [
+            (name, model, None if pd.isna(step) else int(step), result)
+            for name, study in studies.items()
+            for model, step, result in zip(study.places["model"], study.places["step"], study.results, strict=True)
+        ]
+        bare = {name: replace(study, results=()) for name, study in studies.items()}
+        return replace(self, analyses=tuple(analyses), studies=bare)
 
     @property
     def frame(self) -> pd.DataFrame:

@@ -1,9 +1,7 @@
 """`run_experiment`: compute the cells that are missing, and put all of them together."""
 
-import json
-import re
-from collections.abc import Iterable
-from contextlib import nullcontext, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,41 +10,43 @@ import pandas as pd
 
 from bertology.model.destinations import check_spares
 from bertology.model.devices import pick_device
-from bertology.model.errors import BertologyError, collect_notices, notify
+from bertology.model.errors import BertologyError, collect_notices, notify, show_notices
 from bertology.model.progress import report
-from bertology.model.storage import PathLike, expand_home, write_text
+from bertology.model.storage import PathLike, expand_home
 from bertology.workbench.analyses.probing.scores import COLUMNS
 from bertology.workbench.core.declaration import checked
+from bertology.workbench.core.means import names_of
 from bertology.workbench.core.provenance import provenance
-from bertology.workbench.core.result import load_result
+from bertology.workbench.studies.assembly import Missing, Place, assemble
 from bertology.workbench.studies.cells import AnalysisCell, Cell, cell_name, find_cell, write_cell
-from bertology.workbench.studies.cluster import compute_on_cluster, connect
-from bertology.workbench.studies.plan import AnalysisJob, Failure, ProbeJob, plan
+from bertology.workbench.studies.cluster import connect, on_cluster
+from bertology.workbench.studies.outputs import output_files, write_report
+from bertology.workbench.studies.plan import AnalysisJob, Failure, ProbeJob, explain, plan
 from bertology.workbench.studies.report import ExperimentReport
-from bertology.workbench.studies.spec import read_experiment
+from bertology.workbench.studies.spec import Experiment, read_experiment
+from bertology.workbench.studies.training import train, training_jobs
 from bertology.workbench.workspace import workspace
-
-_FILES = ("results.parquet", "results.csv", "provenance.json", "table.tex")
 
 
 @checked
 def run_experiment(
     path: PathLike, *, out: PathLike | None = None, scheduler: str | None = None, device: str | None = None
 ) -> ExperimentReport:
-    """Run a TOML file's probes and analyses on each of its models, and write the tables and figures to `out`.
+    """Train a TOML file's models, run its probes and analyses on each, and write the tables and figures to `out`.
 
     `out` is by default `experiments/<file's name>` in the workspace. Cells found there are not computed again. A cell
     that fails is listed in `failures`, and is tried again next time. `scheduler` is the address of a Dask scheduler.
     """
     experiment, folder = read_experiment(expand_home(path)), output_folder(path, out)
-    tables = _file_names([entry.name for entry in experiment.analyses], ".csv")
-    check_spares([folder / name for name in (*_FILES, *(f"analyses/{table}" for table in tables))], experiment.sources)
+    check_spares(output_files(folder, [entry.name for entry in experiment.analyses]), experiment.sources)
     if scheduler is None:
         pick_device(device)
     with connect(scheduler) if scheduler is not None else nullcontext() as client:
         _make(folder / "cells")
         with collect_notices() as notices:
+            experiment, untrained = _train(experiment, folder / "models", client, device)
             jobs, failures = plan(experiment)
+        failures[:0] = untrained
         cells, missing = _take_stock(jobs, folder / "cells")
         reused, total = len(cells), sum(len(job.cells) for job in missing)
         report("Cells", 0, total, f"{reused} already done")
@@ -66,9 +66,14 @@ def run_experiment(
         result,
         provenance={"experiment": experiment.document, **result.provenance},
         notices=tuple(dict.fromkeys([*notices, *result.notices, *map(str, failures)])),
+        folders={
+            name: experiment.models[name]
+            for step in experiment.steps
+            for name in step.runs
+            if name in experiment.models
+        },
     )
-    _write(result, folder)
-    return result
+    return write_report(_with_studies(result, experiment, jobs, cells), experiment, folder)
 
 
 def output_folder(path: PathLike, out: PathLike | None) -> Path:
@@ -80,6 +85,31 @@ def _make(folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise BertologyError(f"Cannot write {folder}: {error.strerror or error}.") from error
+
+
+def _train(experiment: Experiment, out: Path, client: Any, device: str | None) -> tuple[Experiment, list[Failure]]:
+    """The experiment with its trained models among the others. The seeds of one step may train side by side."""
+    sources: dict[str, str | None] = dict(experiment.models)
+    failures: list[Failure] = []
+    for step in experiment.steps:
+        jobs, failed = training_jobs(step, sources, out)
+        missing = [job for job in jobs if not job.is_finished]
+        here = ((job, train(job, device)) for job in missing)
+        report(f"Training {step.name}", 0, len(missing))
+        for done, (job, outcome) in enumerate(
+            here if client is None else on_cluster(client, train, missing, device), 1
+        ):
+            if outcome is not None:
+                failed.append(job.failure(explain(outcome)) if isinstance(outcome, Exception) else outcome)
+            elif not job.is_finished:
+                failed.append(job.failure(f"A worker trained it, but {job.folder} lacks it. Do both see one disk?"))
+            report(f"Training {step.name}", done, len(missing))
+        trained = [job for job in jobs if job.is_finished]
+        for notice in (*map(str, failed), *(f"{step.name}: {notice}" for job in trained for notice in job.notices)):
+            notify(notice)
+        sources |= dict.fromkeys(step.runs) | {job.model: str(job.folder) for job in trained}
+        failures += failed
+    return replace(experiment, models={name: source for name, source in sources.items() if source}), failures
 
 
 def _take_stock(
@@ -98,12 +128,16 @@ def _take_stock(
 
 def _outcomes(
     jobs: list[ProbeJob | AnalysisJob], client: Any, device: str | None
-) -> Iterable[Cell | AnalysisCell | Failure]:
-    from bertology.workbench.studies.work import compute
+) -> Iterator[Cell | AnalysisCell | Failure]:
+    from bertology.workbench.studies.work import compute, compute_on_worker
 
-    if client is not None:
-        return compute_on_cluster(client, jobs, device)
-    return (outcome for job in jobs for outcome in compute(job, device))
+    if client is None:
+        yield from (outcome for job in jobs for outcome in compute(job, device))
+        return
+    for job, found in on_cluster(client, compute_on_worker, jobs, device):
+        yield from (
+            [job.failure(sites, explain(found)) for sites in job.cells] if isinstance(found, Exception) else found
+        )
 
 
 def _assemble(
@@ -112,14 +146,13 @@ def _assemble(
     """In the order of the grid, whatever order the cells were finished in."""
     rows: list[dict[str, Any]] = []
     notices: list[str] = []
-    metrics, models, data, versions, analyses = {}, {}, {}, [], []
+    metrics, models, data, versions = {}, {}, {}, []
     for job in jobs:
         content, found = job.content, [cells.get(cell_name(job.key(sites))) for sites in job.cells]
         identity = {key: content[key] for key in ("step", "weights", "tokenizer", "precision")}
         models[job.model, content["step"]] = {"model": job.model, **identity}
         if isinstance(job, AnalysisJob):
             for result in found[0].results if isinstance(found[0], AnalysisCell) else ():
-                analyses.append((job.entry.name, job.model, content["step"], result))
                 notices += result.notices
             continue
         task, settings = job.task, job.settings
@@ -139,39 +172,33 @@ def _assemble(
         failures=pd.DataFrame(failures, columns=Failure._fields).astype({"step": "Int64", "seed": "Int64"}),
         computed=len(cells) - reused,
         reused=reused,
-        analyses=tuple(analyses),
         provenance=provenance(models=list(models.values()), data=data, cell_versions=versions),
         notices=tuple(dict.fromkeys(notices)),
     )
 
 
-def _write(result: ExperimentReport, folder: Path) -> None:
-    from bertology.workbench.figures import to_booktabs, to_csv
-
-    # A figure of an earlier grid must not stand beside this one's numbers. Other files in the folder stay.
-    with suppress(BertologyError):
-        if isinstance(earlier := load_result(folder / "results.parquet"), ExperimentReport):
-            for name in _figure_names(earlier):
-                (folder / "figures" / name).unlink(missing_ok=True)
-            for name in _file_names(earlier.names, ".csv"):
-                (folder / "analyses" / name).unlink(missing_ok=True)
-    result.save(folder / "results.parquet")
-    result.save(folder / "results.csv")
-    write_text(folder / "provenance.json", json.dumps({"format_version": 1, **result.provenance}, indent=1) + "\n")
-    write_text(folder / "table.tex", to_booktabs(result.summary))
-    for name, (task, probe, _) in zip(_figure_names(result), result.headlines, strict=True):
-        result.save(folder / "figures" / name, task=task, probe=probe)
-    for file, name in zip(_file_names(result.names, ".csv"), result.names, strict=True):
-        write_text(folder / "analyses" / file, to_csv(result.table(name)))
-
-
-def _figure_names(result: ExperimentReport) -> list[str]:
-    return _file_names([f"{task[:80]}-{probe}" for task, probe, _ in result.headlines], ".pdf")
-
-
-def _file_names(titles: Iterable[str], ending: str) -> list[str]:
-    names: list[str] = []
-    for title in titles:
-        name = re.sub(r"\W+", "-", title[:100]).strip("-").lower()
-        names.append(f"{name}-{len(names)}{ending}" if name + ending in names else name + ending)
-    return names
+def _with_studies(
+    result: ExperimentReport, experiment: Experiment, jobs: list[ProbeJob | AnalysisJob], cells: Mapping[str, Any]
+) -> ExperimentReport:
+    studies = {}
+    for entry in experiment.analyses:
+        own = [job for job in jobs if isinstance(job, AnalysisJob) and job.entry is entry]
+        members = [(group, name, seed) for group in entry.groups for seed, name in enumerate(experiment.groups[group])]
+        done = [
+            (Place(group, name, job.content["step"], job.condition, seed, job.final, job.layers), found)
+            for group, name, seed in members
+            for job in own
+            if job.model == name and (cell := cells.get(cell_name(job.key(()))))
+            for found in cell.results
+        ]
+        failed = result.failures[result.failures["task"].isna() | (result.failures["task"] == entry.name)]
+        missing = [
+            Missing(group, name, None if pd.isna(step) else step, None, error)
+            for group, name, _ in members
+            for step, error in failed.loc[failed["model"] == name, ["step", "error"]].to_numpy()
+        ]
+        if done:
+            with show_notices(lambda notice: None):  # what is new is said when the study is written
+                fields = {"analysis": entry.analysis, "by": names_of(entry.options.get("by")), **entry.study}
+                studies[entry.name] = assemble(done, missing, own[0].content["options"], **fields)
+    return result.with_studies(studies)

@@ -10,20 +10,18 @@ from bertology.model.sites import expand
 from bertology.probes.engine.fitting import fit_probes
 from bertology.probes.engine.probing import Probing, Reader
 from bertology.workbench.analyses.probing.gathering import Gathering
-from bertology.workbench.core.declaration import ANALYSES
 from bertology.workbench.core.guards import guarded, note_precision
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.studies.cells import ROW, AnalysisCell, Cell
+from bertology.workbench.studies.identity import identify, identify_call, surroundings
 from bertology.workbench.studies.plan import (
     AnalysisJob,
     Failure,
     ProbeJob,
+    arguments_of,
     explain,
     hooks_of,
-    identify,
-    identify_entry,
     read_task,
-    surroundings,
 )
 
 
@@ -43,8 +41,9 @@ def compute(job: ProbeJob | AnalysisJob, device: str | None) -> Iterator[Cell | 
         with collect_notices() as common:
             wb = LoadedModel.load(job.source, device=device, precision=job.content["precision"])
         if isinstance(job, AnalysisJob):
-            _check_unchanged(job, identify(wb) | surroundings(wb) | identify_entry(job.entry))
-            found = ANALYSES[job.entry.analysis].call(wb, **job.entry.options, hooks=hooks_of(job.entry))
+            declared, arguments = arguments_of(job.entry, job.condition)
+            _check_unchanged(job, identify(wb) | surroundings(wb) | identify_call(declared, arguments))
+            found = declared.call(wb, **arguments)
             yield AnalysisCell(key=job.key(()), results=found if isinstance(found, list) else [found])
             return
         with collect_notices() as read, guarded(wb):

@@ -13,7 +13,7 @@ from bertology.model.errors import BertologyError, check_choice, collect_notices
 from bertology.model.records import Document
 from bertology.model.storage import PathLike, expand_home
 from bertology.model.training.log import read_log, summarise_log
-from bertology.model.training.recipe import BUDGETS, RECIPES
+from bertology.model.training.recipe import BUDGETS, RECIPES, Recipe
 from bertology.model.training.run import Run
 from bertology.workbench.core.provenance import provenance
 from bertology.workbench.data import read_toml
@@ -46,10 +46,8 @@ def pretrain(
     """
     from bertology.model.training import pretrain as trainer
 
-    name, written = _read_recipe(recipe)
     given = {key: value for key, value in settings.items() if value is not None}
-    if given.keys() & set(BUDGETS):
-        written = {key: value for key, value in written.items() if key not in BUDGETS}
+    name, written = _read_recipe(recipe, given)
     vocabulary = None if vocab is None else expand_home(vocab)
     if vocabulary:
         written.pop("vocab_size", None)
@@ -102,8 +100,14 @@ def read_run(folder: PathLike) -> PretrainingResult:
     )
 
 
-def _read_recipe(recipe: PathLike | None) -> tuple[str | None, dict[str, Any]]:
-    """The named recipe to start from, and the settings that a file changes in it."""
+def recipe_of(recipe: PathLike | None, settings: dict[str, Any]) -> Recipe:
+    """What `pretrain` would be asked for. It raises where that is wrong."""
+    name, written = _read_recipe(recipe, settings)
+    return RECIPES[name or "fast"].changed(written | settings)
+
+
+def _read_recipe(recipe: PathLike | None, given: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
+    """The named recipe to start from, and the settings that a file changes in it. A budget that is given holds."""
     if recipe is None:
         return None, {}
     if Path(recipe).suffix.lower() != ".toml":
@@ -116,4 +120,6 @@ def _read_recipe(recipe: PathLike | None) -> tuple[str | None, dict[str, Any]]:
         RECIPES[name or "fast"].changed(written)
     except BertologyError as error:
         raise BertologyError(f"{recipe}: {error}") from error
-    return name, written
+    return name, {
+        key: value for key, value in written.items() if key not in BUDGETS or given.keys().isdisjoint(BUDGETS)
+    }

@@ -1,0 +1,83 @@
+"""`--also` and `--snapshots`: any analysis' command as a study."""
+
+import os
+import sys
+from dataclasses import dataclass
+from typing import Annotated, Any, NoReturn, Self
+
+import typer
+
+from bertology.model.errors import BertologyError, notify
+from bertology.workbench.analyses.probing.drawing import short_names
+from bertology.workbench.bench import compare
+from bertology.workbench.cli.output import OutputFiles, print_frame
+from bertology.workbench.core.declaration import Declaration
+from bertology.workbench.studies.groups import matching
+from bertology.workbench.studies.results import HeadRule
+from bertology.workbench.studies.study import Study
+
+_ALSO = "A model to compare with. GROUP=MODEL, here and for MODEL, makes seeds one group. May be repeated."
+_HEADS = "With several models: whether heads are their own, the same in all, or averaged by layer. [default: apart]"
+
+STUDY_FLAGS = {
+    "also": Annotated[list[str] | None, typer.Option(metavar="MODEL", help=_ALSO)],
+    "snapshots": Annotated[bool | None, typer.Option("--snapshots", help="Also run every snapshot of each model.")],
+    "measure": Annotated[str | None, typer.Option(metavar="NAME", help="With several models: the number to compare.")],
+    "unit": Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="With several models: resample rows of one value together.")
+    ],
+    "match_heads": Annotated[HeadRule | None, typer.Option(help=_HEADS)],
+}
+
+
+@dataclass(frozen=True)
+class SeveralModels:
+    also: list[str]
+    options: dict[str, Any]  # of `compare`
+
+    @classmethod
+    def of(cls, typed: dict[str, Any]) -> Self | None:
+        given = {name: value for name, value in typed.items() if value}
+        if given and not given.keys() & {"also", "snapshots"}:
+            raise BertologyError(f"--{next(iter(given)).replace('_', '-')} goes with --also.")
+        return cls(given.pop("also", []), given) if given else None
+
+    def run(
+        self, declared: Declaration, arguments: dict[str, Any], model: str, format: str, output: OutputFiles, **how: Any
+    ) -> NoReturn:
+        study = compare(declared.name, models=_groups([model, *self.also]), **arguments, **self.options, **how)
+        output.keep = ""  # its cells are kept
+        tests = _tests(study) if format == "table" or any(path.suffix == ".tex" for path in output.paths) else None
+        with output.saving(study, table={} if tests is None else {"against": study.sides[0]}):
+            heading, summary = study._summary()
+            if format == "table":
+                print(heading)
+            dull = [name for name in ("step", "condition") if summary[name].nunique() < 2]
+            print_frame(study.frame, format, summary.drop(columns=dull).dropna(axis="columns", how="all"))
+            if format == "table" and tests is not None:
+                print("\nThe first less the second. p has Holm's correction.")
+                print_frame(tests, format)
+        print(f"Cells: {study.computed} computed, {study.reused} kept from earlier runs.", file=sys.stderr)
+        if failed := len(study.failures):
+            print(f"The study is not complete ({failed} failed). The same command tries again.", file=sys.stderr)
+        raise typer.Exit(int(bool(failed)))
+
+
+def _tests(study: Study) -> Any:
+    try:
+        return tests if len(tests := study.tests()) else None
+    except BertologyError as error:
+        notify(f"No test. {error}")
+        return None
+
+
+def _groups(typed: list[str]) -> dict[str, list[str]]:
+    """A model without a group is one of its own."""
+    named = [("", one) if os.path.exists(one) or "=" not in one else one.split("=", 1) for one in typed]  # noqa: PTH110
+    found = [(group, model) for group, name in named for model in matching(name)]
+    short, groups = short_names(model for group, model in found if not group), dict[str, list[str]]()
+    if both := {*short.values()} & {group for group, _ in found}:
+        raise BertologyError(f"{both.pop()} is the name of a group and of a model outside it. Give that model a group.")
+    for group, model in found:
+        groups.setdefault(group or short[model], []).append(model)
+    return groups

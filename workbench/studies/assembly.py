@@ -1,0 +1,103 @@
+"""From finished cells to a `Study`, with what its reader must know of the models in it."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from bertology.model.errors import BertologyError, collect_notices, notify
+from bertology.workbench.core.provenance import provenance
+from bertology.workbench.core.result import Result
+from bertology.workbench.studies.results import PLACE
+from bertology.workbench.studies.study import Study
+
+_IDENTITY = ("weights", "tokenizer", "precision", "interventions")
+
+
+class Place(NamedTuple):
+    """See `StudyResults`."""
+
+    group: str
+    model: str
+    step: int | None
+    condition: str
+    seed: int
+    final: bool
+    layers: int
+
+
+class Missing(NamedTuple):
+    group: str
+    model: str
+    step: int | None
+    condition: str | None
+    error: str
+
+    def __str__(self) -> str:
+        place = [self.model, *[f"step {self.step}"] * (self.step is not None), *filter(None, [self.condition])]
+        return f"Failed ({', '.join(place)}): {self.error}"
+
+
+def assemble(
+    cells: Sequence[tuple[Place, Result]],
+    failures: Sequence[Missing],
+    options: dict[str, Any],
+    said: Sequence[str] = (),
+    **fields: Any,
+) -> Study:
+    """`options` go into the provenance, `said` are notices so far, and `fields` are the study's other fields."""
+    places, results = zip(*cells, strict=True)
+    models = [
+        dict(zip(PLACE, place, strict=False)) | {key: result.provenance.get(key) for key in _IDENTITY}
+        for place, result in cells
+    ]
+    study = Study(
+        places=pd.DataFrame(places, columns=Place._fields).astype({"step": "Int64"}),
+        results=results,
+        failures=pd.DataFrame(failures, columns=Missing._fields).astype({"step": "Int64"}),
+        **fields,
+    )
+    with collect_notices() as notices:
+        for notice in (*said, *_of_results(cells), *_of_seeds(cells, study), *map(str, failures)):
+            notify(notice)
+        with suppress(BertologyError):  # it is raised again when the summary is asked for
+            study.summary  # noqa: B018
+    settings = {key: getattr(study, key) for key in ("analysis", "measure", "unit", "match_heads")}
+    read = {"read": lines} if (lines := results[0].provenance.get("read")) else {}
+    origin = provenance(**settings, models=models, **read) | {"options": options}
+    whole = replace(study, provenance=origin, notices=tuple(notices))
+    vars(whole).update({name: value for name, value in vars(study).items() if name.startswith("_")})  # what is cached
+    return whole
+
+
+def _of_results(cells: Sequence[tuple[Place, Result]]) -> Iterator[str]:
+    """A notice that is not about all the models says which."""
+    about: dict[str, dict[str, None]] = defaultdict(dict)
+    for place, result in cells:
+        for notice in result.notices:
+            about[notice][place.model] = None
+    count = len({place.model for place, _ in cells})
+    return (notice if len(models) == count else f"{', '.join(models)}: {notice}" for notice, models in about.items())
+
+
+def _of_seeds(cells: Sequence[tuple[Place, Result]], study: Study) -> Iterator[str]:
+    final = {(place.group, place.model): result.provenance.get("weights") for place, result in cells if place.final}
+    for (group, _), count in Counter((group, weights) for (group, _), weights in final.items()).items():
+        if count > 1:
+            yield f"{count} models of {group} have the same weights. They count as {count} seeds, which they are not."
+    several = {group for group, count in Counter(group for group, _ in final).items() if count > 1}
+    for place, result in cells:
+        named = any(
+            re.search(r"\.head\.\d| at (neuron|dimension)s ", one) for one in result.provenance["interventions"]
+        )
+        if named and place.group in several and study.match_heads != "same":
+            yield (
+                f"The condition {place.condition!r} names heads or neurons by number. Seeds that were trained apart "
+                "have different things at one number."
+            )
+    if any(len(result.provenance.get("seeds") or ()) > 1 for _, result in cells):
+        yield "The summary and the test use each probe's first seed, where they resample items. `frame` has all."

@@ -1,0 +1,66 @@
+"""All that the numbers of a cell depend on, as plain values."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bertology.model.hooks import are_described
+from bertology.model.snapshots import list_snapshots
+from bertology.model.storage import expand_home, file_hash
+from bertology.workbench.core.declaration import Declaration
+from bertology.workbench.core.loaded import RECORD_FILE, LoadedModel
+from bertology.workbench.data.data import Data
+from bertology.workbench.data.texts import TEXTS
+
+
+def identify(wb: LoadedModel) -> dict[str, Any]:
+    known = wb.provenance()
+    return {
+        "release": version("bertology"),
+        **{key: known[key] for key in ("weights", "tokenizer", "precision", "step")},
+    }
+
+
+def surroundings(wb: LoadedModel) -> dict[str, Any]:
+    """What an analysis may read in a model's folder besides the model."""
+    record = Path(wb.name) / RECORD_FILE
+    return {"snapshots": list(list_snapshots(wb.name)), "finetuning": record.is_file() and file_hash(record)}
+
+
+def identify_call(declared: Declaration, given: Mapping[str, Any]) -> dict[str, Any]:
+    """All options, with the hashes of the data, of any file that one names, and of any other model."""
+    values = declared.checked(given)
+    options = declared.recorded(values)
+    for name, value in values.items():
+        if isinstance(value, Data):
+            options[f"{name}_files"] = [path.name for path in value.files(TEXTS)]  # a file's name can be its paradigm
+            # The hash of records leaves out the user's other columns.
+            if isinstance(value.given, list | tuple) and any(
+                extra := [getattr(one, "extra", 0) for one in value.given]
+            ):
+                options[f"{name}_columns"] = hashlib.sha256(ascii(extra).encode()).hexdigest()
+        elif declared.parameters[name].control == "model" and value is not None:
+            options[name] = identify(value if isinstance(value, LoadedModel) else LoadedModel.load(value, device="cpu"))
+        elif isinstance(value, str | os.PathLike) and os.path.isfile(path := expand_home(value)):  # noqa: PTH113
+            options[f"{name}_hash"] = file_hash(path)
+    return {"analysis": declared.name, "options": options}
+
+
+def is_identified(declared: Declaration, given: Mapping[str, Any]) -> bool:
+    """Whether `identify_call` says all. It cannot say what a user's function or object does."""
+    controls = {name: declared.parameters[name].control for name in given}
+    return all(
+        are_described(value) if controls[name] == "hooks" else controls[name] in ("data", "model") or _is_plain(value)
+        for name, value in given.items()
+    )
+
+
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, Mapping | list | tuple | range | np.ndarray):
+        return all(map(_is_plain, value.values() if isinstance(value, Mapping) else value))
+    return isinstance(value, str | int | float | os.PathLike | np.generic | None)

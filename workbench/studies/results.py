@@ -1,0 +1,132 @@
+"""The results of a study as they are stored, and the items that all its models share."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bertology.model.errors import BertologyError, notify
+from bertology.workbench.core.means import MARK, columns_named
+from bertology.workbench.core.measures import Measurement
+from bertology.workbench.core.result import Result
+
+PLACE = ["group", "model", "step", "condition"]
+MEANS = ("mean", "sd", "n", "low", "high")
+TESTS = ("difference", "low", "high", "p", "p_uncorrected", "items", "resampled")
+INTACT = "intact"
+
+HeadRule = Literal["apart", "same", "mean"]
+Units = list[NDArray[np.int64]]  # for each result, the unit of each of its items; -1 where it is not shared
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class StudyResults(Result):
+    """`places` has a row for each of `results`.
+
+    Its columns are those of `PLACE`; `seed`, the model's place in its group; `final`, false for a snapshot on the way;
+    and `layers`, the model's depth.
+    """
+
+    analysis: str
+    places: pd.DataFrame
+    results: tuple[Result, ...]
+    failures: pd.DataFrame  # group, model, step, condition, error; an empty field stands for all
+    by: tuple[str, ...] = ()
+    measure: str | None = None
+    unit: str | None = None
+    match_heads: HeadRule = "apart"
+    computed: int = 0  # cells, in this run
+    reused: int = 0
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """The frames of all results, with `group`, `model`, `step` and `condition` in front."""
+        tables = []
+        for at, result in enumerate(self.results):
+            own = result.frame.reset_index(drop=True)
+            known = [name for name in ("model", "step") if name in own and _is_all(own[name], result.provenance, name)]
+            front = self.places[PLACE].iloc[[at] * len(own)].reset_index(drop=True)
+            own = own.drop(columns=known).rename(columns={name: name + MARK for name in PLACE})
+            tables.append(pd.concat([front, own], axis=1))
+        return pd.concat(tables, ignore_index=True)
+
+    @property
+    def has_snapshots(self) -> bool:
+        return not self.places["final"].all()
+
+    def measurement(self, at: int, measure: str | None) -> Measurement:
+        """Of one result. A column whose name the study has a use for is marked as the data's."""
+        found = self.results[at]._measurement(measure or self._main_measure)
+        own = (found.name, *["low", "high"] * (not found.has_items))
+        marked = {name: name + MARK for name in (*PLACE, *MEANS, *TESTS, "first", "second", "bold") if name not in own}
+        rows = found.rows.drop(columns="model", errors="ignore")
+        # Where the user and the result both have a column of some name, it is the user's that is meant.
+        rows = rows.drop(columns=[name for name in marked if name in rows and marked[name] in rows])
+        return replace(found, rows=rows.rename(columns=marked), keys=tuple(marked.get(key, key) for key in found.keys))
+
+    @cached_property
+    def _main_measure(self) -> str:
+        return self.results[0]._measurement(self.measure).name
+
+    def units(self, measure: str | None) -> Units:
+        """A unit is resampled whole: an item with its copies, and with all that share its value of `unit`."""
+        if measure not in self._units:
+            self._units[measure] = _shared_units(
+                (self.measurement(at, measure) for at in range(len(self.results))), self.unit
+            )
+        units, left_out = self._units[measure]
+        if left_out:
+            notify(
+                f"{left_out:,} items have no value in some of the models, and are left out for all of them, so that "
+                "the models are compared on the same items. `frame` has each model's own."
+            )
+        return units
+
+    @cached_property
+    def _units(self) -> dict[str | None, tuple[Units, int]]:
+        return {}
+
+
+def _is_all(column: "pd.Series[Any]", provenance: Any, name: str) -> bool:
+    return bool(column.isna().all() or (column == provenance.get(name)).all())
+
+
+def _shared_units(measurements: Iterable[Measurement], unit: str | None) -> tuple[Units, int]:
+    """And how many items only some of the results have."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    numbers: dict[Hashable, int] = {}
+    codes, present, links = [], [], []
+    for one in measurements:
+        if not one.has_items:
+            raise BertologyError(f"Some of the results have no items for {one.name}, so they cannot be compared.")
+        items = one.rows["item"].to_numpy()
+        count = items.max() + 1 if one.originals is None else len(one.originals)
+        own = np.array([numbers.setdefault(name, len(numbers)) for name in _told_apart(one.names or range(count))])
+        codes.append(own)
+        present.append(np.unique(own[items if one.statistic else items[one.rows[one.name].notna()]]))
+        if one.originals is not None:
+            links.append(np.stack([own, own[one.originals]]))
+        if unit is not None:
+            (column,) = columns_named(one.rows, unit + MARK if unit + MARK in one.rows else unit)
+            first = one.rows["item"].groupby(one.rows[column]).transform("first").fillna(one.rows["item"])
+            links.append(np.unique(np.stack([own[items], own[first.to_numpy(int)]]), axis=1))
+    having = np.bincount(np.concatenate(present), minlength=len(numbers))
+    if not (shared := having == len(present)).any():
+        raise BertologyError("The models have no item in common that has a value, so they cannot be compared.")
+    ends = np.hstack([np.zeros((2, 0), int), *links])
+    _, joined = connected_components(coo_array((np.ones(ends.shape[1]), tuple(ends)), (len(numbers),) * 2))
+    return [np.where(shared, joined, -1)[own] for own in codes], int((having[~shared] > 0).sum())
+
+
+def _told_apart(names: Iterable[Hashable]) -> Iterator[Hashable]:
+    seen: Counter[Hashable] = Counter()
+    for name in names:
+        seen[name] += 1
+        yield name, seen[name]
