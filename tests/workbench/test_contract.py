@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow
 import pytest
 
-from bertology.workbench import BertologyError, Workbench, ablate, load_result, pretrain, run_experiment
+from bertology.workbench import BertologyError, Workbench, ablate, compare, load_result, pretrain, run_experiment
 from bertology.workbench.analyses import list_analyses
 from bertology.workbench.cli.flags import key_of
 from bertology.workbench.core.declaration import ANALYSES
@@ -211,6 +211,21 @@ def test_an_experiment_files_entry_agrees_with_the_method(name, call, model, tmp
     first, again = (run_experiment(tmp_path / "study.toml") for _ in range(2))
     assert (first.computed, again.computed, again.reused) == (1, 0, 1), first.failures
     assert_same(again.table(name), call(name, **options).frame)
+
+
+@every_analysis
+def test_it_can_be_compared_over_conditions(name, call, model, cli):
+    hooks = {"intact": None, "cut": ablate(layers="1")}
+    study = compare(name, models={"it": model(name)}, hooks=hooks, **CALLS[name].options)
+    own = study.frame.query("condition == 'cut'").reset_index(drop=True).drop(columns=["condition", "step"])
+    own = own.rename(columns=lambda column: column.removesuffix(" (data)"))
+    assert_same(own, call(name, hooks=hooks["cut"]).frame.drop(columns="step", errors="ignore"))
+    assert {"--also", "--snapshots"} <= set(cli(*ANALYSES[name].command.split(), "--help").out.split())
+    if name in ("decode_trees", "project_word"):
+        with pytest.raises(BertologyError, match="no number that means the same"):
+            study.table()
+    else:
+        assert study.summary["mean"].notna().all() and len(study.table().rows) and study.describe()
 
 
 @every_analysis

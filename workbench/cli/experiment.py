@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from bertology.model.destinations import check_spares
+from bertology.model.errors import show_notices
 from bertology.model.storage import expand_home
 from bertology.workbench.cli.options import Device, Format, Output
 from bertology.workbench.cli.output import outputs, print_frame
@@ -25,9 +26,10 @@ def run(
     format: Format = "table",
     output: Output = None,
 ) -> None:
-    """Run a file's probes and analyses. Finished cells are kept; if any failed, the exit status is 1."""
+    """Run a file's training, probes and analyses. Finished cells are kept; if any failed, the exit status is 1."""
     import pandas as pd
 
+    from bertology.workbench.cli.several import print_study, tests_of
     from bertology.workbench.studies.running import output_folder, run_experiment
     from bertology.workbench.studies.spec import read_experiment
 
@@ -44,7 +46,11 @@ def run(
         if format == "table":
             for name in result.names:
                 print(f"\n{name}")
-                print_frame(result.table(name).dropna(axis="columns", how="all"), format)
+                if len((study := result.study(name)).places.drop_duplicates()) > 1:
+                    with show_notices(lambda notice: None):  # the run has said them
+                        print_study(study, tests_of(study))
+                else:
+                    print_frame(result.table(name).dropna(axis="columns", how="all"), format)
         elif result.names and not len(result.rows):
             tables = pd.concat({name: result.table(name) for name in result.names}, names=["analysis"])
             print_frame(tables.reset_index("analysis"), format)

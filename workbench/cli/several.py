@@ -5,6 +5,7 @@ import sys
 from dataclasses import dataclass
 from typing import Annotated, Any, NoReturn, Self
 
+import pandas as pd
 import typer
 
 from bertology.model.errors import BertologyError, notify
@@ -47,23 +48,29 @@ class SeveralModels:
     ) -> NoReturn:
         study = compare(declared.name, models=_groups([model, *self.also]), **arguments, **self.options, **how)
         output.keep = ""  # its cells are kept
-        tests = _tests(study) if format == "table" or any(path.suffix == ".tex" for path in output.paths) else None
-        with output.saving(study, table={} if tests is None else {"against": study.sides[0]}):
-            heading, summary = study._summary()
+        tests = tests_of(study) if format == "table" or any(path.suffix == ".tex" for path in output.paths) else None
+        with output.saving(study, table={} if tests is None else {"against": study.reference}):
             if format == "table":
-                print(heading)
-            dull = [name for name in ("step", "condition") if summary[name].nunique() < 2]
-            print_frame(study.frame, format, summary.drop(columns=dull).dropna(axis="columns", how="all"))
-            if format == "table" and tests is not None:
-                print("\nThe first less the second. p has Holm's correction.")
-                print_frame(tests, format)
+                print_study(study, tests)
+            else:
+                print_frame(study.frame, format)
         print(f"Cells: {study.computed} computed, {study.reused} kept from earlier runs.", file=sys.stderr)
         if failed := len(study.failures):
             print(f"The study is not complete ({failed} failed). The same command tries again.", file=sys.stderr)
         raise typer.Exit(int(bool(failed)))
 
 
-def _tests(study: Study) -> Any:
+def print_study(study: Study, tests: pd.DataFrame | None) -> None:
+    heading, summary = study._summary()
+    dull = [name for name in ("step", "condition") if summary[name].nunique() < 2]
+    print(heading)
+    print_frame(summary.drop(columns=dull).dropna(axis="columns", how="all"), "table")
+    if tests is not None:
+        print("\nThe first less the second. p has Holm's correction.")
+        print_frame(tests, "table")
+
+
+def tests_of(study: Study) -> pd.DataFrame | None:
     try:
         return tests if len(tests := study.tests()) else None
     except BertologyError as error:

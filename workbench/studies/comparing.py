@@ -15,6 +15,7 @@ from bertology.workbench.core.declaration import ANALYSES, Declaration
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.means import names_of
 from bertology.workbench.core.result import Result
+from bertology.workbench.data.sources import names_data
 from bertology.workbench.studies.assembly import Missing, Place, assemble
 from bertology.workbench.studies.cells import AnalysisCell, cell_cache, find_cell, write_cell
 from bertology.workbench.studies.groups import Models, Stage, groups_from, stages
@@ -59,9 +60,12 @@ class Comparison:
                     for stage in stages(name, snapshots)
                 ]
                 self._note_conditions(len(work))
+            is_checked = False
             for done, (group, name, seed, model, stage) in enumerate(work):
                 report("Models", done, len(work), name)
                 self._add(group, name, seed, model if stage.final else stage.source, stage, inputs)
+                if self.cells and not is_checked:
+                    is_checked = _check_measure(self.cells[0], fields)
                 gc.collect()  # a model may be part of a cycle
             report("Models", len(work), len(work))
             cell_cache().trim()
@@ -148,6 +152,18 @@ class Comparison:
         return results
 
 
+def _check_measure(cell: tuple[Place, Result], fields: dict[str, Any]) -> bool:
+    """On the first cell, so that a mistyped name does not wait for all the models."""
+    if fields["measure"] or fields["unit"]:
+        with show_notices(lambda notice: None):
+            first = assemble([cell], [], {}, analysis="", **fields)
+            if first.measurement(0, None).has_items:
+                first.units(None)
+            elif fields["unit"]:
+                raise BertologyError("unit says which items are resampled together, and this measure has no items.")
+    return True
+
+
 def declared_as(analysis: object) -> Declaration:
     """By its name, or as a method."""
     import_analyses()
@@ -160,12 +176,27 @@ def options_for(declared: Declaration, positional: Sequence[Any], named: Mapping
     """By name, and such that every model gets the same: no generator, and no seed that is left to chance."""
     for name in named:
         check_choice(f"option of {declared.name}", name, declared.parameters)
+    first, *_ = declared.parameters.values()
+    if (
+        first.option.is_text
+        and "data" in declared.parameters.keys() - named
+        and len(positional) == 1
+        and _is_data(positional[0])
+    ):
+        positional, named = (), {**named, "data": positional[0]}  # it takes one text, or data in its place
     try:
         given = dict(list(declared.signature.bind(None, *positional, **named).arguments.items())[1:])
     except TypeError as error:
         raise BertologyError(f"{declared.name}: {error}.") from None
     given = {name: list(value) if isinstance(value, Iterator) else value for name, value in given.items()}
     return given | {name: declared.parameters[name].checked(given[name]) for name in ("seed",) if name in given}
+
+
+def _is_data(given: object) -> bool:
+    """A list of strings is the words of one text, as it is for the analysis."""
+    if isinstance(given, str):
+        return names_data(given)
+    return not (given is None or (isinstance(given, list | tuple) and all(isinstance(one, str) for one in given)))
 
 
 def conditions_of(hooks: Conditions) -> dict[str, Condition]:

@@ -56,7 +56,6 @@ class AnalysisEntry:
     options: dict[str, Any]
     conditions: dict[str, Parts]
     groups: list[str]
-    against: str | None
     study: dict[str, Any]  # fields of `Study`
 
 
@@ -88,8 +87,7 @@ def read_analysis(table: dict[str, Any], folder: Path, groups: Collection[str]) 
         options=_options(declared, table, folder),
         conditions=conditions,
         groups=chosen,
-        against=own.get("against"),
-        study={key: own[key] for key in ("measure", "unit", "match_heads") if key in own},
+        study={key: own[key] for key in ("measure", "unit", "match_heads", "against") if key in own},
     )
 
 

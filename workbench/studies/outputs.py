@@ -11,7 +11,6 @@ from bertology.model.errors import BertologyError, collect_notices, notify, show
 from bertology.model.storage import write_text
 from bertology.workbench.core.result import load_result
 from bertology.workbench.studies.report import ExperimentReport
-from bertology.workbench.studies.spec import Experiment
 from bertology.workbench.studies.study import Study
 
 _FILES = ("results.parquet", "results.csv", "provenance.json", "table.tex")
@@ -22,7 +21,7 @@ def output_files(folder: Path, analyses: Sequence[str]) -> list[Path]:
     return [*(folder / name for name in _FILES), *_analysis_files(folder, analyses)]
 
 
-def write_report(result: ExperimentReport, experiment: Experiment, folder: Path) -> ExperimentReport:
+def write_report(result: ExperimentReport, folder: Path) -> ExperimentReport:
     """Returns the report, with the notices of its studies' tests."""
     from bertology.workbench.figures import to_booktabs, to_csv
 
@@ -32,12 +31,12 @@ def write_report(result: ExperimentReport, experiment: Experiment, folder: Path)
             figures = (folder / "figures" / name for name in _figure_names(earlier))
             for path in (*figures, *_analysis_files(folder, earlier.names)):
                 path.unlink(missing_ok=True)
-    against, said = {entry.name: entry.against for entry in experiment.analyses}, []
+    said = []
     for stem, name in zip(_file_names(result.names, ""), result.names, strict=True):
         write_text(folder / "analyses" / f"{stem}.csv", to_csv(result.table(name)))
         if len((study := result.study(name)).places.drop_duplicates()) > 1:
             with collect_notices() as notices, show_notices(lambda notice: None):
-                _write_study(study, against[name], folder / "analyses" / stem)
+                _write_study(study, folder / "analyses" / stem)
             new = dict.fromkeys([*study.notices, *notices])
             said += [f"{name}: {one}" for one in new if not any(one.endswith(old) for old in result.notices)]
     for notice in said:
@@ -52,14 +51,14 @@ def write_report(result: ExperimentReport, experiment: Experiment, folder: Path)
     return result
 
 
-def _write_study(study: Study, against: str | None, stem: Path) -> None:
+def _write_study(study: Study, stem: Path) -> None:
     """What cannot be had is a notice, and stops nothing else."""
     from bertology.workbench.figures import to_csv
 
     def tested() -> None:
-        if len(tests := study.tests(against)):
+        if len(tests := study.tests()):
             write_text(f"{stem}.test.csv", to_csv(tests))
-            study.table(against=against or study.sides[0]).save(f"{stem}.tex")
+            study.table(against=study.reference).save(f"{stem}.tex")
 
     def summarised() -> None:
         write_text(f"{stem}.summary.csv", to_csv(study.summary))

@@ -40,6 +40,7 @@ class StudyResults(Result):
     measure: str | None = None
     unit: str | None = None
     match_heads: HeadRule = "apart"
+    against: str | None = None  # the group or condition that `tests` sets the others against
     computed: int = 0  # cells, in this run
     reused: int = 0
 

@@ -73,7 +73,7 @@ def run_experiment(
             if name in experiment.models
         },
     )
-    return write_report(_with_studies(result, experiment, jobs, cells), experiment, folder)
+    return write_report(_with_studies(result, experiment, jobs, cells), folder)
 
 
 def output_folder(path: PathLike, out: PathLike | None) -> Path:

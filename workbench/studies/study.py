@@ -64,11 +64,11 @@ class Study(StudyResults):
             return difference(self, first, second, names, measure, where, paired=paired, percentiles=percentiles)
 
     def tests(self, against: str | None = None) -> pd.DataFrame:
-        """`test` of every other group or condition against one, by default the first of `sides`.
+        """`test` of every other group or condition against one, by default `reference`.
 
         The correction is over all the rows.
         """
-        ((column, base),) = side_of(self, against or self.sides[0]).items()
+        ((column, base),) = side_of(self, against or self.reference).items()
         with each_notice_once():
             others = [name for name in self.places[column].unique() if name != base]
             found = {(name, base): self.test({column: name}, {column: base}) for name in others}
@@ -114,7 +114,12 @@ class Study(StudyResults):
         return super().save(path, kind, recipe=recipe, **options)
 
     @property
-    def sides(self) -> list[str]:
+    def reference(self) -> str:
+        """What `tests` sets the others against: an experiment's `against`, or the first group or condition."""
+        return self.against or self._sides[0]
+
+    @property
+    def _sides(self) -> list[str]:
         """The groups, or if there is only one, the conditions."""
         groups = self.places["group"].unique()
         return list(groups if len(groups) > 1 else self.places["condition"].unique())
@@ -169,9 +174,9 @@ class Study(StudyResults):
 
         if first is not None and second is not None:
             return drawn(first, second)
-        if len(self.sides) == 2:
+        if len(self._sides) == 2:
             with suppress(BertologyError):
-                return drawn(*reversed(self.sides))
+                return drawn(*sorted(self._sides[::-1], key=lambda side: side == self.reference))
         return drawing.own_heads(scores)
 
     def _summary(self) -> tuple[str, pd.DataFrame]:

@@ -1,4 +1,8 @@
+import os
+import signal
 import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
@@ -29,6 +33,28 @@ def test_a_real_cluster_gives_the_same_results(grid, tmp_path, monkeypatch, cli)
     pd.testing.assert_frame_equal(spread.frame, local.frame)
     pd.testing.assert_frame_equal(spread.failures, local.failures)
     assert "0 computed, 6 kept" in again.err
+
+
+def test_a_worker_that_is_killed_while_it_trains_costs_nothing(trained_grid, tmp_path):
+    path, out = trained_grid(steps=150), tmp_path / "spread"
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(**options, memory_limit=0) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+        ThreadPoolExecutor() as pool,
+    ):
+        pids = client.run(os.getpid)
+        running = pool.submit(run_experiment, path, out=out, scheduler=cluster.scheduler_address)
+        while not (list(out.glob("models/ours/*/state.safetensors")) or running.done()):
+            time.sleep(0.01)
+        busy = next(address for address, tasks in client.processing().items() if any("train" in key for key in tasks))
+        os.kill(pids[busy], signal.SIGKILL)
+        spread = running.result(timeout=300)
+        assert pids[busy] not in client.run(os.getpid).values()
+    local = run_experiment(path, out=tmp_path / "local")
+    assert spread.failures.empty and spread.computed == 8
+    for name in local.names:
+        pd.testing.assert_frame_equal(spread.study(name).summary, local.study(name).summary, atol=1e-3)
 
 
 def test_a_scheduler_that_does_not_answer_is_one_plain_error(grid, cli):
