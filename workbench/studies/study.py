@@ -176,7 +176,7 @@ class Study(StudyResults):
             return drawn(first, second)
         if len(self._sides) == 2:
             with suppress(BertologyError):
-                return drawn(*sorted(self._sides[::-1], key=lambda side: side == self.reference))
+                return drawn(*sorted(self._sides, key=lambda side: side == self.reference))
         return drawing.own_heads(scores)
 
     def _summary(self) -> tuple[str, pd.DataFrame]:
