@@ -185,7 +185,7 @@ def options_for(declared: Declaration, positional: Sequence[Any], named: Mapping
     ):
         positional, named = (), {**named, "data": positional[0]}  # it takes one text, or data in its place
     try:
-        given = dict(list(declared.signature.bind(None, *positional, **named).arguments.items())[1:])
+        given = dict(list(declared.bound([None, *positional], named).items())[1:])
     except TypeError as error:
         raise BertologyError(f"{declared.name}: {error}.") from None
     given = {name: list(value) if isinstance(value, Iterator) else value for name, value in given.items()}

@@ -36,7 +36,7 @@ def test_the_frame_and_summary_are_those_of_each_model_alone(seeds):
 
 
 def test_one_model_is_in_memory_at_a_time(seeds, monkeypatch):
-    alive, most, load = weakref.WeakSet(), [], Workbench.load
+    alive, most, load, models = weakref.WeakSet(), [], Workbench.load, seeds(0, 1, steps=[0, 2, 4])
 
     def watched(*arguments, **options):
         most.append(len(alive))
@@ -44,7 +44,7 @@ def test_one_model_is_in_memory_at_a_time(seeds, monkeypatch):
         return wb
 
     monkeypatch.setattr(Workbench, "load", watched)
-    study = compare("ablate_heads", PAIRS[:3], models=seeds(0, 1, steps=[0, 2, 4]), snapshots=True)
+    study = compare("ablate_heads", PAIRS[:3], models=models, snapshots=True)
     assert most == [0] * 6 and len(study.results) == 6
 
 

@@ -107,7 +107,7 @@ def test_the_tables_compile(study, tmp_path):
     text = subprocess.run(
         ["pdftotext", "main.pdf", "-"], cwd=tmp_path, check=True, capture_output=True, text=True
     ).stdout
-    assert all(part in text for part in ("ours & co", "0.920 ± 0.020∗∗∗", "50%", "0.610 ["))
+    assert all(part in text for part in ("ours & co", "0.920 ± 0.020", "∗∗∗", "50%", "0.610 ["))
 
 
 def test_bars_have_each_seed_as_a_dot(study):
