@@ -1,0 +1,11 @@
+"""What does fine-tuning on named entities do to the layer curve of parts of speech? Three seeds against their base."""
+
+from bertology.workbench import compare, finetune
+
+base, data = "distilbert/distilbert-base-uncased", {"train": "wnut17:train", "dev": "wnut17:dev"}
+runs = [finetune(base, task="ner", **data, epochs=1, seed=n, out=f"runs/ner/{n}", resume=True) for n in range(3)]
+models = {"Pretrained": base, "Fine-tuned": runs}
+study = compare("probe", "upos", train="ud-en-ewt:dev", test="ud-en-ewt:test", controls="none", models=models)
+print(study.test("Fine-tuned", "Pretrained"))
+study.table(rows="layer", columns="group", percent=True, digits=1, against="Pretrained").save("layer-curve.tex")
+study.save("layer-curve.pdf", width="acl-column", y_title="UPOS accuracy")
