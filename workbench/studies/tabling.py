@@ -128,11 +128,11 @@ def _arranged(cells: pd.DataFrame, left: list[str], top: list[str], known: list[
 
 
 def _is_best(cells: pd.DataFrame, placed: list[str], best: str | None, digits: int) -> "pd.Series[bool]":
-    """As printed, so that cells which read the same are both bold."""
+    """As printed, so that cells which read the same are both bold, unless all do."""
     ways = cells[_MEASURE].map(lambda measure: best_of(measure) if best == "auto" else best)
     values = cells["mean"].map(lambda value: round(value, digits)) * ways.map({"highest": 1, "lowest": -1})
     rivals = values.groupby([cells[name] for name in (_MEASURE, *placed) if name not in _SIDES], dropna=False)
-    return (values == rivals.transform("max")) & (rivals.transform("size") > 1)
+    return (values == rivals.transform("max")) & (values > rivals.transform("min"))
 
 
 def _labels(cell: Mapping[Any, Any], names: Sequence[str]) -> tuple[str, ...]:

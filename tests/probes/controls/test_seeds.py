@@ -1,4 +1,6 @@
 import math
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,34 +10,8 @@ from sklearn.metrics import f1_score, matthews_corrcoef
 from bertology.probes.controls import Bootstrap, Estimate
 from bertology.probes.controls.seeds import holm, interval_over_seeds, multi_bootstrap
 
-ITEMS = 100
-BOOTSTRAP = Bootstrap(np.arange(ITEMS), resamples=400)
-
-
-def simulated(generator, seeds, seed_sd, effect=0.0, paired=False):
-    """Right and wrong of two recipes. Items differ in difficulty, and in which recipe they suit."""
-    difficulty, shared = generator.normal(0.7, 1, ITEMS), generator.normal(0, 0.5, (seeds, 1)) * paired
-    sides = []
-    for shift in (effect, 0):
-        skill = shift + shared + generator.normal(0, seed_sd, (seeds, 1))
-        right = difficulty + generator.normal(0, 0.5, ITEMS) + skill + generator.logistic(size=(seeds, ITEMS)) > 0
-        sides.append([BOOTSTRAP.mean(row) for row in right])
-    return sides
-
-
-def over_items_alone(first, second):
-    """The usual paired bootstrap, on the mean of each side's seeds."""
-    draws = np.mean([one.samples[1:] for one in first], 0) - np.mean([one.samples[1:] for one in second], 0)
-    return 2 * min((draws <= 0).mean(), (draws >= 0).mean())
-
-
-def rejected(trials, seeds, seed_sd, effect=0.0, paired=False):
-    generator, found = np.random.default_rng(0), []
-    for _ in range(trials):
-        sides = simulated(generator, seeds, seed_sd, effect, paired)
-        ours, papers = (multi_bootstrap(*sides, paired=paired, percentiles=plain).p for plain in (False, True))
-        found.append((ours, papers, over_items_alone(*sides)))
-    return (np.array(found) < 0.05).mean(0)
+SCRIPT = runpy.run_path(Path(__file__).parents[3] / "examples/calibration.py")
+BOOTSTRAP, simulated, rejected = SCRIPT["BOOTSTRAP"], SCRIPT["simulated"], SCRIPT["rejected"]
 
 
 @pytest.mark.parametrize(("seeds", "paired"), [(3, False), (5, False), (5, True)])
