@@ -14,6 +14,7 @@ from bertology.workbench.core.targets.words import text_before, word_pieces
 def candidates_at(wb: LoadedModel, gaps: Sequence[Gap], words: Sequence[str], *, one_piece: bool) -> list[Words]:
     """The candidates as each gap has them. Words that the model reads alike are one, under the first spelling."""
     by_place: dict[str, Words] = {}
+    distinct: dict[Words, Words] = {}  # in a script without spaces, every text is a place of its own
     unusable: dict[str, None] = {}
     places = list(map(_place, gaps))
     for place, gap in zip(places, gaps, strict=True):
@@ -28,7 +29,8 @@ def candidates_at(wb: LoadedModel, gaps: Sequence[Gap], words: Sequence[str], *,
                 found.setdefault(pieces, word)
             else:
                 unusable[word] = None
-        by_place[place] = Words(tuple(found), tuple(found.values()))
+        listed = Words(tuple(found), tuple(found.values()))
+        by_place[place] = distinct.setdefault(listed, listed)
     if unusable:
         notify(
             f"{len(unusable)} of the {len({*words})} candidates were left out where they are not "

@@ -73,7 +73,7 @@ def sample_rows(
     for number in sample(range(len(records)), limit, seed):
         record = replace(records[number], extra={**records[number].extra, _ROW: number})
         if isinstance(record, Prompt) and record.fillings:
-            own = {name + " (data)" * (name == "template"): cell for name, cell in record.extra.items()}
+            own = {name + " (unused)" * (name == "template"): cell for name, cell in record.extra.items()}
             found += [
                 replace(
                     record,

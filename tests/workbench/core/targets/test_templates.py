@@ -184,3 +184,9 @@ def test_without_a_template_the_parts_lie_round_the_mask_or_are_the_texts_of_a_p
 def test_one_text_is_in_the_provenance(name, tiny):
     given = {"text": "we [MASK]", "target": "are", "foil": "is", "position": 2, "pair": "a cat"}
     assert given.items() <= getattr(tiny(), name)(**given).provenance.items()
+
+
+def test_the_templates_can_be_told_apart_though_the_table_has_a_column_of_that_name(tiny):
+    templates = ["{noun} [MASK] .", "{noun} [MASK] !"]
+    found = tiny().cloze(KEPT.assign(template="mine"), template=templates, columns=ASKED["columns"])
+    assert found.summary["template"].tolist() == templates and {*found.frame["template (unused)"]} == {"mine"}
