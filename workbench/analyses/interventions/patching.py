@@ -16,7 +16,6 @@ from bertology.model.sites import Site
 from bertology.model.text.batch import TOKEN_BUDGET, in_batches
 from bertology.workbench.analyses.interventions.contrasts import ROLES, Contrast, contrast, read_contrasts
 from bertology.workbench.analyses.interventions.variants import EditablePass, each, head_outputs
-from bertology.workbench.core.copies import question_of
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.means import (
@@ -28,6 +27,7 @@ from bertology.workbench.core.means import (
     stored_items,
 )
 from bertology.workbench.core.options import ColumnRoles, Option, PairOrder, Seed
+from bertology.workbench.core.targets.copies import question_of
 from bertology.workbench.core.targets.corpus import check_one_input, templates_for
 from bertology.workbench.core.targets.explanation import Explanation, naming
 from bertology.workbench.core.targets.options import (

@@ -11,8 +11,8 @@ from bertology.model.records import Extra
 from bertology.model.text.alignment import Alignment
 from bertology.model.text.tokenizer import MASK
 from bertology.probes.records import MinimalPair
-from bertology.workbench.core.copies import question_of
 from bertology.workbench.core.loaded import LoadedModel
+from bertology.workbench.core.targets.copies import question_of
 from bertology.workbench.core.targets.explanation import naming
 from bertology.workbench.core.targets.prompts import NO_TEMPLATES, Prompt, Templates, read_prompts
 from bertology.workbench.core.targets.resolve import default_output, fit, resolve_target, warn_of_limits
