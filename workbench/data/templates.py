@@ -9,14 +9,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from bertology.model.errors import BertologyError
-from bertology.model.text.tokenizer import MASK
 from bertology.workbench.data.text import compose
 
 SUBJECT = "[X]"
 BRACES = "In a template, {NAME} is a column, with no format or attribute, and {{ and }} are braces."
 
 _MARKS = re.compile(r"(\{\{|\}\}|\{[^{}]*\}|[{}]|\[X\]|\[Y\])")
-_WRITTEN = {"{{": "{", "}}": "}", "[Y]": MASK}
+_WRITTEN = {"{{": "{", "}}": "}", "[Y]": "[MASK]"}
 
 
 class Slot(NamedTuple):
