@@ -6,6 +6,6 @@ base, data = "distilbert/distilbert-base-uncased", {"train": "wnut17:train", "de
 runs = [finetune(base, task="ner", **data, epochs=1, seed=n, out=f"runs/ner/{n}", resume=True) for n in range(3)]
 models = {"Pretrained": base, "Fine-tuned": runs}
 study = compare("probe", "upos", train="ud-en-ewt:dev", test="ud-en-ewt:test", controls="none", models=models)
-print(study.test("Fine-tuned", "Pretrained"))
+print(study.test("Fine-tuned", "Pretrained").to_string())
 study.table(rows="layer", columns="group", percent=True, digits=1, against="Pretrained").save("layer-curve.tex")
 study.save("layer-curve.pdf", width="acl-column", y_title="UPOS accuracy")

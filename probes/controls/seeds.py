@@ -19,7 +19,7 @@ from bertology.probes.controls.intervals import SHARE, unanimous, wilson
 _NEGLIGIBLE = 1e-9  # of the scores' size: the rounding of a sum
 
 
-class Contrast(NamedTuple):
+class Difference(NamedTuple):
     difference: float
     low: float
     high: float
@@ -34,7 +34,7 @@ def multi_bootstrap(
     paired: bool = False,
     percentiles: bool = False,
     seed: int = 0,
-) -> Contrast:
+) -> Difference:
     """The mean of `first` less that of `second`. With `paired`, both are of the same seeds in the same order."""
     from scipy.special import stdtr, stdtrit
 
@@ -46,7 +46,7 @@ def multi_bootstrap(
     has = {"seeds": max(map(len, sides)) > 1, "items": sides[0].shape[1] > 1}
     resampled = " and ".join(name for name in has if has[name]) or "nothing"
     if resampled == "nothing":
-        return Contrast(difference, math.nan, math.nan, math.nan, resampled)
+        return Difference(difference, math.nan, math.nan, math.nan, resampled)
     error, freedom = _spread(sides, units)
     if error <= _NEGLIGIBLE * size:  # all agree, and the most that this can show is what a sign test does
         count = units if has["items"] else max(map(len, sides))
@@ -60,7 +60,7 @@ def multi_bootstrap(
     else:
         reach, p = error * stdtrit(freedom, 0.975), 2 * stdtr(freedom, -abs(difference) / error)
         low, high = max(difference - reach, whole.bounds[0]), min(difference + reach, whole.bounds[1])
-    return Contrast(difference, float(low), float(high), float(p), resampled)
+    return Difference(difference, float(low), float(high), float(p), resampled)
 
 
 def interval_over_seeds(seeds: Sequence[Estimate]) -> tuple[float, float]:

@@ -183,7 +183,7 @@ def options_for(declared: Declaration, positional: Sequence[Any], named: Mapping
         and len(positional) == 1
         and _is_data(positional[0])
     ):
-        positional, named = (), {**named, "data": positional[0]}  # it takes one text, or data in its place
+        positional, named = [], {**named, "data": positional[0]}  # it takes one text, or data in its place
     try:
         given = dict(list(declared.bound([None, *positional], named).items())[1:])
     except TypeError as error:

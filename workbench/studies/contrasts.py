@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from bertology.model.errors import BertologyError, notify, unknown
-from bertology.probes.controls.seeds import Contrast, holm, multi_bootstrap
+from bertology.probes.controls.seeds import Difference, holm, multi_bootstrap
 from bertology.workbench.studies.results import PLACE, TESTS, StudyResults
 from bertology.workbench.studies.scores import SCORE, Score, Scores, Where, column_of, gathered, scores_of
 
@@ -88,7 +88,7 @@ def contrasts(
     if len(rows) < max(len(left), len(right)):
         notify(f"Only the rows that both sides have are tested: they differ in {' or '.join(shared)}.")
     found = [_contrast(*pair, paired, percentiles) for pair in zip(rows["(first)"], rows["(second)"], strict=True)]
-    numbers = pd.DataFrame(found, columns=[*Contrast._fields, "items", "fewest", "most"])
+    numbers = pd.DataFrame(found, columns=[*Difference._fields, "items", "fewest", "most"])
     if must_test or numbers["p"].count():
         _note_scope(numbers, ours.measure)
     rows = rows[[name for name in (*places, *keys) if name in rows]]

@@ -1,6 +1,6 @@
 """A study's figures: bars with a dot for each seed, curves with a band, and maps of heads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -125,7 +125,7 @@ def _varying(table: pd.DataFrame, names: Sequence[str]) -> list[str]:
     return [name for name in names if name in table and table[name].nunique(dropna=False) > 1]
 
 
-def _name(row: "pd.Series[Any]") -> str:
+def name_of(row: Mapping[Any, Any]) -> str:
     """A bare number says what it counts."""
     cells = ((str(name).removesuffix(MARK), "(none)" if pd.isna(cell) else cell) for name, cell in row.items())
     return ", ".join(
@@ -136,7 +136,7 @@ def _name(row: "pd.Series[Any]") -> str:
 
 def _split(table: pd.DataFrame, keys: Sequence[str]) -> Iterator[tuple[str, pd.DataFrame]]:
     for at in groups_of(table, keys):
-        yield _name(table[list(keys)].astype(object).iloc[at[0]]), table.iloc[at]
+        yield name_of(table[list(keys)].astype(object).iloc[at[0]].to_dict()), table.iloc[at]
 
 
 def _coded(table: pd.DataFrame, keys: Sequence[str]) -> tuple[tuple[str, ...], np.ndarray]:

@@ -167,9 +167,7 @@ class Study(StudyResults):
         def drawn(first: Side, second: Side) -> Description:
             names = self._columns(by, measure)
             tests = difference(self, first, second, names, measure, where, by_step=False, must_test=False)
-            sides = (
-                " ".join(map(str, side.values())) if isinstance(side, Mapping) else side for side in (first, second)
-            )
+            sides = (drawing.name_of(side) if isinstance(side, Mapping) else side for side in (first, second))
             return drawing.head_differences(tests, f"{metric_title(scores.measure)}: {' − '.join(sides)}")
 
         if first is not None and second is not None:

@@ -8,7 +8,7 @@ from scipy import stats
 from bertology.probes.controls.seeds import holm
 from bertology.workbench import BertologyError, BertologyWarning, Workbench, ablate, compare
 from support.contract import LABELLED, TREES
-from support.studies import PAIRS, TEXTS, planted
+from support.studies import NOUNS, PAIRS, TEXTS, planted
 
 pytestmark = pytest.mark.filterwarnings("ignore::bertology.model.BertologyWarning")
 
@@ -186,3 +186,14 @@ def test_each_metric_of_a_probe_is_the_reports_own(task, data, seeds):
     for metric, rows in study.frame.dropna(subset="value").groupby("metric"):
         expected = rows.groupby("layer")["value"].mean().tolist()
         assert study.means(measure=metric)["mean"].tolist() == pytest.approx(expected, abs=1e-6), metric
+
+
+def test_each_measure_of_cloze_is_its_tables_own(seeds):
+    rows = pd.DataFrame({"noun": NOUNS, "target": "is"})
+    study = compare("cloze", rows, template=["the {noun} [MASK] here", "a {noun} [MASK]"], models=seeds(0))
+    for name in ("accuracy", "p@5", "mrr", "consistency"):
+        ends = ["low", "high"] if name == "accuracy" else [f"{name}_low", f"{name}_high"]
+        expected = study.results[0].table("template")[[name, *ends]].to_numpy()
+        assert study.means("template", measure=name)[["mean", "low", "high"]].to_numpy() == pytest.approx(expected)
+    with pytest.raises(BertologyError, match="none has a foil"):
+        study.means(measure="difference")

@@ -1,13 +1,14 @@
 """The scores of a cloze table, and their means."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from bertology.model.errors import BertologyError, check_choice
 from bertology.workbench.core.means import columns_named, means
+from bertology.workbench.core.measures import Measurement
 from bertology.workbench.core.targets.rows import MeanOverRows
 from bertology.workbench.figures.descriptions import Bars
 
@@ -86,6 +87,16 @@ class ClozeScores(MeanOverRows):
 
     def _means(self, items: pd.DataFrame, keys: Sequence[str], name: str) -> pd.DataFrame:
         return means(items, keys, _MEASURES[name][0], self.originals)
+
+    def _measurement(self, name: str | None = None) -> Measurement:
+        found = self._mean_of("reciprocal_rank" if name == "mrr" else name, ["mrr"])
+        if found.rows[found.name].isna().all():
+            raise BertologyError(
+                f"No row has a {found.name}" + ", since none has a foil" * (name == "difference") + "."
+            )
+        return (
+            replace(found, name="mrr", rows=found.rows.assign(mrr=found.rows[found.name])) if name == "mrr" else found
+        )
 
     def _summary(self) -> tuple[str, pd.DataFrame]:
         return type(self).__name__, self.summary

@@ -146,7 +146,7 @@ class TaskPredictions(Result):
             if "probability" in table:
                 return of_table(table, [*keys, "prediction"], ["probability"], name)
             return of_table(table, keys, ["prediction"], name)
-        numbers = list(table.select_dtypes(float).filter(regex="^(probability|prediction)"))
+        numbers = list(table.select_dtypes(float).filter(regex="^(probability|prediction)").columns)
         check_choice("measure", name := name or numbers[0], numbers)
         return Measurement(name=name, rows=table.assign(item=table.get("sentence", range(len(table)))))
 
