@@ -20,7 +20,7 @@ from bertology.workbench.workspace import workspace
 DPI = 150
 
 SETUP = """
-from bertology.workbench import Workbench, load_result, panels, read_conllu, read_run
+from bertology.workbench import Workbench, ablate, compare, load_result, panels, read_conllu, read_run
 
 bert = Workbench.load("google-bert/bert-base-uncased")
 demo = Workbench.load(runs / "demo")
@@ -117,6 +117,20 @@ ENTRIES = [
         """,
     ),
     ("training", "Training curves", "acl-column", 'read_run(runs / "demo").describe("loss")'),
+    (
+        "study-steps", "A study over training steps", "acl-column",
+        """
+        steps = compare("score_pairs", data / "agreement.tsv", models=[runs / "demo"], snapshots=True, by="paradigm")
+        steps.describe()
+        """,
+    ),
+    (
+        "study-heads", "A study's difference in each head, with marks", "acl-column",
+        """
+        cuts = {"intact": None, "no 1-4": ablate("1-4")}
+        compare("ablate_heads", data / "agreement.tsv", models=[demo], hooks=cuts, limit=100).describe()
+        """,
+    ),
 ]  # fmt: skip
 
 INTRODUCTION = f"""# Gallery

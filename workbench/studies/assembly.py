@@ -13,6 +13,7 @@ from bertology.model.errors import BertologyError, collect_notices, notify
 from bertology.workbench.core.provenance import provenance
 from bertology.workbench.core.result import Result
 from bertology.workbench.studies.results import PLACE
+from bertology.workbench.studies.scores import column_of
 from bertology.workbench.studies.study import Study
 
 _IDENTITY = ("weights", "tokenizer", "precision", "interventions")
@@ -61,6 +62,7 @@ def assemble(
         failures=pd.DataFrame(failures, columns=Missing._fields).astype({"step": "Int64"}),
         **fields,
     )
+    study = replace(study, by=tuple(name for name in study.by if _is_column(study, name)))
     with collect_notices() as notices:
         for notice in (*said, *_of_results(cells), *_of_seeds(cells, study), *map(str, failures)):
             notify(notice)
@@ -72,6 +74,14 @@ def assemble(
     whole = replace(study, provenance=origin, notices=tuple(notices))
     vars(whole).update({name: value for name, value in vars(study).items() if name.startswith("_")})  # what is cached
     return whole
+
+
+def _is_column(study: Study, name: str) -> bool:
+    """An analysis may also take a `by` that only says how its own frame is laid out, such as "pair"."""
+    try:
+        return bool(column_of(study, name))
+    except BertologyError:
+        return False
 
 
 def _of_results(cells: Sequence[tuple[Place, Result]]) -> Iterator[str]:

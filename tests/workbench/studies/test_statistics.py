@@ -197,3 +197,8 @@ def test_each_measure_of_cloze_is_its_tables_own(seeds):
         assert study.means("template", measure=name)[["mean", "low", "high"]].to_numpy() == pytest.approx(expected)
     with pytest.raises(BertologyError, match="none has a foil"):
         study.means(measure="difference")
+
+
+def test_a_by_that_is_no_column_shapes_only_the_frame(seeds):
+    study = compare("score_pairs", PAIRS, models=seeds(0, 1), by="pair")
+    assert len(study.frame) == 2 * len(PAIRS) and len(study.summary) == 2
