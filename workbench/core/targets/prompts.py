@@ -1,5 +1,6 @@
 """Data as prompts: for each row, the arguments that would be given for one text."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -27,6 +28,7 @@ PROMPT_ROLES = {
     "template": ("template",),
     "subject": ("subject", "sub_label"),
 }
+_ASKS = ("target", "corrupted", "corrupted_pair")
 _NO_TEXT = 'Or make the text from columns, as in template="{context} [MASK]." or --template.'
 
 
@@ -76,7 +78,7 @@ NO_TEMPLATES = Templates()
 
 
 def _from_table(roles: Roles, templates: Templates = NO_TEMPLATES, *, answered: bool = False) -> Iterator[Prompt]:
-    """With `answered`, every row needs a target, and the columns of target and foil travel with the others."""
+    """With `answered`, every row needs a target, and all columns but the text travel with their rows."""
     asks_for_text = roles.chosen.keys() & {"text", "clean"}
     if bool(templates.clean) + bool(asks_for_text) + ("template" in roles.chosen) > 1:
         raise BertologyError("Give one of these: a template, a column of templates, or a column of texts.")
@@ -88,21 +90,39 @@ def _from_table(roles: Roles, templates: Templates = NO_TEMPLATES, *, answered: 
     text = None if is_made else roles.require("clean" if "clean" in roles.chosen else "text", _NO_TEXT)
     read = [role for role in _OPTIONAL if _is_read(roles, role, templates, is_made=is_made)]
     columns = {role: roles.require(role) if answered and role == "target" else roles.find(role) for role in read}
-    for row, extra in roles.rows(*[columns["target"], columns["foil"]] * answered):
-        cells = {role: row.optional(column) or None for role, column in columns.items()}
+    words = [columns["target"], columns["foil"]] * (answered or is_made)
+    whole = {column for column in (*slots.values(), *words) if _holds_whole_floats(roles, column)}
+
+    def spelled(row: Row, column: int | None) -> str:
+        return row.optional(column).removesuffix(".0" * (column in whole))
+
+    for row, extra in roles.rows(*(columns.values() if answered else ())):
+        cells = {role: spelled(row, column) or None for role, column in columns.items()}
         if answered and (target := columns["target"]) is not None:
             row.text(target)
-        cell = {name: row.optional(column) for name, column in slots.items()}.__getitem__
+        cell = {name: spelled(row, column) for name, column in slots.items()}.__getitem__
         corrupted = [template.fill(cell)[0] for template in templates.corrupted]
         if text is not None:
             cells |= {"corrupted": corrupted[0]} if corrupted else {}
-            yield Prompt(row.text(text), **cells, source=row.source, extra=extra, fillings=())
+            yield Prompt(_sole_text(row, text), **cells, source=row.source, extra=extra, fillings=())
             continue
         fillings = tuple(
             Filling(template.written, *template.fill(cell), corrupted[at] if corrupted else cells.get("corrupted"))
             for at, template in enumerate(templates.clean if own is None else [parsed[row.text(own)]])
         )
         yield Prompt(fillings[0].text, **cells, source=row.source, extra=extra, fillings=fillings)
+
+
+def _holds_whole_floats(roles: Roles, column: int | None) -> bool:
+    """pandas makes 1961 into 1961.0 as soon as one cell of the column is missing."""
+    values = [] if column is None else [row.value(column) for row in roles.table.rows]
+    return all(value is None or (isinstance(value, float) and value.is_integer()) for value in values)
+
+
+def _sole_text(row: Row, column: int) -> str:
+    """LAMA's `masked_sentences` is a list of one."""
+    is_listed = not isinstance(row.cells[column], str) and len(row.several(column) or ()) == 1
+    return row.entries(column).text(0) if is_listed else row.text(column)
 
 
 def _has_templates(roles: Roles) -> bool:
@@ -141,9 +161,9 @@ def _is_read(roles: Roles, role: str, templates: Templates, *, is_made: bool) ->
         return True
     if column in roles.slots or (is_made and role == "pair"):
         return False
-    cells = "".join(row.optional(column) for row in roles.table.rows)
-    if role == "pair" and cells.isascii() and cells and " " not in cells:
-        if not any(map(str.isalpha, cells)):
+    cells = [row.optional(column) for row in roles.table.rows]
+    if role == "pair" and any(cells) and all(cell.isascii() and cell.count(" ") < 2 for cell in cells):
+        if not re.search("[A-Za-z ]", "".join(cells)):
             return False
         notify(f"{roles.table.source}: the column 'pair' was read as a second text. If it names the pairs, rename it.")
     return True
@@ -186,7 +206,22 @@ def read_prompt_table(data: Data, templates: Templates, *, answered: bool = Fals
         from_item=lambda item: None,
         header=[name for template in (*templates.clean, *templates.corrupted) for name in template.names],
     )
-    return text_records(data, kind)
+    _note_alternatives(prompts := text_records(data, kind))
+    return prompts
+
+
+def _note_alternatives(prompts: Sequence[Prompt]) -> None:
+    """Ettinger's (2020) files write `(a|an)` and `served|tipped`, and leave the choice to her code."""
+    found = []
+    for prompt in prompts:
+        texts = (prompt.text, prompt.target, prompt.foil, *(one.text for one in prompt.fillings))
+        if match := re.search(r"\b\w+\|\w+", " ".join(map(str, texts))):
+            found.append((prompt.source, match[0]))
+    if found:
+        notify(
+            f"{len(found)} of {len(prompts)} rows have words such as {found[0][1]!r:.60}, which the model read as they "
+            f"stand, bar and all. If they are alternatives, keep one of them. First: {found[0][0]}."
+        )
 
 
 def read_prompts(wb: LoadedModel, data: Data, templates: Templates = NO_TEMPLATES) -> Sequence[Prompt | MinimalPair]:
@@ -195,8 +230,9 @@ def read_prompts(wb: LoadedModel, data: Data, templates: Templates = NO_TEMPLATE
     if templates:
         return read_prompt_table(data, templates)
     roles = data.first_table(_PROMPTS) if task not in ("span", "choice") else None
-    has_text = roles is not None and (roles.has("text") or "clean" in chosen or _has_templates(roles))
-    has_text = has_text and not chosen & {"good", "bad"}
+    # Minimal pairs and a task's data may also say which template made a row.
+    is_made = roles and _has_templates(roles) and ("template" in chosen or not (task or is_minimal_pairs(data)))
+    has_text = roles and (roles.has("text") or "clean" in chosen or is_made) and not chosen & {"good", "bad"}
     if (
         data.pair_order
         or isinstance(data.first_item, MinimalPair)
@@ -204,6 +240,7 @@ def read_prompts(wb: LoadedModel, data: Data, templates: Templates = NO_TEMPLATE
     ):
         wb.model.require("masked_word")
         return read_minimal_pairs(data)
-    if not task or (roles and has_text and any(map(roles.has, ("target", "corrupted", "corrupted_pair")))):
+    # In a task's data, such as that of relation extraction, `obj_label` is no target.
+    if not task or (roles and has_text and any(role in chosen or roles.table.find(role) is not None for role in _ASKS)):
         return text_records(data, _PROMPTS)
     return list(filter(None, map(_from_record, read_for(wb, data, labelled=False, lenient=True)[1])))

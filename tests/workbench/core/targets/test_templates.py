@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 
 from bertology.workbench import BertologyError, ablate
+from bertology.workbench.core.targets.prompts import Templates, read_prompt_table
+from bertology.workbench.data.data import Data
 
 pytestmark = pytest.mark.filterwarnings("ignore::bertology.model.BertologyWarning")
 
@@ -190,3 +192,43 @@ def test_the_templates_can_be_told_apart_though_the_table_has_a_column_of_that_n
     templates = ["{noun} [MASK] .", "{noun} [MASK] !"]
     found = tiny().cloze(KEPT.assign(template="mine"), template=templates, columns=ASKED["columns"])
     assert found.summary["template"].tolist() == templates and {*found.frame["template (unused)"]} == {"mine"}
+
+
+@pytest.mark.parametrize("name", ["target", "obj_label"])
+def test_minimal_pairs_stay_pairs_though_they_say_which_template_made_them(name, tiny):
+    pairs = pd.DataFrame(
+        {"good": ["the keys are here", "the key is here"], "bad": ["the keys is here", "the key are here"]}
+    )
+    found = tiny().ablate_heads(data=pairs.assign(template="the {noun} {verb} here", **{name: "verb"}))
+    pd.testing.assert_frame_equal(found.frame, tiny().ablate_heads(data=pairs).frame)
+
+
+def test_a_tasks_data_keeps_its_own_prediction_beside_a_column_that_lama_has_too(tiny):
+    rows, wb = pd.DataFrame({"text": ["we saw a cat", "he saw a dog"]}), tiny("bert", "sequence")
+    pd.testing.assert_frame_equal(
+        wb.ablate_heads(data=rows.assign(obj_label="cat")).frame, wb.ablate_heads(data=rows).frame
+    )
+
+
+def test_whole_numbers_that_pandas_made_floats_are_written_whole():
+    rows = pd.DataFrame({"n": [2, None], "share": [1.0, 0.5], "target": [1961.0, 1946.0]})
+    prompts = read_prompt_table(Data.of(rows), Templates.of("{n} {share} [MASK]"))
+    assert [(one.text, one.target) for one in prompts] == [("2 1.0 [MASK]", "1961"), ("0.5 [MASK]", "1946")]
+
+
+def test_a_text_may_be_a_list_of_one_as_in_lama(tiny):
+    asked = {"columns": {"text": "masked_sentences"}}
+    assert texts(tiny(), [{"masked_sentences": ["we [MASK] ."]}], **asked) == ["we [MASK] ."]
+    with pytest.raises(BertologyError, match="holds a list"):
+        texts(tiny(), [{"masked_sentences": ["we [MASK] .", "he sat ."]}], **asked)
+
+
+def test_alternatives_that_nobody_chose_between_get_a_notice(tiny):
+    rows = [{"a": "it is (a|the)", "target": "cat"}, {"a": "it is a", "target": "dog"}]
+    for found in tiny().cloze(rows, template="{a} [MASK]"), tiny().intervene(data=rows, template="{a} [MASK]"):
+        assert any("1 of 2 rows have words such as 'a|the'" in notice for notice in found.notices)
+
+
+def test_short_names_of_pairs_are_not_a_second_text_in_silence(tiny):
+    found = tiny().cloze([{"text": "we [MASK]", "target": "are", "pair": "set 1"}])
+    assert any("read as a second text" in notice for notice in found.notices)
