@@ -58,7 +58,8 @@ def cloze(
             "Score the rows without a foil on their own."
         )
     prompts, gaps, lists = _usable(wb, prompts, candidates, skip=multi_piece == "skip")
-    fields = from_rows(prompts, ((gap.text.ids, gap.words) for gap in gaps), by, "rows", "text", "prediction")
+    questions = ((gap.text.ids, gap.words) for gap in gaps)
+    fields = from_rows(prompts, questions, by, "rows", "text", "prediction", "pieces")
     note_cuts(wb, "masked_word", [[gap.text] for gap in gaps])
     note_unknown(wb, (gap.text for gap in gaps))
     note_joined(prompts, ((gap.text, gap.position) for gap in gaps))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bertology.model.errors import BertologyError, check_choice
-from bertology.workbench.core.means import columns_named, means
+from bertology.workbench.core.means import MARK, columns_named, means
 from bertology.workbench.core.measures import Measurement
 from bertology.workbench.core.targets.rows import MeanOverRows
 from bertology.workbench.figures.descriptions import Bars
@@ -53,7 +53,7 @@ class ClozeScores(MeanOverRows):
         """A row for each item and template, however the result is grouped."""
         if self.others is None:
             return self.scores
-        theirs = self.others.rename(columns={name: f"{name} (data)" for name in self.scores})
+        theirs = self.others.rename(columns={name: f"{name}{MARK}" for name in self.scores})
         return pd.concat([theirs, self.scores], axis=1)
 
     @property
@@ -70,7 +70,8 @@ class ClozeScores(MeanOverRows):
         """The number of items, accuracy, P@1, P@5, MRR and any consistency, each with its 95% interval."""
         items = self.items
         keys = columns_named(items, by)
-        table = self._means(items, keys, "accuracy").rename(columns={"count": "items"})
+        names = {"count": "items", "items": f"items{MARK}", "mrr": f"mrr{MARK}"}
+        table = self._means(items, keys, "accuracy").rename(columns=names)
         for name in _IN_TABLE:
             if _MEASURES[name][0] in self._measured:
                 table[[name, f"{name}_low", f"{name}_high"]] = self._means(items, keys, name).iloc[:, -3:].to_numpy()

@@ -1,5 +1,6 @@
 """Words for a [MASK]: which masks are meant, and which pieces a word has in that place."""
 
+import re
 from collections.abc import Sequence
 
 from bertology.model.errors import BertologyError
@@ -76,8 +77,8 @@ def word_outcome(tokenizer: Tokenizer, alignment: Alignment, masks: Sequence[int
 
 def piece_outcome(tokenizer: Tokenizer, alignment: Alignment, masks: Sequence[int], pieces: Sequence[int]) -> Outcome:
     name = join_pieces(map(tokenizer.label, pieces))
-    if not tokenizer.is_wordpiece and alignment.offsets[masks[0]][0] == 0:
-        name = name.removeprefix("##")  # a text's first word has no space before it
+    if not tokenizer.is_wordpiece and not re.match(r"[\w\s]", text_before(alignment, masks[0])[-1:]):
+        name = name.removeprefix("##")  # a text's first word has no space before it, nor has one after a quote mark
     return Outcome(name, tuple(map(Logit, masks, pieces)))
 
 

@@ -1,5 +1,6 @@
 """Cloze tables, against transformers and against planted answers."""
 
+import copy
 import io
 import itertools
 import math
@@ -283,3 +284,20 @@ def test_the_command_prints_the_table_and_its_rows_are_the_items(tiny, cli, tmp_
     assert f"{expected.summary['mrr'].iloc[-1]:.3f} [" in printed[-1] and printed[-1].split()[0] == "negated"
     rows = pd.read_csv(io.StringIO(cli(*words, "--format", "csv").out))
     assert rows["difference"].tolist() == pytest.approx(expected.frame["difference"].tolist(), abs=1e-5)
+
+
+def test_no_column_of_the_users_is_lost_or_overwritten(tiny):
+    found = ask(tiny(), LONG.assign(corrupted="x", mrr="mine", items="some"), by="pieces")
+    assert {*found.frame["corrupted"]} == {"x"} and found.summary["pieces"].tolist() == [1, 2]
+    (row,) = found.table(["mrr", "items"]).to_dict("records")
+    assert (row["mrr (data)"], row["items (data)"], row["items"]) == ("mine", "some", 5)
+
+
+def test_a_word_after_a_bracket_is_the_same_prediction_as_at_the_start(tiny):
+    source = tiny("roberta").checkpoint
+    model = copy.deepcopy(source.model).requires_grad_(False)
+    model.heads["masked_word"].bias[source.tokenizer.backend.token_to_id("a")] = 1e3
+    found = Workbench(replace(source, model=model)).cloze(
+        [{"a": "cat", "target": "a"}], template=["[MASK] {a}", "{a} ([MASK])"]
+    )
+    assert found.frame["prediction"].tolist() == ["a", "a"] and found.consistency == 1
