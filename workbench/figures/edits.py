@@ -1,6 +1,7 @@
 """What a user changes in a figure's content. Edits make a new description, so every renderer and recipe has them."""
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
@@ -91,8 +92,12 @@ class Edits:
             if value is None:
                 changes[name] = fields[name].default
             elif isinstance(value, Mapping) and isinstance(before := getattr(self, name), Mapping):
-                changes[name] = {**before, **value}
-        return dataclasses.replace(self, **changes)
+                changes[name] = {key: old for key, old in before.items() if key not in value} | dict(value)
+        after = dataclasses.replace(self, **changes)
+        if isinstance(after.colours, Mapping):  # a colour stays with a series whose new name is taken back
+            olds = {new: old for old, new in (self.names or {}).items() if new not in (after.names or {}).values()}
+            return dataclasses.replace(after, colours={olds.get(key, key): one for key, one in after.colours.items()})
+        return after
 
     def applied_to(self, description: Description) -> Description:
         """The description with these edits. In a grid, each goes to every panel that it fits."""
@@ -111,6 +116,13 @@ class Edits:
 
     def _given(self, names: Iterable[str]) -> dict[str, Any]:
         return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+
+def synonyms(figure: Description, options: Iterable[str]) -> set[str]:
+    """The edits that in this figure set what one of `options` sets, as `limits` and `y_limits` do in curves."""
+    kinds = [_AXES[type(panel)] for panel in arrangement.leaves(figure)]
+    pairs = itertools.product(options, _TITLES + _LIMITS)
+    return {other for name, other in pairs if all(name in axes and axes[name] == axes.get(other) for axes in kinds)}
 
 
 def _respelled(options: Mapping[str, Any]) -> dict[str, Any]:

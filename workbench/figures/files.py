@@ -8,6 +8,7 @@ from typing import Any
 from bertology.model.errors import BertologyError, check_choice
 from bertology.model.storage import PathLike, write_bytes
 from bertology.workbench.figures.descriptions import Description
+from bertology.workbench.figures.edits import synonyms
 from bertology.workbench.figures.recipes import read_recipe, write_recipe
 from bertology.workbench.figures.style import Style
 
@@ -80,4 +81,4 @@ def redraw(recipe: PathLike, path: PathLike | None = None, **style: Any) -> Path
     Fields of `Style` replace the recipe's, or add to its dicts of names and colours.
     """
     description, saved, figure = read_recipe(recipe)
-    return export(description, path or figure, saved.updated(style))
+    return export(description, path or figure, saved.updated(dict.fromkeys(synonyms(description, style)) | style))

@@ -83,7 +83,8 @@ def announce_hidden(figure: Description) -> None:
         if panel.fixed and isinstance(panel, Curves | Bars | Scatter):
             views.append(("y", "value axis" if isinstance(panel, Bars) else "y axis", panel.limits))
         elif panel.fixed and isinstance(panel, Lines | Arcs) and panel.peak:
-            views.append(("y", "lines' strength", (-panel.peak, panel.peak)))
+            is_signed = span(_values(panel, "y"))[0] < 0
+            views.append(("y", "lines' strength", (-panel.peak if is_signed else 0.0, panel.peak)))
         for along, what, ends in views:
             if ends:
                 slack = (ends[1] - ends[0]) * 1e-6

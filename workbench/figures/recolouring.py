@@ -66,6 +66,8 @@ def recoloured(figure: Description, colours: Colours, names: Mapping[str, str]) 
         changes = _by_name(charts, colours, names)
     elif scaled and (isinstance(colours, str) or not charts):
         ramp = _sampled(colours, _STOPS) if isinstance(colours, str) else tuple(colours)
+        if len(ramp) == 1 and any(panel.signed for panel in scaled):
+            raise BertologyError("One colour cannot show a sign. Give three, as in ['teal', 'white', 'red'], or a map.")
         changes = {panel: {"colours": ramp if len(ramp) > 1 else ("#ffffff", *ramp)} for panel in scaled}
     elif charts:
         changes = _in_order(charts, colours)
@@ -92,7 +94,10 @@ def _by_name(
     charts: list[Description], colours: Mapping[str, str], names: Mapping[str, str]
 ) -> dict[Description, dict[str, Any]]:
     known = [name for panel in charts for name in (*series_names(panel), *_lone_bars(panel))]
-    chosen = {old: colours[new] for old, new in names.items() if new in colours and new not in known} | dict(colours)
+    chosen: dict[str, str] = {}
+    for name, colour in colours.items():  # of an old name and its new one, the later counts
+        olds = [name] if name in known else [old for old, new in names.items() if new == name]
+        chosen |= dict.fromkeys(olds, colour)
     if unknown := [name for name in colours if name not in known and name not in map(names.get, known)]:
         if not charts:
             raise BertologyError("This figure has no series to colour by name. Give a list or a colour map's name.")

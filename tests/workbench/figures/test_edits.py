@@ -131,7 +131,7 @@ def test_limits_are_exact_and_quiet_if_all_is_in_view(kind):
         ("curves", {"x_limits": (0, 11)}, "x axis, 0 to 11, cut off 4 values"),
         ("bars", {"limits": (-1, 1.5)}, "value axis, -1 to 1.5, cut off 1 value, 2"),
         ("scatter", {"y_limits": (0.5, None)}, "cut off 1 value, 0"),
-        ("lines", {"limits": (0, 0.1)}, "lines' strength"),
+        ("lines", {"limits": (0, 0.1)}, "lines' strength, 0 to 0.1"),
     ],
 )
 def test_limits_that_hide_values_are_announced(kind, edits, notice, format):
@@ -216,6 +216,7 @@ def test_a_recipe_keeps_the_edits_of_the_figure_and_of_its_panels(tmp_path):
         (made("curves"), {"names": ["a"]}, "must be a dict"),
         (made("curves"), {"colours": {"gpt": "red"}}, "no series 'gpt'.*'bert', 'chance'"),
         (made("curves"), {"colours": ["red", "blue"]}, "takes 3, for: 'bert'"),
+        (heatmap(signed=True), {"colours": "red"}, "cannot show a sign"),
         (made("curves"), {"colours": "reddish"}, "'reddish' is not an opaque colour"),
         (made("curves"), {"colours": {"bert": "none"}}, "not an opaque colour"),
         (made("curves"), {"colours": "red", "colors": "red"}, "not both"),
@@ -244,3 +245,18 @@ def test_an_edit_that_does_not_fit_is_refused(figure, edits, message, tmp_path):
     with pytest.raises(BertologyError, match=message):
         figure.save(tmp_path / "a.pdf", **edits)
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("saved", "later", "together"),
+    [
+        ({"colours": {"a": "red"}}, {"colours": {"Ours": "blue"}}, {"colours": {"a": "blue"}}),
+        ({"colours": {"Ours": "red"}}, {"colours": {"a": "blue"}}, {"colours": {"a": "blue"}}),
+        ({"colours": {"Ours": "red"}}, {"names": {"a": "Mine"}}, {"colours": {"a": "red"}, "names": {"a": "Mine"}}),
+        ({"y_limits": (0, 2), "y_title": "Old"}, {"limits": (0, 3)}, {"limits": (0, 3), "y_title": "Old"}),
+    ],
+)
+def test_an_edit_at_redrawing_replaces_the_recipes_however_either_is_spelled(saved, later, together, tmp_path):
+    figure, named = curve("Gain", 1), {"names": {"a": "Ours"}}
+    figure.save(tmp_path / "a.pdf", recipe=True, **named, **saved)
+    assert redraw(tmp_path / "a.recipe.json", **later).read_bytes() == render(figure, "pdf", Style(**named | together))
