@@ -72,8 +72,11 @@ class Result(ABC):
         draw = getattr(self, f"_draw_{kind.replace('-', '_')}")
         taken = inspect.signature(draw).parameters
         if wrong := [name for name in options if name not in taken]:
+            from bertology.workbench.figures import Edits
+
             raise BertologyError(
-                f"The figure {kind!r} has no option {wrong[0]!r}. It takes: {', '.join(taken) or 'none'}."
+                f"The figure {kind!r} has no option {wrong[0]!r}. It takes: {', '.join(taken) or 'none'}. When it is "
+                f"drawn or saved, its edits are: {', '.join(field.name for field in dataclasses.fields(Edits))}."
             )
         description: Description = draw(**options)
         return description

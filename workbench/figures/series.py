@@ -1,7 +1,7 @@
 """One look for each named series, in however many panels it appears."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import TypeVar
@@ -27,14 +27,15 @@ class Pen:
 class Pens:
     """The pens of a whole figure: for its curves, its groups of bars and its groups of points."""
 
-    def __init__(self, figure: Description, palette: Palette) -> None:
+    def __init__(self, figure: Description, palette: Palette, taken: Iterable[str] = ()) -> None:
+        """`taken` has the colours of what the user's axes hold already."""
         panels = [_keys(panel) for panel in leaves(figure)]
         keys = list(dict.fromkeys(key for panel in panels for key in panel))
         main, baselines = ([key for key in keys if key[1] == baseline] for baseline in (False, True))
         numbers = _numbers(main, panels, len(palette.categories))
         colours = palette.distinct(max(numbers.values(), default=0) + 1)
         # A colour that the user gave to one series is no longer another's.
-        chosen = {colour for panel in leaves(figure) if series_names(panel) for colour in panel.colours}
+        chosen = {colour for panel in leaves(figure) if series_names(panel) for colour in panel.colours} | {*taken}
         spare = [colour for colour in palette.categories if colour not in {*chosen, *colours}]
         colours = [spare.pop(0) if colour in chosen and spare else colour for colour in colours]
         self._pens = {key: Pen(colours[number], number) for key, number in numbers.items()}

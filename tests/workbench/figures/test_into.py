@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from bertology.model.errors import BertologyError, BertologyWarning
+from bertology.model.errors import BertologyError, BertologyWarning, collect_notices
 from bertology.workbench import Maths, load_result
-from bertology.workbench.figures import panels
+from bertology.workbench.figures import Bars, Curves, Series, panels
 from support.figures import KINDS, SENTENCE, all_heads, figure_of, heatmap, pdf_page
 
 WORDS = ("bert", "$$", "a_b%", "$a$")
@@ -68,6 +68,8 @@ def test_a_result_takes_axes_edits_and_the_options_of_its_kind():
     assert result.figure("heatmap", ax=axes, statistic="entropy", x_title="Which", colors="Reds") is figure
     assert axes.get_xlabel() == "Which"
     assert result.plot("heatmap", statistic="entropy", x_title="Which").layout.xaxis.title.text == "Which"
+    with pytest.raises(BertologyError, match=r"no option 'xlabel'.*x_title"):
+        result.figure(xlabel="Which")
 
 
 def test_a_grid_takes_axes_for_its_panels_which_share_their_scale():
@@ -97,3 +99,39 @@ def test_what_cannot_go_into_the_axes_is_refused_before_anything_is_drawn(figure
     with pytest.raises(BertologyError, match=message):
         figure.figure(**{"ax": axes, **options})
     assert not axes.has_data()
+
+
+def curve(name, low, **fields):
+    return Curves(series=(Series(name=name, x=np.arange(3) + low, y=np.arange(3) + low),), **fields)
+
+
+@pytest.mark.parametrize("scale", ["linear", "log"])
+def test_figures_in_one_axes_all_stay_in_view_in_the_legend_and_apart(scale):
+    figure, axes, _ = users_figure()
+    axes.plot([20, 30], [20, 30], label=r"$\gamma$")
+    with collect_notices() as notices:
+        for name, low in ("$a$", 1), ("b", 8):
+            curve(name, low, x_scale=scale, y_scale=scale).figure(ax=axes)
+    assert not notices and all(low <= 1 and high >= 30 for low, high in (axes.get_xlim(), axes.get_ylim()))
+    assert len(axes.get_legend().texts) == len({line.get_color() for line in axes.lines}) == 3
+    assert "γ" in text_of(figure) and "$a$" in text_of(figure)
+
+
+def test_a_shared_axis_shows_both_figures_and_says_when_it_cannot():
+    first, second, third = Figure().subplots(1, 3, sharey=True)
+    curve("a", 0).figure(ax=first)
+    curve("b", 8).figure(ax=second)
+    assert first.get_ylim()[0] <= 0 == min(first.get_yticks()) and first.get_ylim()[1] >= 10
+    with pytest.warns(BertologyWarning, match="y axis, which now cuts off"):
+        curve("c", 8).figure(ax=third, y_limits=(7, 11))
+    assert third.get_ylim() == (7, 11)
+
+
+def test_labels_that_replace_others_on_a_shared_axis_are_announced():
+    first, second, third = Figure().subplots(1, 3, sharey=True)
+    with collect_notices() as notices:
+        for axes in first, second:
+            Bars(labels=("a", "b"), values=np.ones((1, 2))).figure(ax=axes)
+    assert not notices
+    with pytest.warns(BertologyWarning, match="has other labels"):
+        Bars(labels=("b", "a"), values=np.ones((1, 2))).figure(ax=third)

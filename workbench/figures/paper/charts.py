@@ -63,6 +63,8 @@ class _Axis:
 def _numeric(sheet: Sheet, title: str, ends: Extent, length: float, across: bool, **kind: bool) -> _Axis:
     """The densest round ticks whose labels keep apart along `length` points."""
     log = kind.get("log", False)
+    earlier = [end for end in sheet.in_view.get("x" if across else "y", ()) if end > 0 or not log]
+    ends = min([ends[0], *earlier]), max([ends[1], *earlier])
     for most in range(17 if kind.get("whole") and ends[1] - ends[0] < 18 else 7, 1, -1):
         values = log_ticks(ends, most) if log else ticks(ends, most, whole=kind.get("whole", False))
         labels = tick_labels(values, log=log)

@@ -17,6 +17,7 @@ from bertology.workbench.figures.colours import LIGHT
 from bertology.workbench.figures.descriptions import Bars, Curves, Description, Grid, Heatmap, Scatter
 from bertology.workbench.figures.lock import LOCK
 from bertology.workbench.figures.paper import heatmaps, page
+from bertology.workbench.figures.paper.occupied import colours_in, legend_of, occupied
 from bertology.workbench.figures.paper.settings import MATHS_FONTS
 from bertology.workbench.figures.paper.sheet import Drawn, Sheet, set_formulas
 from bertology.workbench.figures.preparation import prepared
@@ -45,7 +46,7 @@ def draw_into(description: Description, ax: Any, options: Mapping[str, Any]) -> 
         rc |= {"mathtext.fontset": MATHS_FONTS[style.font]} if options.get("font") else {}
         rc["font.size"] = options.get("font_size") or matplotlib.rcParams["font.size"]
         with matplotlib.rc_context(rc):
-            pens = Pens(description, LIGHT)
+            pens = Pens(description, LIGHT, colours_in(targets))
             notices = [n for panel, axes in zip(panels, targets, strict=True) for n in _draw(panel, axes, pens)]
     for notice in dict.fromkeys(notices):
         notify(notice)
@@ -97,7 +98,9 @@ class _AxesSheet(Sheet):
 
 def _draw(panel: Description, axes: Axes, pens: Pens) -> list[str]:
     """Returns the notices."""
-    sheet = _AxesSheet(axes, pens)
+    sheet, earlier = _AxesSheet(axes, pens), occupied(axes)
+    asked = {"x": getattr(panel, "x_limits", None) or (panel.fixed and isinstance(panel, Bars)), "y": panel.fixed}
+    sheet.in_view, sheet.entries = {one.name: one.view for one in earlier if not asked[one.name]}, legend_of(axes)
     box = Drawn(0.0, sheet.width, 0.0)
     if isinstance(panel, Heatmap):
         heatmaps.draw_into(sheet, panel, axes)
@@ -119,7 +122,7 @@ def _draw(panel: Description, axes: Axes, pens: Pens) -> list[str]:
             color=LIGHT.quiet, size=sheet.small, annotation_clip=False,
         )  # fmt: skip
     set_formulas(axes)
-    return sheet.notices
+    return [*sheet.notices, *(notice for one in earlier for notice in one.harm())]
 
 
 def _under(axes: Axes, renderer: Any) -> Any:

@@ -89,7 +89,10 @@ def legend(sheet: Sheet, entries: Sequence[tuple[Artist, str]], over: Drawn, wit
     handles = [handle for handle, _ in entries]
     labels = ["\n".join(sheet.wrap(label, room - 3.5 * size, size)) for _, label in entries]
     if sheet.host:
-        sheet.host.legend(handles, labels, fontsize=size)
+        theirs = [handle for handle, _ in sheet.entries], [label for _, label in sheet.entries]
+        box = sheet.host.legend([*theirs[0], *handles], [*theirs[1], *labels], fontsize=size)
+        for text in box.get_texts()[: len(sheet.entries)]:
+            text.set_parse_math(True)
         return over.bottom
     for columns in sorted({-(-len(entries) // rows) for rows in range(1, len(entries) + 1)}, reverse=True):
         box = Legend(

@@ -6,7 +6,7 @@ and cells square at once nor tell when labels do not fit.
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +23,7 @@ from matplotlib.transforms import Affine2D, BboxTransformTo, ScaledTranslation, 
 from bertology.workbench.figures.colours import LIGHT
 from bertology.workbench.figures.maths import has_formula, mathtext
 from bertology.workbench.figures.paper.settings import PaperFigure
+from bertology.workbench.figures.scales import Extent
 from bertology.workbench.figures.series import Pens
 from bertology.workbench.figures.text import clusters, visible
 
@@ -66,6 +67,8 @@ def set_formulas(root: Artist) -> None:
 class Sheet:
     host: Axes | None = None  # the user's own axes, if the figure is drawn into them
     height: float  # of those
+    in_view: Mapping[str, Extent] = {}  # by "x" and "y": what those show already, which must not be pushed out
+    entries: Sequence[tuple[Artist, str]] = ()  # of their legend so far
 
     def __init__(self, width: float, size: float, pens: Pens, *, stretch: float = 1.0, can_widen: bool = False) -> None:
         self.width, self.size, self.small = width, size, size - 1
