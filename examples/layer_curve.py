@@ -2,8 +2,9 @@
 
 from bertology.workbench import compare, finetune
 
-base, data = "distilbert/distilbert-base-uncased", {"train": "wnut17:train", "dev": "wnut17:dev"}
-runs = [finetune(base, task="ner", **data, epochs=1, seed=n, out=f"runs/ner/{n}", resume=True) for n in range(3)]
+base = "distilbert/distilbert-base-uncased"
+settings = {"task": "ner", "train": "wnut17:train", "dev": "wnut17:dev", "epochs": 1, "learning_rate": 2e-4}
+runs = [finetune(base, **settings, seed=seed, out=f"runs/ner/{seed}", resume=True) for seed in range(3)]
 models = {"Pretrained": base, "Fine-tuned": runs}
 study = compare("probe", "upos", train="ud-en-ewt:dev", test="ud-en-ewt:test", controls="none", models=models)
 print(study.test("Fine-tuned", "Pretrained").to_string())

@@ -38,7 +38,7 @@ def planted(groups, others=None, name="correct", **fields):
     """`groups` has (seeds, items) for each group, or a dict of those by condition."""
     cells = [
         (
-            Place(group, f"{group}{seed}", None, condition, seed, True, 3),
+            Place(group, f"{group}{seed}", None, condition, seed, True, 3, f"{group}{seed}"),
             Planted(
                 values=row, name=name, others=others, provenance={"weights": f"{group}{seed}", "interventions": []}
             ),

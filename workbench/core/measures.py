@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 from bertology.model.errors import check_choice
 from bertology.probes.controls.bootstrap import Estimate
+from bertology.probes.controls.intervals import SHARE, UNBOUNDED, Bounds
 from bertology.probes.controls.predictions import f1
 
 _LOWER = re.compile(r"(.*_)?(loss|error|rmse|mse|perplexity|kl|rank|length|surprisal)")
 _SHARE = re.compile(r"(.*_)?(accuracy|f1|precision|recall|match|uuas|consistency|reciprocal_rank)|p@\d+|mrr")
+_FRACTION = re.compile(r"probability(_.*)?|cka|(.*_)?baseline|previous|next|self|cls|sep|punctuation")
 _HIGHER = re.compile(r"(.*_)?(matthews|pearson|spearman|r2|selectivity|compression)")
 _TITLES = {"uuas": "UUAS", "r2": "R²", "rmse": "RMSE", "description_length": "Description length (bits)"}
 _TITLES |= {"cka": "CKA", "kl": "KL", "mrr": "MRR"}
@@ -59,6 +61,14 @@ def as_f1(found: Measurement, counts: NDArray[Any]) -> Measurement:
 
 def is_share(measure: str) -> bool:
     return bool(_SHARE.fullmatch(measure))
+
+
+def bounds_of(measure: str) -> Bounds:
+    return SHARE if is_share(measure) or _FRACTION.fullmatch(measure) else UNBOUNDED
+
+
+def suits_percent(measure: str) -> bool:
+    return bounds_of(measure) == SHARE or (best_of(measure) == "highest" and not measure.endswith("compression"))
 
 
 def best_of(measure: str) -> str | None:

@@ -12,8 +12,8 @@ import pandas as pd
 from bertology.model.errors import BertologyError, collect_notices, notify
 from bertology.workbench.core.provenance import provenance
 from bertology.workbench.core.result import Result
+from bertology.workbench.studies.estimates import column_of
 from bertology.workbench.studies.results import PLACE
-from bertology.workbench.studies.scores import column_of
 from bertology.workbench.studies.study import Study
 
 _IDENTITY = ("weights", "tokenizer", "precision", "interventions")
@@ -29,6 +29,7 @@ class Place(NamedTuple):
     seed: int
     final: bool
     layers: int
+    origin: str
 
 
 class Missing(NamedTuple):
@@ -51,7 +52,11 @@ def assemble(
     **fields: Any,
 ) -> Study:
     """`options` go into the provenance, `said` are notices so far, and `fields` are the study's other fields."""
-    places, results = zip(*cells, strict=True)
+    origins = {place.model: place.origin for place, _ in cells}  # a run's last cell is the finished model's
+    places, results = (
+        [place._replace(origin=origins[place.model]) for place, _ in cells],
+        tuple(one for _, one in cells),
+    )
     models = [
         dict(zip(PLACE, place, strict=False)) | {key: result.provenance.get(key) for key in _IDENTITY}
         for place, result in cells
@@ -62,7 +67,7 @@ def assemble(
         failures=pd.DataFrame(failures, columns=Missing._fields).astype({"step": "Int64"}),
         **fields,
     )
-    study = replace(study, by=tuple(name for name in study.by if _is_column(study, name)))
+    study = replace(study, by=tuple(_columns(study)))
     with collect_notices() as notices:
         for notice in (*said, *_of_results(cells), *_of_seeds(cells, study), *map(str, failures)):
             notify(notice)
@@ -76,12 +81,11 @@ def assemble(
     return whole
 
 
-def _is_column(study: Study, name: str) -> bool:
+def _columns(study: Study) -> Iterator[str]:
     """An analysis may also take a `by` that only says how its own frame is laid out, such as "pair"."""
-    try:
-        return bool(column_of(study, name))
-    except BertologyError:
-        return False
+    for name in study.by:
+        with suppress(BertologyError):
+            yield column_of(study, name, of_data=True)
 
 
 def _of_results(cells: Sequence[tuple[Place, Result]]) -> Iterator[str]:
@@ -99,6 +103,14 @@ def _of_seeds(cells: Sequence[tuple[Place, Result]], study: Study) -> Iterator[s
     for (group, _), count in Counter((group, weights) for (group, _), weights in final.items()).items():
         if count > 1:
             yield f"{count} models of {group} have the same weights. They count as {count} seeds, which they are not."
+    for group in dict.fromkeys(group for group, _ in final):
+        if (
+            1
+            < origins.nunique()
+            < len(origins)
+            == len({weights for (own, _), weights in final.items() if own == group})
+        ):
+            yield f"Some models of {group} were fine-tuned from one model, yet all count as independent seeds."
     several = {group for group, count in Counter(group for group, _ in final).items() if count > 1}
     for place, result in cells:
         named = any(

@@ -19,7 +19,7 @@ from bertology.workbench.data.sources import names_data
 from bertology.workbench.studies.assembly import Missing, Place, assemble
 from bertology.workbench.studies.cells import AnalysisCell, cell_cache, find_cell, write_cell
 from bertology.workbench.studies.groups import Models, Stage, groups_from, stages
-from bertology.workbench.studies.identity import identify, identify_call, is_identified, surroundings
+from bertology.workbench.studies.identity import identify, identify_call, is_identified, origin_of, surroundings
 from bertology.workbench.studies.plan import explain
 from bertology.workbench.studies.results import INTACT, HeadRule
 from bertology.workbench.studies.study import Study
@@ -106,12 +106,11 @@ class Comparison:
                 with collect_notices() as notices:
                     wb = self.kind.load(model, device=self.device, precision=self.precision)
                 self.notices += notices
+            own = seed, stage.final, wb.config.layers, origin_of(wb)
         except Exception as error:
             return self._fail(Missing(group, name, stage.step, None, explain(error)))
         for condition, given in self.conditions.items():
-            place = Place(
-                group, name, wb.step if stage.final else stage.step, condition, seed, stage.final, wb.config.layers
-            )
+            place = Place(group, name, wb.step if stage.final else stage.step, condition, *own)
             try:
                 with show_notices(lambda notice: None):  # the study says them, and of which model
                     with collect_notices() as notices:

@@ -1,14 +1,16 @@
 """The test of the difference between two sides of a study, row by row."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from bertology.model.errors import BertologyError, notify, unknown
 from bertology.probes.controls.seeds import Difference, holm, multi_bootstrap
+from bertology.workbench.studies.estimates import column_of, scores_of
 from bertology.workbench.studies.results import PLACE, TESTS, StudyResults
-from bertology.workbench.studies.scores import SCORE, Score, Scores, Where, column_of, gathered, scores_of
+from bertology.workbench.studies.scores import SCORE, Score, Scores, Where, gathered
 
 Side = str | Mapping[str, Any]  # a group or a condition by name, or the value of each of some columns
 
@@ -16,8 +18,10 @@ LEVEL = 0.05
 
 
 def side_of(study: StudyResults, side: Side, measure: str | None = None) -> dict[str, Any]:
-    if isinstance(side, Mapping) and side:
+    if isinstance(side, Mapping) and side and not any(map(is_list_like, side.values())):
         return {column_of(study, name, measure): value for name, value in side.items()}
+    if not isinstance(side, str):
+        raise BertologyError(f"A side is a name, or a dict with one value for each column, not {side!r:.60}.")
     names = {column: study.places[column].unique().tolist() for column in ("group", "condition")}
     found = [column for column in names if side in names[column]]
     if found[1:]:
@@ -48,50 +52,52 @@ def difference(
         raise BertologyError(f"Give two groups or two conditions that differ, not {first!r} and {second!r}.")
     named = list(sides[0] | sides[1])
     scores = scores_of(study, by, measure, where, across=named, by_step=by_step or "step" in named)
-    is_stepped = [not scores.where(side).of("final").all() and "step" not in side for side in sides]
-    ours, theirs = (scores.where(side) for side in sides)
-    if ours.table.index.intersection(theirs.table.index).size:
+    if {*named} & {"depth", "other_depth"}:
+        raise BertologyError("A side names a layer by its number, not by its depth.")
+    ours, theirs = (scores.where(side).table.index for side in sides)
+    if ours.intersection(theirs).size:
         raise BertologyError(f"The sides {first!r} and {second!r} have rows in common.")
-    scores = scores.keeping(scores.table.index.isin(ours.table.index.union(theirs.table.index)))
-    if not {*named} & {*scores.depths}:
-        scores = scores.by_depth()
-    ours, theirs = (
-        scores.where(side) if stepped or "step" in side else scores.where(side).final()
-        for side, stepped in zip(sides, is_stepped, strict=True)
-    )
-    return corrected(contrasts(ours, theirs, named, **how))
+    both = scores.keeping(scores.table.index.isin(ours.union(theirs)))
+    both = both if {*named} & {*both.depths} else both.by_depth()
+    tests = contrasts(both.where(sides[0]), both.where(sides[1]), *sides, **how)
+    if tests.empty:
+        raise BertologyError(f"The sides {first!r} and {second!r} have no row in common, so there is nothing to test.")
+    return corrected(tests.drop(columns=[name for name in PLACE if name in tests and not both.varies(name)]))
 
 
 def contrasts(
     ours: Scores,
     theirs: Scores,
-    named: Sequence[str],
+    first: Collection[str],
+    second: Collection[str],
     *,
     paired: bool | None = None,
     percentiles: bool = False,
     must_test: bool = True,
 ) -> pd.DataFrame:
-    """`named` are the columns that tell the sides apart. What varies on one side only meets all of the other."""
-    ours, theirs = ours.complete(), theirs.complete()
-    by_model = _keeps_heads_apart(ours, theirs)
-    keys = [key for key in ours.keys if key not in named]
-    places = ["group", *["model"] * by_model, "step", "condition"]
-    own = [[name for name in places if side.varies(name)] + keys for side in (ours, theirs)]
+    """`first` and `second` are the columns that each side fixes. Any other must be equal in the two scores of a row.
+
+    The exceptions are a column that only one side fixes, and the steps that a model without snapshots meets.
+    """
+    ours, theirs = (side if side.has_steps else side.final() for side in (ours.complete(), theirs.complete()))
+    places = ["group", *["model"] * _keeps_heads_apart(ours, theirs), "step", "condition"]
+    own = []
+    for side, named in ((ours, first), (theirs, second)):
+        fixed = [*named, *["group"] * ("model" in named), *["step"] * (not side.has_steps)]
+        own.append([name for name in (*places, *ours.keys) if name not in fixed])
     shared = [name for name in own[0] if name in own[1]]
     left, right = (
         gathered(_with_models(side), columns).rename(columns={SCORE: name})
         for side, columns, name in zip((ours, theirs), own, ("(first)", "(second)"), strict=True)
     )
     rows = left.merge(right, on=shared) if shared else left.merge(right, how="cross")
-    if rows.empty:
-        raise BertologyError(f"The two sides have no {', '.join(shared)} in common, so there is nothing to test.")
     if len(rows) < max(len(left), len(right)):
-        notify(f"Only the rows that both sides have are tested: they differ in {' or '.join(shared)}.")
+        notify("Some rows are not tested, since only one of the two sides has them.")
     found = [_contrast(*pair, paired, percentiles) for pair in zip(rows["(first)"], rows["(second)"], strict=True)]
     numbers = pd.DataFrame(found, columns=[*Difference._fields, "items", "fewest", "most"])
-    if must_test or numbers["p"].count():
+    if (must_test and found) or numbers["p"].count():
         _note_scope(numbers, ours.measure)
-    rows = rows[[name for name in (*places, *keys) if name in rows]]
+    rows = rows[[name for name in (*places, *ours.keys) if name in rows]]
     return pd.concat([rows, numbers.assign(p_uncorrected=numbers["p"])[list(TESTS)]], axis=1)
 
 
@@ -131,8 +137,13 @@ def _keeps_heads_apart(ours: Scores, theirs: Scores) -> bool:
 def _contrast(ours: list[_Seed], theirs: list[_Seed], paired: bool | None, percentiles: bool) -> tuple[Any, ...]:
     models = [{model for _, model, _ in side} for side in (ours, theirs)]
     are_the_same = models[0] == models[1] or (ours[0][0] == theirs[0][0] and bool(models[0] & models[1]))
-    if paired := are_the_same if paired is None else paired:
-        named = [{model if are_the_same else one.seed: one for _, model, one in side} for side in (ours, theirs)]
+    named: list[dict[Any, Score]] = [{one.origin: one for *_, one in side} for side in (ours, theirs)]
+    are_akin = len(named[0]) == len(ours) > 1 and len(named[1]) == len(theirs) and len(named[0].keys() & named[1]) > 1
+    if paired := are_the_same or are_akin if paired is None else paired:
+        if are_akin and not are_the_same:
+            notify("Seeds are paired by the model that they were fine-tuned from.")
+        else:
+            named = [{model if are_the_same else one.seed: one for _, model, one in side} for side in (ours, theirs)]
         both = [name for name in named[0] if name in named[1]]
         if not both:
             raise BertologyError("The two sides have no seed in common, so they cannot be paired.")

@@ -20,7 +20,7 @@ _AXES = {"step": "Training step", "layer": "Layer", "depth": "Relative depth", "
 
 def axes_of(scores: Scores) -> list[str]:
     """What curves can run along, the likeliest first."""
-    along = ["step"] * (not scores.of("final").all()) + [key for key in scores.keys if scores.varies(key)]
+    along = ["step"] * scores.has_steps + [key for key in scores.keys if scores.varies(key)]
     return [name for name in along if name.removesuffix(MARK) in _AXES]
 
 
@@ -28,7 +28,7 @@ def bars(scores: Scores) -> Bars:
     scores = scores.by_depth()
     table = scores.means()
     sides = _varying(table, [name for name in scores.rows if name not in scores.keys and name != "step"])
-    keys = _varying(table, ["step"] * (not scores.of("final").all()) + scores.keys)
+    keys = _varying(table, ["step"] * scores.has_steps + scores.keys)
     if not keys:
         keys, sides = sides[:1] or ["group"], sides[1:]
     (labels, column), (groups, row) = (_coded(table, names) for names in (keys, sides))
@@ -115,7 +115,7 @@ def _map(rows: pd.DataFrame, column: str, *, signed: bool = True, **titles: Any)
 
 def _series(name: str, rows: pd.DataFrame, x: str, every: "pd.Series[Any]") -> Series:
     """A model without snapshots is a level line beside those that have them."""
-    if x == "step" and len(rows) == 1:
+    if x == "step" and len(rows) == 1 and not rows[SCORE].iloc[0][0].stepped:
         rows = pd.concat([rows.assign(step=every.min()), rows.assign(step=every.max())])
     at, mean, low, high = rows.dropna(subset=x).sort_values(x)[[x, "mean", "low", "high"]].to_numpy(float).T
     return Series(name=name, x=at, y=mean, **({} if np.isnan(low).all() else {"low": low, "high": high}))

@@ -14,6 +14,7 @@ from bertology.model.snapshots import list_snapshots
 from bertology.model.storage import expand_home, file_hash
 from bertology.workbench.core.declaration import Declaration
 from bertology.workbench.core.loaded import RECORD_FILE, LoadedModel
+from bertology.workbench.core.reading import read_record
 from bertology.workbench.data.data import Data
 from bertology.workbench.data.texts import TEXTS
 
@@ -30,6 +31,12 @@ def surroundings(wb: LoadedModel) -> dict[str, Any]:
     """What an analysis may read in a model's folder besides the model."""
     record = Path(wb.name) / RECORD_FILE
     return {"snapshots": list(list_snapshots(wb.name)), "finetuning": record.is_file() and file_hash(record)}
+
+
+def origin_of(wb: LoadedModel) -> str:
+    """The weights that a model was fine-tuned from, or else its own."""
+    record = read_record(Path(wb.name)) if (Path(wb.name) / RECORD_FILE).is_file() else {}
+    return str(record.get("provenance", {}).get("base_weights") or wb.checkpoint.fingerprint())
 
 
 def identify_call(declared: Declaration, given: Mapping[str, Any]) -> dict[str, Any]:

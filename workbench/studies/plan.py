@@ -1,6 +1,7 @@
 """From an experiment to its jobs. Models and data are opened here only to learn their hashes and layers."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from bertology.model.errors import BertologyError, notify
@@ -17,7 +18,7 @@ from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.data.data import Data
 from bertology.workbench.studies.entries import AnalysisEntry
 from bertology.workbench.studies.groups import stages
-from bertology.workbench.studies.identity import identify, identify_call, surroundings
+from bertology.workbench.studies.identity import identify, identify_call, origin_of, surroundings
 from bertology.workbench.studies.spec import Experiment, ProbeTask
 
 Sites = tuple[str, ...]  # of one cell: a single site, or all that a scalar mix combines
@@ -81,6 +82,7 @@ class AnalysisJob:
     condition: str
     final: bool
     layers: int
+    origin: str
     content: dict[str, Any]
     cells: tuple[Sites, ...] = ((),)
 
@@ -138,12 +140,14 @@ def plan(experiment: Experiment) -> tuple[list[ProbeJob | AnalysisJob], list[Fai
         for source, step, final in stages(experiment.models[name], experiment.snapshots):
             try:
                 wb = LoadedModel.load(source, device="cpu", precision=experiment.precision)
+                origin = origin_of(wb)
             except BertologyError as error:
                 fail(error, name, step)
                 continue
-            step, place = wb.step, {"model": name, "source": source, "final": final, "layers": wb.config.layers}
+            step, own = wb.step, identify(wb) | surroundings(wb)
+            job = partial(AnalysisJob, model=name, source=source, final=final, layers=wb.config.layers, origin=origin)
             jobs += [
-                AnalysisJob(**place, entry=entry, condition=condition, content=identify(wb) | surroundings(wb) | inputs)  # type: ignore[arg-type]
+                job(entry=entry, condition=condition, content=own | inputs)
                 for entry, condition, inputs in entries
                 if any(name in experiment.groups[group] for group in entry.groups)
             ]

@@ -18,6 +18,7 @@ from bertology.workbench.core.result import Result
 PLACE = ["group", "model", "step", "condition"]
 MEANS = ("mean", "sd", "n", "low", "high")
 TESTS = ("difference", "low", "high", "p", "p_uncorrected", "items", "resampled")
+_OTHERS = ("first", "second", "bold", "depth", "measure")
 INTACT = "intact"
 
 HeadRule = Literal["apart", "same", "mean"]
@@ -29,7 +30,7 @@ class StudyResults(Result):
     """`places` has a row for each of `results`.
 
     Its columns are those of `PLACE`; `seed`, the model's place in its group; `final`, false for a snapshot on the way;
-    and `layers`, the model's depth.
+    `layers`, the model's depth; and `origin`, the hash of the weights that it was fine-tuned from, or else its own.
     """
 
     analysis: str
@@ -64,7 +65,7 @@ class StudyResults(Result):
         """Of one result. A column whose name the study has a use for is marked as the data's."""
         found = self.results[at]._measurement(measure or self._main_measure)
         own = (found.name, *["low", "high"] * (not found.has_items))
-        marked = {name: name + MARK for name in (*PLACE, *MEANS, *TESTS, "first", "second", "bold") if name not in own}
+        marked = {name: name + MARK for name in (*PLACE, *MEANS, *TESTS, *_OTHERS) if name not in own}
         rows = found.rows.drop(columns="model", errors="ignore")
         # Where the user and the result both have a column of some name, it is the user's that is meant.
         rows = rows.drop(columns=[name for name in marked if name in rows and marked[name] in rows])

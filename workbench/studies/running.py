@@ -185,7 +185,7 @@ def _with_studies(
         own = [job for job in jobs if isinstance(job, AnalysisJob) and job.entry is entry]
         members = [(group, name, seed) for group in entry.groups for seed, name in enumerate(experiment.groups[group])]
         done = [
-            (Place(group, name, job.content["step"], job.condition, seed, job.final, job.layers), found)
+            (Place(group, name, job.content["step"], job.condition, seed, job.final, job.layers, job.origin), found)
             for group, name, seed in members
             for job in own
             if job.model == name and (cell := cells.get(cell_name(job.key(()))))

@@ -1,5 +1,6 @@
 """What `compare` returns."""
 
+import inspect
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from bertology.model.errors import BertologyError, each_notice_once
+from bertology.model.errors import BertologyError, check_choice, each_notice_once
 from bertology.model.storage import PathLike
 from bertology.workbench.core.means import names_of
 from bertology.workbench.core.measures import metric_title
@@ -17,8 +18,9 @@ from bertology.workbench.figures.descriptions import Description
 from bertology.workbench.figures.typeset import PaperTable
 from bertology.workbench.studies import drawing
 from bertology.workbench.studies.contrasts import Side, corrected, difference, side_of
+from bertology.workbench.studies.estimates import column_of, scores_of
 from bertology.workbench.studies.results import TESTS, StudyResults
-from bertology.workbench.studies.scores import SCORE, Scores, Where, column_of, scores_of
+from bertology.workbench.studies.scores import SCORE, Scores, Where
 from bertology.workbench.studies.tabling import Names, paper_table
 
 
@@ -55,9 +57,9 @@ class Study(StudyResults):
         """`first` less `second`, by the Multi-Bootstrap (Sellam et al. 2022): `difference`, `low`, `high` and `p`.
 
         A side is a group, a condition, or a dict such as `{"group": "ours", "step": 0}`. `p` has Holm's correction over
-        the rows, and the interval is each row's own. Seeds are paired where both sides are the same models; `paired`
-        pairs two groups by their order. The variance is corrected for few seeds and read against Student's t, unless
-        `percentiles` asks for the paper's own interval.
+        the rows, and the interval is each row's own. Seeds are paired where both sides are the same models, or were
+        fine-tuned from them; `paired` pairs any two groups by their order, or none. The variance is corrected for few
+        seeds and read against Student's t, unless `percentiles` asks for the paper's own interval.
         """
         with each_notice_once():
             names = self._columns(by, measure)
@@ -110,6 +112,8 @@ class Study(StudyResults):
     def save(self, path: PathLike, kind: str | None = None, *, recipe: bool = False, **options: Any) -> Path:
         """As for any result, but a .tex or .md file gets `table`, and takes its options."""
         if Path(path).suffix.lower() in (".tex", ".md") and not (kind or recipe):
+            for name in options:
+                check_choice("option of a table", name, inspect.signature(self.table).parameters)
             return self.table(**options).save(path)
         return super().save(path, kind, recipe=recipe, **options)
 
@@ -125,7 +129,7 @@ class Study(StudyResults):
         return list(groups if len(groups) > 1 else self.places["condition"].unique())
 
     def _columns(self, by: Names, measure: str | None) -> list[str]:
-        return [column_of(self, name, measure) for name in (self.by if by is None else names_of(by))]
+        return [column_of(self, name, measure, of_data=True) for name in (self.by if by is None else names_of(by))]
 
     def _scores(self, by: Names, measure: str | None, where: Where, *, by_step: bool = True) -> Scores:
         return scores_of(self, self._columns(by, measure), measure, where, by_step=by_step)

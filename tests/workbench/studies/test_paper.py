@@ -124,3 +124,18 @@ def test_curves_run_over_steps_with_a_band_and_a_level_baseline(seeds, tmp_path)
     assert ours.x.tolist() == [0, 2] and ours.high.tolist() == summary["high"][:2].tolist()
     assert fixed.x.tolist() == [0, 2] and fixed.y.tolist() == [summary["mean"].iloc[-1]] * 2
     assert "Training step" in study.save(tmp_path / "steps.svg").read_text("utf-8")
+
+
+def test_the_row_for_all_items_hides_none_of_the_datas():
+    study = planted({"a": right((10, 30))}, pd.DataFrame({"kind": ["All"] * 100 + ["Some"] * 100}))
+    table = study.table(rows="kind", overall=True, spread=None, digits=1)
+    assert table.frame.to_numpy().tolist() == [["All", "0.1"], ["Some", "0.3"], ["(all)", "0.2"]]
+
+
+def test_percent_scales_only_the_measures_that_are_shares(seeds):
+    study = compare("score_pairs", PAIRS, models=seeds(0))
+    plain, scaled = (study.table(measure=["accuracy", "good_score"], percent=on, spread=None) for on in (False, True))
+    assert float(scaled.frame.iloc[0, 1]) == pytest.approx(100 * study.results[0].accuracy, abs=1e-3)
+    assert scaled.frame.iloc[0, 2] == plain.frame.iloc[0, 2] and scaled.note.startswith("Accuracy (%), Good score.")
+    with pytest.raises(BertologyError, match="option of a table 'width'"):
+        study.save("table.tex", width="acl-column")

@@ -202,3 +202,48 @@ def test_each_measure_of_cloze_is_its_tables_own(seeds):
 def test_a_by_that_is_no_column_shapes_only_the_frame(seeds):
     study = compare("score_pairs", PAIRS, models=seeds(0, 1), by="pair")
     assert len(study.frame) == 2 * len(PAIRS) and len(study.summary) == 2
+
+
+def test_a_cell_that_one_side_lacks_is_not_tested_against_another(seeds):
+    hooks = {"intact": None, "no 5": ablate(layers="5")}
+    study = compare("score", TEXTS, models={"shallow": seeds(0), "deep": seeds(0, layers=6)}, hooks=hooks)
+    assert study.test("no 5", "intact")["group"].tolist() == ["deep"]
+    with pytest.warns(BertologyWarning, match="Some rows are not tested"):
+        assert study.test("deep", "shallow")["condition"].tolist() == ["intact"]
+    assert "for 1 test." in study.table(against="intact").note
+
+    runs = {"short": seeds(0, steps=[0, 2]), "long": seeds(1, steps=[0, 2, 4])}
+    study = compare("score", TEXTS, models=runs, snapshots=True)
+    assert study.test({"step": 4}, {"step": 0})["group"].tolist() == ["long"]
+    assert study.test("long", "short", where={"step": [2, 4]})["step"].tolist() == [2]
+    assert "for 3 tests." in study.table(rows="step", against={"step": 0}).note
+    assert study.table(where={"step": [2, 4]}).rows == (("2",), ("4",))
+    assert [series.x.tolist() for series in study.describe(where={"step": [2, 4]}).series] == [[2], [2, 4]]
+
+
+def test_the_analysis_by_means_the_datas_column_whatever_its_name(seeds):
+    hooks = {"intact": None, "cut": ablate("1-1")}
+    for name in ("condition", "group", "measure", "depth"):
+        study = compare("score", TEXTS.rename(columns={"paradigm": name}), models=seeds(0, 1), hooks=hooks, by=name)
+        assert study.summary[f"{name} (data)"].tolist() == ["be", "see", "past"] * 4
+        assert study.table().rows == (("be",), ("see",), ("past",))
+
+
+def test_where_takes_a_layer_by_its_number_and_a_depth_by_the_nearest_layer(seeds):
+    study = compare("anisotropy", TREES, models={"deep": seeds(0, layers=6), "shallow": seeds(1)})
+    deep, shallow = (result.anisotropy for result in study.results)
+    assert study.means(where={"depth": [0.333, 1]})["mean"].tolist() == [deep[2], shallow[1], deep[6], shallow[3]]
+    table = study.table(where={"layer": 1}, spread=None)
+    assert table.frame.iloc[:, 1].tolist() == [f"{deep[1]:.3f}", f"{shallow[1]:.3f}"]
+
+
+def test_positions_are_compared_only_where_their_tokens_are_the_same(tiny):
+    texts = "we saw Cat the cat [MASK] here", "we saw Cat the cats [MASK] here"
+    study = compare("patch_activations", *texts, target="is", models={"a": tiny(), "b": tiny("roberta")})
+    table = study.table(where={"layer": 0}).frame.set_index(["Position", "Token"])
+    assert (table.loc["4"] == "").sum().tolist() == [1, 1] and (table.loc["1", "we"] != "").all()
+
+
+def test_an_interval_of_a_probability_stays_within_its_bounds(seeds):
+    summary = compare("predict_by_layer", "the [MASK]", words=["is"], models={"a": seeds(0, 1)}).summary
+    assert summary["low"].min() == 0

@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from bertology.model.progress import show_progress
 from bertology.workbench import BertologyError, Workbench, ablate, compare, load_result, read_run, run_experiment
@@ -27,6 +29,9 @@ def test_models_are_trained_over_seeds_and_then_compared(trained_grid, tmp_path,
     assert pd.read_csv(out / "analyses/score.test.csv")["p"].tolist() == pytest.approx(direct.tests()["p"].tolist())
     assert (out / "analyses/score.tex").read_text() == direct.table(against="intact").to_latex()
     assert (out / "analyses/anisotropy.pdf").is_file() and list(report.table("score"))[:4] == list(direct.frame)[:4]
+    curves = np.array([result.anisotropy for result in report.study("anisotropy").results])
+    paired = stats.ttest_rel(curves[2:], curves[:2]).pvalue
+    assert pd.read_csv(out / "analyses/anisotropy.test.csv")["p_uncorrected"].tolist() == pytest.approx(paired)
 
     monkeypatch.setattr(training, "pretrain", None)
     relabelled = run_experiment(trained_grid(label="noun"), out=out)

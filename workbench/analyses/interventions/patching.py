@@ -1,7 +1,7 @@
 """Activation patching: where a clean run's activations restore the prediction of a corrupted one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -26,6 +26,7 @@ from bertology.workbench.core.means import (
     note_hidden,
     stored_items,
 )
+from bertology.workbench.core.measures import Measurement
 from bertology.workbench.core.options import ColumnRoles, Option, PairOrder, Seed
 from bertology.workbench.core.targets.copies import question_of
 from bertology.workbench.core.targets.corpus import check_one_input, templates_for
@@ -94,6 +95,11 @@ class Patching(Explanation, MeanOverRows):
     @property
     def _measured(self) -> pd.DataFrame:
         return by_item(stored_items(self.item_effects), "effect", **self._places)
+
+    def _measurement(self, name: str | None = None) -> Measurement:
+        """A position is the same in two models only if its token is."""
+        found = self._mean_of(name)
+        return replace(found, keys=(*found.keys, "token")) if self.by == "position" else found
 
     @property
     def _overall(self) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bertology.model.errors import BertologyError, check_choice
+from bertology.probes.controls.bootstrap import Bootstrap
 from bertology.probes.controls.predictions import OF_PREDICTIONS, entity_marks
 from bertology.workbench.core.means import MeanOverItems, beside
 from bertology.workbench.core.measures import Measurement, as_f1, of_table
@@ -95,7 +96,9 @@ class ProbeScores(MeanOverItems):
             if name == "entity_f1":
                 tags = np.array(self.classes)
                 found = as_f1(found, np.hstack([entity_marks(tags[one], tags[self.gold], self.groups) for one in fits]))
-            elif name != "accuracy":
+            elif name == "accuracy":
+                found = replace(found, statistic=Bootstrap.mean, reads=(name,))
+            else:
                 found = replace(found, statistic=OF_PREDICTIONS[name], reads=("(said)", "(true)"))
         parts = found.rows["site"].map({site: site.rpartition(".")[2] for site in self.rows["site"].unique()})
         kept = ["site"] * (set(parts) != {"out"}) + [key for key in keys[1:] if found.rows[key].notna().any()]
