@@ -166,9 +166,10 @@ def columns_named(items: pd.DataFrame, by: str | Sequence[str] | None) -> list[s
     """Where the user and the result both have a column of some name, it is the user's that is meant."""
     loosely = {key(name): name for name in items.columns}
     names = [name if name in items else loosely.get(key(str(name)), name) for name in names_of(by)]
+    names = [f"{name}{MARK}" if f"{name}{MARK}" in items else name for name in names]
     for name in names:
         check_choice("grouping", name, items.columns)
-    return [name + MARK if name + MARK in items else name for name in names]
+    return names
 
 
 def means(items: pd.DataFrame, keys: Sequence[str], measure: str, originals: Array | None = None) -> pd.DataFrame:

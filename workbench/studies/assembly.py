@@ -104,12 +104,8 @@ def _of_seeds(cells: Sequence[tuple[Place, Result]], study: Study) -> Iterator[s
         if count > 1:
             yield f"{count} models of {group} have the same weights. They count as {count} seeds, which they are not."
     for group in dict.fromkeys(group for group, _ in final):
-        if (
-            1
-            < origins.nunique()
-            < len(origins)
-            == len({weights for (own, _), weights in final.items() if own == group})
-        ):
+        origins = {one.provenance.get("weights"): at.origin for at, one in cells if at.final and at.group == group}
+        if 1 < len({*origins.values()}) < len(origins):
             yield f"Some models of {group} were fine-tuned from one model, yet all count as independent seeds."
     several = {group for group, count in Counter(group for group, _ in final).items() if count > 1}
     for place, result in cells:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, get_args
+from weakref import WeakSet
 
 from bertology.model.devices import pick_device, pick_dtype
 from bertology.model.errors import BertologyError, check_choice, collect_notices, each_notice_once, notify, show_notices
@@ -46,6 +47,7 @@ class Comparison:
     notices: list[str] = field(default_factory=list)  # those that belong to no cell
     computed: int = 0
     reused: int = 0
+    _opened: WeakSet[object] = field(default_factory=WeakSet)
 
     def run(self, models: Models, snapshots: bool, **fields: Any) -> Study:
         check_choice("match_heads", fields["match_heads"], get_args(HeadRule))
@@ -66,7 +68,8 @@ class Comparison:
                 self._add(group, name, seed, model if stage.final else stage.source, stage, inputs)
                 if self.cells and not is_checked:
                     is_checked = _check_measure(self.cells[0], fields)
-                gc.collect()  # a model may be part of a cycle
+                if self._opened:  # the model is part of a cycle
+                    gc.collect()
             report("Models", len(work), len(work))
             cell_cache().trim()
             if not self.cells:
@@ -106,6 +109,7 @@ class Comparison:
                 with collect_notices() as notices:
                     wb = self.kind.load(model, device=self.device, precision=self.precision)
                 self.notices += notices
+                self._opened.add(wb.model)
             own = seed, stage.final, wb.config.layers, origin_of(wb)
         except Exception as error:
             return self._fail(Missing(group, name, stage.step, None, explain(error)))

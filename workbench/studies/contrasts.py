@@ -138,7 +138,8 @@ def _contrast(ours: list[_Seed], theirs: list[_Seed], paired: bool | None, perce
     models = [{model for _, model, _ in side} for side in (ours, theirs)]
     are_the_same = models[0] == models[1] or (ours[0][0] == theirs[0][0] and bool(models[0] & models[1]))
     named: list[dict[Any, Score]] = [{one.origin: one for *_, one in side} for side in (ours, theirs)]
-    are_akin = len(named[0]) == len(ours) > 1 and len(named[1]) == len(theirs) and len(named[0].keys() & named[1]) > 1
+    are_distinct = [len(side) for side in named] == [len(ours), len(theirs)]
+    are_akin = are_distinct and len(named[0].keys() & named[1]) == min(len(ours), len(theirs)) > 1
     if paired := are_the_same or are_akin if paired is None else paired:
         if are_akin and not are_the_same:
             notify("Seeds are paired by the model that they were fine-tuned from.")

@@ -116,7 +116,7 @@ def _shared_units(measurements: Iterable[Measurement], unit: str | None) -> tupl
         if one.originals is not None:
             links.append(np.stack([own, own[one.originals]]))
         if unit is not None:
-            (column,) = columns_named(one.rows, unit + MARK if unit + MARK in one.rows else unit)
+            (column,) = columns_named(one.rows, unit)
             first = one.rows["item"].groupby(one.rows[column]).transform("first").fillna(one.rows["item"])
             links.append(np.unique(np.stack([own[items], own[first.to_numpy(int)]]), axis=1))
     having = np.bincount(np.concatenate(present), minlength=len(numbers))

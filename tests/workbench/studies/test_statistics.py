@@ -238,12 +238,17 @@ def test_where_takes_a_layer_by_its_number_and_a_depth_by_the_nearest_layer(seed
 
 
 def test_positions_are_compared_only_where_their_tokens_are_the_same(tiny):
-    texts = "we saw Cat the cat [MASK] here", "we saw Cat the cats [MASK] here"
+    texts = "the dog Cat the cat [MASK] here", "the dog Cat the cats [MASK] here"
     study = compare("patch_activations", *texts, target="is", models={"a": tiny(), "b": tiny("roberta")})
     table = study.table(where={"layer": 0}).frame.set_index(["Position", "Token"])
-    assert (table.loc["4"] == "").sum().tolist() == [1, 1] and (table.loc["1", "we"] != "").all()
+    assert (table.loc["4"] == "").sum().tolist() == [1, 1] and (table.loc["1", "the"] != "").all()
 
 
 def test_an_interval_of_a_probability_stays_within_its_bounds(seeds):
     summary = compare("predict_by_layer", "the [MASK]", words=["is"], models={"a": seeds(0, 1)}).summary
     assert summary["low"].min() == 0
+
+
+def test_a_column_named_as_the_results_mean_can_group_it(tiny):
+    found = tiny().score(TEXTS.rename(columns={"paradigm": "accuracy"}), by="accuracy")
+    assert found.frame["accuracy (data)"].tolist() == ["be", "see", "past"]
