@@ -19,7 +19,10 @@ LEVEL = 0.05
 
 def side_of(study: StudyResults, side: Side, measure: str | None = None) -> dict[str, Any]:
     if isinstance(side, Mapping) and side and not any(map(is_list_like, side.values())):
-        return {column_of(study, name, measure): value for name, value in side.items()}
+        named = {column_of(study, name, measure): value for name, value in side.items()}
+        if named.keys() & {"depth", "other_depth"}:
+            raise BertologyError("A side names a layer by its number, not by its depth.")
+        return named
     if not isinstance(side, str):
         raise BertologyError(f"A side is a name, or a dict with one value for each column, not {side!r:.60}.")
     names = {column: study.places[column].unique().tolist() for column in ("group", "condition")}
@@ -52,8 +55,6 @@ def difference(
         raise BertologyError(f"Give two groups or two conditions that differ, not {first!r} and {second!r}.")
     named = list(sides[0] | sides[1])
     scores = scores_of(study, by, measure, where, across=named, by_step=by_step or "step" in named)
-    if {*named} & {"depth", "other_depth"}:
-        raise BertologyError("A side names a layer by its number, not by its depth.")
     ours, theirs = (scores.where(side).table.index for side in sides)
     if ours.intersection(theirs).size:
         raise BertologyError(f"The sides {first!r} and {second!r} have rows in common.")
@@ -80,7 +81,7 @@ def contrasts(
     The exceptions are a column that only one side fixes, and the steps that a model without snapshots meets.
     """
     ours, theirs = (side if side.has_steps else side.final() for side in (ours.complete(), theirs.complete()))
-    places = ["group", *["model"] * _keeps_heads_apart(ours, theirs), "step", "condition"]
+    places = ["group", *["model"] * _keeps_heads_apart(ours, theirs, {*first, *second}), "step", "condition"]
     own = []
     for side, named in ((ours, first), (theirs, second)):
         fixed = [*named, *["group"] * ("model" in named), *["step"] * (not side.has_steps)]
@@ -114,12 +115,13 @@ def _with_models(side: Scores) -> pd.DataFrame:
     return table.assign(**{SCORE: pd.Series(seeds, table.index, object)})
 
 
-def _keeps_heads_apart(ours: Scores, theirs: Scores) -> bool:
+def _keeps_heads_apart(ours: Scores, theirs: Scores, named: set[str]) -> bool:
     """Whether each model is tested on its own."""
     if not ours.parts:
         return False
     part, models = ours.parts[0], [set(side.table["model"]) for side in (ours, theirs)]
-    if models[0] == models[1] or ours.table["group"].isin(theirs.table["group"]).all():
+    in_one_group = "group" not in named or len({*ours.table["group"], *theirs.table["group"]}) == 1
+    if models[0] == models[1] or (in_one_group and "model" not in named):
         return ours.has_seeds or theirs.has_seeds
     if ours.has_seeds or theirs.has_seeds or {*ours.of("layers")} != {*theirs.of("layers")}:
         raise BertologyError(
@@ -140,7 +142,8 @@ def _contrast(ours: list[_Seed], theirs: list[_Seed], paired: bool | None, perce
     named: list[dict[Any, Score]] = [{one.origin: one for *_, one in side} for side in (ours, theirs)]
     are_distinct = [len(side) for side in named] == [len(ours), len(theirs)]
     are_akin = are_distinct and len(named[0].keys() & named[1]) == min(len(ours), len(theirs)) > 1
-    if paired := are_the_same or are_akin if paired is None else paired:
+    paired = (are_the_same or are_akin) if paired is None else paired
+    if paired:
         if are_akin and not are_the_same:
             notify("Seeds are paired by the model that they were fine-tuned from.")
         else:
@@ -154,7 +157,7 @@ def _contrast(ours: list[_Seed], theirs: list[_Seed], paired: bool | None, perce
     else:
         sides = [[one for *_, one in side] for side in (ours, theirs)]
     first, second = ([one.estimate for one in side] for side in sides)
-    found = multi_bootstrap(first, second, paired=bool(paired), percentiles=percentiles)
+    found = multi_bootstrap(first, second, paired=paired, percentiles=percentiles)
     return *found, min(one.items for side in sides for one in side), *sorted(map(len, sides))
 
 

@@ -20,7 +20,8 @@ _AXES = {"step": "Training step", "layer": "Layer", "depth": "Relative depth", "
 
 def axes_of(scores: Scores) -> list[str]:
     """What curves can run along, the likeliest first."""
-    along = ["step"] * scores.has_steps + [key for key in scores.keys if scores.varies(key)]
+    steps = ["step"] * (scores.table["step"][scores.of("stepped")].nunique() > 1)
+    along = steps + [key for key in scores.keys if scores.varies(key) and key not in scores.of_data]
     return [name for name in along if name.removesuffix(MARK) in _AXES]
 
 
@@ -60,12 +61,15 @@ def curves(scores: Scores, x: str | None) -> Description:
         raise BertologyError("This study has no steps or layers for a curve to run along. Draw bars.")
     x = {"layer": "depth" if "depth" in along else x, "step": x if "step" in along else f"step{MARK}"}.get(x or "", x)
     check_choice("axis", x := x or along[0], along)
-    table = scores.means() if x == "step" or "step" not in along else scores.final().means()
+    table = scores.means()
     whole = table["n"] == table.groupby(["group", "condition"])["n"].transform("max")
     if not whole.all():
         notify("The curves leave out the steps that only some of a group's models have.")
     table = table[whole]
-    sides, others = _varying(table, ["group", "condition"]), _varying(table, [key for key in scores.keys if key != x])
+    sides, others = (
+        _varying(table, ["group", "condition"]),
+        _varying(table, [key for key in dict.fromkeys([*along[:1], *scores.keys]) if key != x]),
+    )
     if others and len(groups_of(table, [*sides, others[0]])) <= (_MOST_CURVES if sides else _MOST_PANELS):
         sides.append(others.pop(0))
     panels = [
@@ -84,7 +88,12 @@ def curves(scores: Scores, x: str | None) -> Description:
 def own_heads(scores: Scores) -> Description:
     """Each model's map, or where the heads are the same, each group's mean."""
     table = scores.means()
-    parts = _split(table, _varying(table, [name for name in scores.rows if name not in ("layer", "head", "step")]))
+    parts = _split(
+        table,
+        _varying(
+            table, [name for name in scores.rows if name not in ("layer", "head", *["step"] * (not scores.has_steps))]
+        ),
+    )
     signed, title = bool((table["mean"] < 0).any()), metric_title(scores.measure)
     return _together([_map(rows, "mean", title=name, value_title=title, signed=signed) for name, rows in parts], "")
 

@@ -53,14 +53,15 @@ def scores_of(
         raise BertologyError(f'where maps columns to values, as in {{"layer": 8}}, not {where!r:.60}.')
     first = study.measurement(0, measure)
     wanted = {column_of(study, name, measure): value for name, value in (where or {}).items()}
+    if study.match_heads == "mean" and (named := {*across, *wanted} & {*first.keys} & {*_PARTS}):
+        raise BertologyError(f"With match_heads='mean' the study has no single {named.pop()}: it is a mean over them.")
     if "measure" in (*by, *across, *wanted):
         raise BertologyError("Choose the measure with measure=.")
     own = [name for name in dict.fromkeys([*by, *across]) if name not in (*PLACE, *_DEPTHS, *first.keys)]
     keys, by_step = [*own, *first.keys], study.has_snapshots and (by_step or "step" in wanted)
-    places = study.places[chosen(study.places, {name: wanted.pop(name) for name in PLACE if name in wanted})]
+    places = _places(study, {name: wanted.pop(name) for name in PLACE if name in wanted})
     of_keys = {name: wanted.pop(name) for name in first.keys if name in wanted}
     of_depths = {_DEPTHS[name]: wanted.pop(name) for name in _DEPTHS if name in wanted}
-    places = places.assign(stepped=places["model"].isin(study.places["model"][~study.places["final"]]))
     cells = list(places.index if by_step else places.index[places["final"]])
     pools = [keys.index(name) for name in own if name not in across]
     found = (
@@ -68,11 +69,9 @@ def scores_of(
         if first.has_items
         else _as_given(study, cells, keys, measure)
     )
-    known = places.to_dict("index")
-    rows = [
-        (*(known[at][name] for name in PLACE), *key, Score(*score, *(known[at][name] for name in Score._fields[4:])))
-        for at, key, score in found
-    ]
+    front = dict(zip(places.index, places[PLACE].itertuples(index=False), strict=True))
+    about: Any = places[["seed", "layers", "final", "origin", "stepped"]].to_dict("index")
+    rows = [(*front[at], *key, Score(*score, **about[at])) for at, key, score in found]
     if not rows:
         raise BertologyError(f"No row of the study has {where}.")
     table = pd.DataFrame(rows, columns=[*PLACE, *keys, SCORE])
@@ -81,11 +80,18 @@ def scores_of(
     depths = [
         key for key in first.keys if key in first.depths and key not in of_keys
     ]  # a layer's number holds as given
-    scores = Scores(first.name, table, keys, depths, parts).where(of_keys)
+    scores = Scores(first.name, table, keys, depths, parts, own).where(of_keys)
     for name, value in of_depths.items():
         scores = scores.at_depths(name, value)
-    scores = scores if by_step else scores.final()
+    scores = scores.as_groups() if by_step else scores.final()
     return scores.over_heads() if study.match_heads == "mean" else scores
+
+
+def _places(study: StudyResults, wanted: dict[str, Any]) -> pd.DataFrame:
+    """A group without snapshots stands beside whichever step is wanted."""
+    places = study.places.assign(stepped=study.places["group"].isin(study.places["group"][~study.places["final"]]))
+    steps = {"step": wanted.pop("step")} if "step" in wanted and study.has_snapshots else {}
+    return places[chosen(places, wanted) & (chosen(places, steps) | ~places["stepped"])]
 
 
 _Found = tuple[int, tuple[Any, ...], tuple[Estimate, float, float, int]]  # the result's place, the keys, the score

@@ -19,6 +19,7 @@ PLACE = ["group", "model", "step", "condition"]
 MEANS = ("mean", "sd", "n", "low", "high")
 TESTS = ("difference", "low", "high", "p", "p_uncorrected", "items", "resampled")
 _OTHERS = ("first", "second", "bold", "depth", "measure")
+_OF_MODELS = ("layer", "head", "neuron", "dimension")  # as the data's columns, these say nothing of a model
 INTACT = "intact"
 
 HeadRule = Literal["apart", "same", "mean"]
@@ -66,6 +67,7 @@ class StudyResults(Result):
         found = self.results[at]._measurement(measure or self._main_measure)
         own = (found.name, *["low", "high"] * (not found.has_items))
         marked = {name: name + MARK for name in (*PLACE, *MEANS, *TESTS, *_OTHERS) if name not in own}
+        marked |= {name: name + MARK for name in _OF_MODELS if name not in (*own, *found.keys)}
         rows = found.rows.drop(columns="model", errors="ignore")
         # Where the user and the result both have a column of some name, it is the user's that is meant.
         rows = rows.drop(columns=[name for name in marked if name in rows and marked[name] in rows])

@@ -31,7 +31,7 @@ class Score(NamedTuple):
     layers: int
     final: bool
     origin: str
-    stepped: bool  # the model's snapshots are in view too
+    stepped: bool  # its group's snapshots are in view too
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +43,7 @@ class Scores:
     keys: list[str]
     depths: list[str]  # those of `keys` that count layers
     parts: list[str]  # those that number heads or the like, which must not be averaged over models
+    of_data: list[str]  # those that are the data's columns
 
     def of(self, field: str) -> "pd.Series[Any]":
         return pd.Series([getattr(score, field) for score in self.table[SCORE]], self.table.index)
@@ -65,11 +66,16 @@ class Scores:
         return self.keeping(chosen(self.table, wanted))
 
     def final(self) -> Self:
-        """Each model as it was last. Seeds that stopped at different steps are still one group, with no step."""
+        """Each model as it was last."""
         table = self.table[self.of("final")]
-        is_one = table.groupby("group")["step"].transform(lambda steps: steps.nunique(dropna=False) == 1)
         scores = pd.Series([one._replace(stepped=False) for one in table[SCORE]], table.index, object)
-        return replace(self, table=table.assign(step=table["step"].where(is_one.astype(bool)), **{SCORE: scores}))
+        return replace(self, table=table.assign(**{SCORE: scores})).as_groups()
+
+    def as_groups(self) -> Self:
+        """Seeds without snapshots are one group, with no step if they stopped at different ones."""
+        table = self.table
+        is_one = table.groupby("group")["step"].transform(lambda steps: steps.nunique(dropna=False) == 1)
+        return replace(self, table=table.assign(step=table["step"].where(is_one.astype(bool) | self.of("stepped"))))
 
     def by_depth(self, *, each_group: bool = False) -> Self:
         """Where depths differ: the shallowest model's layers as shares of it, and in others the nearest layer."""

@@ -129,7 +129,10 @@ class Study(StudyResults):
         return list(groups if len(groups) > 1 else self.places["condition"].unique())
 
     def _columns(self, by: Names, measure: str | None) -> list[str]:
-        return [column_of(self, name, measure, of_data=True) for name in (self.by if by is None else names_of(by))]
+        names = [column_of(self, name, measure, of_data=True) for name in (self.by if by is None else names_of(by))]
+        if "model" in names:
+            raise BertologyError('For each model\'s own number, use table(rows="model") or `frame`.')
+        return names
 
     def _scores(self, by: Names, measure: str | None, where: Where, *, by_step: bool = True) -> Scores:
         return scores_of(self, self._columns(by, measure), measure, where, by_step=by_step)
@@ -150,7 +153,9 @@ class Study(StudyResults):
     def _draw_curves(
         self, *, x: str | None = None, by: Names = None, measure: str | None = None, where: Where = None
     ) -> Description:
-        return drawing.curves(self._scores(by, measure, where, by_step=x in (None, "step")), x)
+        return drawing.curves(
+            self._scores(by, measure, where, by_step=x in (None, "step") or "step" in names_of(by)), x
+        )
 
     def _draw_heads(
         self,
@@ -163,8 +168,9 @@ class Study(StudyResults):
     ) -> Description:
         """The difference of two sides. Without any: the second less the first if that can be had, or each one's map."""
         scores = self._scores(by, measure, where, by_step=False)
-        if "head" not in scores.keys:
-            raise BertologyError(f"This study of {self.analysis} has no number for each head.")
+        fixed = {name for side in (first, second) if isinstance(side, Mapping) for name in side}
+        if not {"layer", "head"} <= {*scores.keys} - fixed:
+            raise BertologyError(f"A map needs a number for each layer and head, and this of {self.analysis} has none.")
         if (first is None) != (second is None):
             raise BertologyError("A map of the difference needs both first and second.")
 

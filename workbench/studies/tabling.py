@@ -18,7 +18,7 @@ from bertology.workbench.studies.scores import SCORE, Scores, Where
 
 Names = str | Sequence[str] | None
 
-_MEASURE, _NONE = "measure", "(none)"
+_MEASURE, _NONE, _CELL = "measure", "(none)", "(cell)"
 _ALL: Any = object()  # in the row for all the items
 _OTHER_NAME = {"layer": "depth", "depth": "layer", "other_layer": "other_depth"}
 _LEVELS = (LEVEL, 0.01, 0.001)
@@ -60,7 +60,8 @@ def paper_table(
     parts, has_steps = [], False
     for one in measures:
         for split in [by, [name for name in by if name in (*PLACE, *top, *(base or ()))]][: 1 + overall]:
-            scores = scores_of(study, split, one, where, across=list(base or ()), by_step="step" in by).by_depth()
+            scores = scores_of(study, split, one, where, across=list(base or ()), by_step="step" in by)
+            scores = scores if {*(base or ())} & {*scores.depths} else scores.by_depth()
             pooled = {name: _ALL for name in left if name not in (*split, _MEASURE, *scores.keys, "layer", "depth")}
             has_steps |= scores.has_steps
             if split is by or pooled:
@@ -69,7 +70,7 @@ def paper_table(
         raise BertologyError("overall adds a row for all the items, so the rows must be a column of the data.")
     cells = pd.concat(parts, ignore_index=True)
     if base:
-        if "p_uncorrected" not in cells:
+        if "p_uncorrected" not in cells or not cells["p_uncorrected"].count():
             raise BertologyError(f"No cell of the table can be tested against {against!r}.")
         cells = corrected(cells)
     others = (*MEANS, *TESTS, SCORE, *["step"] * (not has_steps))
@@ -112,14 +113,15 @@ def _cells(scores: Scores, base: Mapping[str, Any] | None, by_model: bool, paire
     others = scores.keeping(~scores.table.index.isin(theirs.table.index))
     if others.table.empty:
         raise BertologyError(f"There is no other {name} to test against {base[name]!r}.")
+    numbered = cells.reset_index(names=_CELL)
     for value in others.table[name].dropna().unique():
         ours = others.where({name: value})
         if len(found := contrasts(ours, theirs, base, base, paired=paired)):
             # A cell that meets several of the other side, such as all its steps, gets no mark.
             keys = [name, *(key for key in ours.rows if key in found and (key != "step" or ours.has_steps))]
             found = found.assign(**{name: value})[[*keys, "p_uncorrected", "resampled"]]
-            tests.append(cells.merge(found.drop_duplicates(keys, keep=False), on=keys))
-    return cells.merge(pd.concat(tests).drop(columns=SCORE), how="left") if any(map(len, tests)) else cells
+            tests.append(numbered[[_CELL, *keys]].merge(found.drop_duplicates(keys, keep=False), on=keys))
+    return cells.join(pd.concat(tests).set_index(_CELL)[["p_uncorrected", "resampled"]]) if tests else cells
 
 
 def _arranged(cells: pd.DataFrame, left: list[str], top: list[str], known: list[str]) -> tuple[list[str], list[str]]:
