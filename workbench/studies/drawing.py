@@ -20,8 +20,9 @@ _AXES = {"step": "Training step", "layer": "Layer", "depth": "Relative depth", "
 
 def axes_of(scores: Scores) -> list[str]:
     """What curves can run along, the likeliest first."""
-    steps = ["step"] * (scores.table["step"][scores.of("stepped")].nunique() > 1)
-    along = steps + [key for key in scores.keys if scores.varies(key) and key not in scores.of_data]
+    along = ["step"] * scores.spans_steps + [
+        key for key in scores.keys if scores.varies(key) and key not in scores.of_data
+    ]
     return [name for name in along if name.removesuffix(MARK) in _AXES]
 
 
@@ -29,7 +30,7 @@ def bars(scores: Scores) -> Bars:
     scores = scores.by_depth()
     table = scores.means()
     sides = _varying(table, [name for name in scores.rows if name not in scores.keys and name != "step"])
-    keys = _varying(table, ["step"] * scores.has_steps + scores.keys)
+    keys = _varying(table, ["step"] * scores.spans_steps + scores.keys)
     if not keys:
         keys, sides = sides[:1] or ["group"], sides[1:]
     (labels, column), (groups, row) = (_coded(table, names) for names in (keys, sides))
@@ -91,7 +92,7 @@ def own_heads(scores: Scores) -> Description:
     parts = _split(
         table,
         _varying(
-            table, [name for name in scores.rows if name not in ("layer", "head", *["step"] * (not scores.has_steps))]
+            table, [name for name in scores.rows if name not in ("layer", "head", *["step"] * (not scores.spans_steps))]
         ),
     )
     signed, title = bool((table["mean"] < 0).any()), metric_title(scores.measure)

@@ -59,6 +59,10 @@ class Scores:
     def has_steps(self) -> bool:
         return bool(self.of("stepped").any())
 
+    @property
+    def spans_steps(self) -> bool:
+        return self.table["step"][self.of("stepped")].nunique() > 1
+
     def keeping(self, rows: Any) -> Self:
         return replace(self, table=self.table[rows])
 

@@ -63,7 +63,7 @@ def paper_table(
             scores = scores_of(study, split, one, where, across=list(base or ()), by_step="step" in by)
             scores = scores if {*(base or ())} & {*scores.depths} else scores.by_depth()
             pooled = {name: _ALL for name in left if name not in (*split, _MEASURE, *scores.keys, "layer", "depth")}
-            has_steps |= scores.has_steps
+            has_steps |= scores.spans_steps
             if split is by or pooled:
                 parts.append(_cells(scores, base, "model" in by, paired).assign(**pooled, **{_MEASURE: scores.measure}))
     if overall and len(parts) == len(measures):

@@ -15,6 +15,7 @@ def test_seeds_without_snapshots_are_one_baseline_beside_every_step(seeds):
     base = study.frame.query("group == 'base'")["score"].mean()
     assert study.summary["n"].tolist() == [2] * 4 and study.describe().series[1].y == pytest.approx([base] * 2)
     assert study.means(where={"step": 2})["mean"].tolist() == study.summary["mean"][[1, 3]].tolist()
+    assert study.table(where={"step": 2}).rows == (("ours",), ("base",))
     assert study.test("ours", "base", where={"step": 2})["difference"][0] == study.test("ours", "base")["difference"][1]
 
 
