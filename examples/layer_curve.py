@@ -2,9 +2,9 @@
 
 from bertology.workbench import compare, finetune
 
-base = "distilbert/distilbert-base-uncased"
-settings = {"task": "ner", "train": "wnut17:train", "dev": "wnut17:dev", "epochs": 1, "learning_rate": 2e-4}
-runs = [finetune(base, **settings, seed=seed, out=f"runs/ner/{seed}", resume=True) for seed in range(3)]
+base, data = "distilbert/distilbert-base-uncased", {"task": "ner", "train": "wnut17:train", "dev": "wnut17:dev"}
+settings = {"epochs": 1, "batch_size": 16, "learning_rate": 7e-5}
+runs = [finetune(base, **data, **settings, seed=seed, out=f"runs/ner/{seed}", resume=True) for seed in range(3)]
 models = {"Pretrained": base, "Fine-tuned": runs}
 study = compare("probe", "upos", train="ud-en-ewt:dev", test="ud-en-ewt:test", controls="none", models=models)
 print(study.test("Fine-tuned", "Pretrained").to_string())
