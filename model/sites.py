@@ -135,8 +135,8 @@ def note_pooled(patterns: Iterable[str], config: BertConfig) -> None:
     if "pooled" in patterns and config.sentence_model and not config.task:
         notify(
             "pooled is not this model's sentence embedding. It is BERT's pooler on the first token, which "
-            "sentence-transformers neither trains nor reads: that pools the last layer as modules.json says, "
-            "most often by the mean over all tokens."
+            "sentence-transformers neither trains nor reads. `embed_sentences` and `similarity` pool the last layer "
+            "as modules.json says, most often by the mean over all tokens."
         )
 
 

@@ -32,6 +32,7 @@ from .analyses.probing import ProbeComparison, ProbeReading, ProbeReport, compar
 from .analyses.tasks import Evaluation, TaskPredictions
 from .bench import Trace, Workbench, compare
 from .core.result import Result, load_result
+from .core.targets.readings import ModelOutputs
 from .data import (
     data_sets,
     fetch_data,
@@ -85,6 +86,7 @@ __all__ = [
     "MeanAttribution",
     "MeanEffect",
     "MinimalPairScores",
+    "ModelOutputs",
     "NextSentence",
     "OutlierDimensions",
     "PaperTable",

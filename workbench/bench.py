@@ -17,6 +17,7 @@ from bertology.workbench.analyses import (
     geometry,
     interventions,
     probing,
+    sentences,
     tasks,
 )
 from bertology.workbench.core.declaration import ANALYSES, checked
@@ -68,6 +69,8 @@ class Workbench(LoadedModel):
         return Trace(**vars(forward_pass(self, text, pair, hooks, keep=keep, gradients=gradients)))
 
     embed = embedding.embed
+    embed_sentences = sentences.embed_sentences
+    similarity = sentences.similarity
     mean_ablate = interventions.mean_ablate
     erase = geometry.erase
 

@@ -3,18 +3,22 @@
 import hashlib
 import json
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import torch
 
 from bertology.model.bert import Bert, check_fits_in_memory
-from bertology.model.checkpoints.companions import ADAPTER_FILE, check_adapter, is_sentence_model
+from bertology.model.checkpoints.companions import ADAPTER_FILE, check_adapter
+from bertology.model.checkpoints.sentence_files import TOP_FILES, SentenceFiles
+from bertology.model.checkpoints.sentence_settings import read_encoder
 from bertology.model.checkpoints.settings import read_config, write_config
 from bertology.model.checkpoints.tensors import from_model, to_model
 from bertology.model.checkpoints.weights import read_weights, write_weights
 from bertology.model.devices import pick_device, pick_dtype
 from bertology.model.errors import BertologyError, notify
 from bertology.model.fingerprints import spelled
+from bertology.model.sentences import SentenceEncoder
 from bertology.model.storage import PathLike, atomic, expand_home, read_json
 from bertology.model.swap import swapped
 from bertology.model.text.tokenizer import Tokenizer
@@ -27,6 +31,7 @@ class Checkpoint:
     tokenizer: Tokenizer
     name: str = "unnamed"
     step: int | None = None  # of training, for models from our trainer
+    sentence_files: SentenceFiles | None = None  # of a sentence-transformers folder
     _hashes: dict[object, str] = field(default_factory=dict, init=False, repr=False)
 
     def fingerprint(self, *, fresh: bool = False) -> str:
@@ -39,6 +44,27 @@ class Checkpoint:
             self._hashes[state] = digest.hexdigest()
         return self._hashes[state]
 
+    @property
+    def sentence_encoder(self) -> SentenceEncoder:
+        """How this model makes one vector of a text: as its sentence-transformers files say, and else by the mean."""
+        if isinstance(found := self._encoder_or_refusal, str):
+            raise BertologyError(f"{self.name} gives no sentence vector here: {found}")
+        return found
+
+    @property
+    def is_sentence_encoder(self) -> bool:
+        """Whether it has sentence-transformers files, all of which are obeyed."""
+        return self.sentence_files is not None and not isinstance(self._encoder_or_refusal, str)
+
+    @cached_property
+    def _encoder_or_refusal(self) -> SentenceEncoder | str:
+        if self.sentence_files is None:
+            return SentenceEncoder(tokenizer=self.tokenizer, max_length=self.model.config.max_length)
+        try:
+            return read_encoder(self.sentence_files, self.model.config, self.tokenizer)
+        except BertologyError as error:
+            return str(error)
+
     def randomised(self, seed: int = 0) -> "Checkpoint":
         """The same architecture and tokenizer with untrained weights, as a control."""
         model = Bert(self.model.config, seed=seed).to(self.model.device, self.model.dtype)
@@ -48,15 +74,16 @@ class Checkpoint:
 def load_checkpoint(source: PathLike, *, device: str | None = None, precision: str = "float32") -> Checkpoint:
     """Open a folder or a Hub name, ready for analysis: in evaluation mode, with its weights frozen."""
     where, dtype = pick_device(device), pick_dtype(precision)
-    folder = _find(source)
+    folder, unfetched = _find(source)
     check_adapter(folder, source)
     document = read_json(folder / "config.json")
     config = read_config(document, str(source))
     check_fits_in_memory(config)
     tokenizer = load_tokenizer(folder)
-    config = replace(config, sentence_model=config.sentence_model or is_sentence_model(folder))
+    files = SentenceFiles.read(folder, unfetched)
+    config = replace(config, sentence_model=config.sentence_model or files is not None)
     model = to_model(config, read_weights(folder), tokenizer, str(source)).to(where, dtype).eval().requires_grad_(False)
-    return Checkpoint(model, tokenizer, str(source), (document.get("bertology") or {}).get("step"))
+    return Checkpoint(model, tokenizer, str(source), (document.get("bertology") or {}).get("step"), files)
 
 
 def save_checkpoint(checkpoint: Checkpoint, folder: PathLike, *, overwrite: bool = False) -> Path:
@@ -70,14 +97,20 @@ def save_checkpoint(checkpoint: Checkpoint, folder: PathLike, *, overwrite: bool
     is_taken = target.is_dir() and any(target.iterdir())
     if is_taken and not overwrite:
         raise BertologyError(f"{target} already exists and is not empty.")
-    # An earlier model's added tokens would be added to this one's.
-    with swapped(target, key="config.json", stale=ADDED_TOKEN_FILES) if is_taken else atomic(target) as staged:
+    if (files := checkpoint.sentence_files) and files.unfetched:
+        notify(f"The Hub could not be asked for {files.unfetched[0]}, so the saved model may pool otherwise.")
+    # An earlier model's added tokens would be added to this one's, and its pooling taken for this one's.
+    stale = [*ADDED_TOKEN_FILES, *(name for name in TOP_FILES if (target / name).exists())]
+    with swapped(target, key="config.json", stale=stale) if is_taken else atomic(target) as staged:
         staged.mkdir()
         _write(checkpoint, staged)
+        if files:
+            files.write_settings(staged)
+            files.write_modules(target if is_taken else staged)  # a swap takes files, not folders
     return target
 
 
-def _find(source: PathLike) -> Path:
+def _find(source: PathLike) -> tuple[Path, tuple[str, ...]]:
     folder = expand_home(source)
     if not str(source).strip():
         raise BertologyError("No model was named. Give a Hub name or a folder.")
@@ -86,12 +119,12 @@ def _find(source: PathLike) -> Path:
     if folder.is_dir():
         if not any((folder / name).is_file() for name in ("config.json", ADAPTER_FILE)):
             raise BertologyError(f"{source} is not a model: it has no config.json. Has its training finished?")
-        return folder
+        return folder, ()
     if not isinstance(source, str) or folder.is_absolute() or source.startswith("."):
         raise BertologyError(f"There is no folder {str(source)!r}.")
-    from bertology.model.checkpoints.hub import hub_folder
+    from bertology.model.checkpoints.hub import hub_folder, unfetched
 
-    return hub_folder(source)
+    return (folder := hub_folder(source)), unfetched(folder)
 
 
 def _write(checkpoint: Checkpoint, folder: Path) -> None:

@@ -18,7 +18,3 @@ def check_adapter(folder: Path, source: object) -> None:
         base = read_json(path).get("base_model_name_or_path") or "another model"
         raise BertologyError(f"{source} is not a whole model, but an adapter for {base}. {_MERGE}")
     notify(f"{source} has an {ADAPTER_FILE}. The adapter is not applied, so results are the base model's. {_MERGE}")
-
-
-def is_sentence_model(folder: Path) -> bool:
-    return (folder / MODULES_FILE).is_file()

@@ -11,6 +11,7 @@ from huggingface_hub import errors
 from tqdm import tqdm
 
 from bertology.model.checkpoints.companions import ADAPTER_FILE, MODULES_FILE, check_adapter
+from bertology.model.checkpoints.sentence_files import files_to_fetch
 from bertology.model.checkpoints.settings import read_config
 from bertology.model.checkpoints.weights import WEIGHT_FILES, weight_files
 from bertology.model.errors import BertologyError, notify
@@ -44,7 +45,7 @@ def hub_folder(name: str) -> Path:
     folder = Path(config).parent if isinstance(config, str) else None
     if folder is None or not _is_usable(folder):
         return _reaching(name, folder)
-    if _unasked(folder, _OPTIONAL):
+    if _unasked(folder, _OPTIONAL) or unfetched(folder):
         try:
             _reaching(name, folder)
         except BertologyError:  # a refusal of the model itself comes again on loading
@@ -56,6 +57,12 @@ def hub_folder(name: str) -> Path:
                     "If the model has such a file, texts may be split otherwise than it says."
                 )
     return folder
+
+
+def unfetched(folder: Path) -> tuple[str, ...]:
+    """The files of a sentence encoder that are still to be asked for."""
+    lacking = [group for group in files_to_fetch(folder) if not any((folder / name).is_file() for name in group)]
+    return tuple(name for group in lacking for name in _unasked(folder, group))
 
 
 def _reaching(name: str, cached: Path | None) -> Path:
@@ -134,6 +141,9 @@ def _download(name: str, cached: Path | None) -> Path:
         for shard in weight_files(folder):
             if not shard.is_file():
                 fetch(shard.name)
+    for group in files_to_fetch(folder):
+        if not any((folder / file).is_file() for file in group):
+            any(map(fetch, _unasked(folder, group)))
     return folder
 
 

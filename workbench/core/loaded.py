@@ -67,6 +67,9 @@ class LoadedModel:
 
     def provenance(self, *, hooks: Hooks = None, **settings: Any) -> dict[str, Any]:
         """What a result of this model records: its identity, the interventions and these settings."""
+        origin = {}
+        if self.checkpoint.is_sentence_encoder:  # which the weights' fingerprint leaves out
+            origin["sentence_pooling"] = self.checkpoint.sentence_encoder.description
         return provenance(
             model=self.name,
             step=self.step,
@@ -74,7 +77,7 @@ class LoadedModel:
             tokenizer=self.tokenizer.fingerprint,
             precision=str(self.model.dtype).removeprefix("torch."),
             interventions=describe_hooks(hooks),
-            **settings,
+            **origin | settings,
         )
 
     def __repr__(self) -> str:

@@ -28,6 +28,7 @@ from bertology.workbench.core.targets.options import (
     PairOrChoices,
     Prompts,
     SampleSize,
+    SimilarTo,
     TargetName,
     TextTemplates,
     TokenPosition,
@@ -151,6 +152,7 @@ def faithfulness(
     pair: PairOrChoices = None,
     target: TargetName = None,
     foil: Foil = None,
+    similar_to: SimilarTo = None,
     position: TokenPosition = None,
     output: OutputHead = None,
     methods: Annotated[str | Sequence[str], Option("Attribution methods, with commas between.")] = DEFAULT_METHODS,
@@ -178,7 +180,9 @@ def faithfulness(
     generator, settings = np.random.default_rng(seed), MethodSettings(steps=steps, seed=seed)
 
     asked = {"pair": pair, "target": target, "foil": foil, "position": position, "output": output}
-    targets, named, rows = choose_targets(wb, text, data, limit, seed, hooks, template, by, **asked)
+    targets, named, rows = choose_targets(
+        wb, text, data, limit, seed, hooks, template, by, **asked, similar_to=similar_to
+    )
     named["provenance"] = {**named.get("provenance", {}), "methods": names}
     curves, complaints = [], []
     for done, chosen in enumerate(targets):

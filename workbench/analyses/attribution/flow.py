@@ -19,7 +19,14 @@ from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.measures import Measurement, of_table
 from bertology.workbench.core.options import Text
 from bertology.workbench.core.targets.explanation import Explanation, naming
-from bertology.workbench.core.targets.options import Foil, OutputHead, PairOrChoices, TargetName, TokenPosition
+from bertology.workbench.core.targets.options import (
+    Foil,
+    OutputHead,
+    PairOrChoices,
+    SimilarTo,
+    TargetName,
+    TokenPosition,
+)
 from bertology.workbench.core.targets.resolve import resolve_target, warn_of_limits
 from bertology.workbench.figures.descriptions import Heatmap
 
@@ -84,6 +91,7 @@ def conductance(
     pair: PairOrChoices = None,
     target: TargetName = None,
     foil: Foil = None,
+    similar_to: SimilarTo = None,
     position: TokenPosition = None,
     output: OutputHead = None,
     baseline: Baseline = "pad",
@@ -96,7 +104,7 @@ def conductance(
     Captum's `LayerConductance` takes each step's gradient at its start; here it is taken at its middle, which tends
     to the same integral in far fewer steps. The options are those of `attribute`.
     """
-    chosen = resolve_target(wb, text, pair, target, foil, position, output, hooks)
+    chosen = resolve_target(wb, text, pair, target, foil, position, output, hooks, similar_to=similar_to)
     warn_of_limits(wb, [chosen])
     paths = [EmbeddingPath(wb, term, baseline, hooks) for term in chosen.terms]
     at_input, at_baseline = sum_ends(paths)

@@ -32,6 +32,7 @@ from bertology.workbench.core.targets.options import (
     PairOrChoices,
     Prompts,
     SampleSize,
+    SimilarTo,
     TargetName,
     TextTemplates,
     TokenPosition,
@@ -125,6 +126,7 @@ def attribute(
     pair: PairOrChoices = None,
     target: TargetName = None,
     foil: Foil = None,
+    similar_to: SimilarTo = None,
     position: TokenPosition = None,
     output: OutputHead = None,
     method: Annotated[
@@ -146,6 +148,8 @@ def attribute(
     Each token gets its part in logit(target) - logit(foil), through Captum, on the token embeddings.
     `target` is a word for the [MASK], a label, a tag, a choice or an answer, and by default the model's own top
     prediction. `position` picks one of several masks, or the word whose tag is meant; `output` picks the head.
+    `similar_to` explains the cosine with another text instead, minus that with the text `foil`. `target` may also be a
+    function from `ModelOutputs` to one number.
 
     `method` is integrated-gradients, gradient-x-input, saliency, occlusion or shapley. `baseline` is pad, mask or zero,
     and keeps the special tokens and the [MASK] under study. Without `steps`, integrated gradients doubles its count
@@ -165,7 +169,9 @@ def attribute(
     chosen_method = ATTRIBUTION_METHODS[method]
 
     asked = {"pair": pair, "target": target, "foil": foil, "position": position, "output": output}
-    targets, named, rows = choose_targets(wb, text, data, limit, seed, hooks, template, by, **asked)
+    targets, named, rows = choose_targets(
+        wb, text, data, limit, seed, hooks, template, by, **asked, similar_to=similar_to
+    )
     named |= {"method": method, "baseline": baseline, "title": chosen_method.title}
     named["uses_baseline"] = chosen_method.uses_baseline
     if data is not None:

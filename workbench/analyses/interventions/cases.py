@@ -154,6 +154,8 @@ def read_cases(
 def _masked_words(wb: LoadedModel, records: Sequence[Prompt | MinimalPair], seed: int) -> Cases:
     wb.model.require("masked_word")
     prompts = [record for record in records if isinstance(record, Prompt)]
+    if any(prompt.similar_to for prompt in prompts):
+        raise BertologyError("Importance and pruning need right answers, which similar_to is not. Use ablate_heads.")
     if not prompts:
         targets = corpus.pair_targets(wb, cast(Sequence[MinimalPair], records))
     elif any(prompt.target or prompt.foil for prompt in prompts):

@@ -15,11 +15,12 @@ from bertology.probes.records import MinimalPair
 from bertology.workbench.analyses.interventions.replacement import check_same_length
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.targets import corpus
-from bertology.workbench.core.targets.prompts import Prompt, Templates, read_prompts
+from bertology.workbench.core.targets.prompts import Prompt, Templates
+from bertology.workbench.core.targets.readings import TargetFunction
 from bertology.workbench.core.targets.resolve import encode_rows, fit
-from bertology.workbench.core.targets.rows import sample_rows, without_rows
+from bertology.workbench.core.targets.rows import without_rows
 from bertology.workbench.core.targets.target import Logit, Outcome, Target
-from bertology.workbench.data.data import Data, DataLike
+from bertology.workbench.data.data import DataLike
 
 # The sentences of a file differ in length, so their tokens are patched in groups by the part that they play.
 ROLES = ("[CLS]", "changed", "between", "predicted", "other", "[SEP]")
@@ -76,10 +77,16 @@ def contrast(wb: LoadedModel, clean: Target, rows: tuple[Alignment, ...]) -> Con
 
 
 def read_contrasts(
-    wb: LoadedModel, data: DataLike, limit: int | None, seed: int, hooks: Hooks, templates: Templates
+    wb: LoadedModel,
+    data: DataLike,
+    limit: int | None,
+    seed: int,
+    hooks: Hooks,
+    templates: Templates,
+    function: TargetFunction | None,
 ) -> tuple[list[Contrast], str]:
     """The contrasts of a file, and what to call their number."""
-    records = sample_rows(read_prompts(wb, Data.of(data), templates), limit, seed)
+    records = corpus.read_records(wb, data, templates, limit, seed, function)
     if pairs := [record for record in records if isinstance(record, MinimalPair)]:
         aligned = corpus.keep_usable(pairs, lambda pair: _aligned(wb, pair), "pairs", _UNALIGNED)
         notify(
@@ -90,19 +97,19 @@ def read_contrasts(
         explained = "logit(shared word) - logit(its rival)"
     else:
         prompts = [record for record in records if isinstance(record, Prompt)]
-        contrasts = _from_rows(wb, prompts, hooks)
+        contrasts = _from_rows(wb, prompts, hooks, function)
         explained = corpus.describe_prompts(prompts, [found.clean for found in contrasts])
     corpus.note_cuts(wb, contrasts[0].clean.output, [found.clean.rows + found.corrupted.rows for found in contrasts])
     return contrasts, explained
 
 
-def _from_rows(wb: LoadedModel, prompts: list[Prompt], hooks: Hooks) -> list[Contrast]:
+def _from_rows(wb: LoadedModel, prompts: list[Prompt], hooks: Hooks, function: TargetFunction | None) -> list[Contrast]:
     if lacking := [prompt for prompt in prompts if not (prompt.corrupted or prompt.corrupted_pair)]:
         raise BertologyError(
             f"{lacking[0].source}: there is no corrupted text. Patching takes minimal pairs (columns good and bad), "
             "or a table with the columns clean and corrupted, or with a corrupted_template (--corrupted-template)."
         )
-    prompts, targets = corpus.prompt_targets(wb, prompts, hooks)
+    prompts, targets = corpus.prompt_targets(wb, prompts, hooks, function)
 
     def make(prompt: Prompt, clean: Target) -> Contrast | None:
         other = prompt.corrupted or prompt.text, prompt.corrupted_pair or prompt.pair

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import torch
 
 from bertology.model.hooks import Hooks
 from bertology.workbench.analyses.interventions.mean_effect import MeanEffect, read_both
@@ -19,11 +20,12 @@ from bertology.workbench.core.targets.options import (
     PairOrChoices,
     Prompts,
     SampleSize,
+    SimilarTo,
     TargetName,
     TextTemplates,
     TokenPosition,
 )
-from bertology.workbench.core.targets.target import Target, all_logits
+from bertology.workbench.core.targets.target import Readout, Target, all_logits
 from bertology.workbench.figures.descriptions import Bars
 
 
@@ -76,6 +78,7 @@ def intervene(
     pair: PairOrChoices = None,
     target: TargetName = None,
     foil: Foil = None,
+    similar_to: SimilarTo = None,
     position: TokenPosition = None,
     output: OutputHead = None,
     limit: SampleSize = None,
@@ -86,12 +89,18 @@ def intervene(
 ) -> Effect | MeanEffect:
     """Ablate parts of a model or cut its attention, and see one prediction move, or those of a table.
 
-    `hooks` is the intervention. Without `target`, the prediction is the intact model's own.
+    `hooks` is the intervention. Without `target`, the prediction is the intact model's own. With `similar_to`, the
+    hooks act on `text` alone.
     """
     asked = {"pair": pair, "target": target, "foil": foil, "position": position, "output": output}
-    targets, named, rows = choose_targets(wb, text, data, limit, seed, None, template, by, **asked)
+    targets, named, rows = choose_targets(
+        wb, text, data, limit, seed, None, template, by, **asked, similar_to=similar_to
+    )
     if data is not None:
-        numbers, has_foils = read_both(wb, targets, hooks), all(one.foil and not one.is_number for one in targets)
+        numbers, has_foils = (
+            read_both(wb, targets, hooks),
+            all(one.foil and (one.reading or not one.is_number) for one in targets),
+        )
         return MeanEffect(**named, **rows, intact=numbers[0], intervened=numbers[1], has_foils=has_foils)
     (chosen,) = targets
     (intact, before), (intervened, after) = (_read(wb, chosen, applied) for applied in (None, hooks))
@@ -103,7 +112,10 @@ def intervene(
     )
 
 
+@torch.no_grad()
 def _read(wb: LoadedModel, target: Target, hooks: Hooks) -> tuple[float, list[float]]:
+    if target.reading:
+        return float(Readout(wb, target.terms)(hooks)), []
     masks = target.terms[0].masks
     logits = all_logits(wb, target.output, target.rows, hooks, masks or None).double()  # (rows, positions, columns)
     if target.output == "sequence" and wb.config.multi_label:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
@@ -30,13 +30,14 @@ from bertology.workbench.core.measures import Measurement
 from bertology.workbench.core.options import ColumnRoles, Option, PairOrder, Seed
 from bertology.workbench.core.targets.copies import question_of
 from bertology.workbench.core.targets.corpus import check_one_input, templates_for
-from bertology.workbench.core.targets.explanation import Explanation, naming
+from bertology.workbench.core.targets.explanation import Explanation, naming, naming_rows
 from bertology.workbench.core.targets.options import (
     Foil,
     OutputHead,
     PairOrChoices,
     Prompts,
     SampleSize,
+    SimilarTo,
     TargetName,
     TextTemplates,
     TokenPosition,
@@ -151,6 +152,7 @@ def patch_activations(
     corrupted_pair: Annotated[Pair, Option("The corrupted run's second text, if it differs.", is_text=True)] = None,
     target: TargetName = None,
     foil: Foil = None,
+    similar_to: SimilarTo = None,
     position: TokenPosition = None,
     output: OutputHead = None,
     by: Annotated[
@@ -176,7 +178,7 @@ def patch_activations(
     `by` may also name columns to give the means by.
     """
     given = {"pair": pair, "corrupted_pair": corrupted_pair, "target": target, "foil": foil, "position": position}
-    check_one_input(clean, data, corrupted=corrupted, output=output, **given)
+    check_one_input(clean, data, corrupted=corrupted, output=output, similar_to=similar_to, **given)
     templates = templates_for(data, template, corrupted_template)
     groups = [name for name in names_of(by) if name not in _UNITS]
     if len(units := [name for name in names_of(by) if name in _UNITS]) > 1 or (groups and data is None):
@@ -188,13 +190,14 @@ def patch_activations(
     sites = head_outputs(wb) if by == "head" else [Site(n, site) for n in range(site != "out", wb.config.layers + 1)]
 
     if data is not None:
-        contrasts, explained = read_contrasts(wb, data, limit, seed, hooks, templates)
-        named: dict[str, Any] = {"explained": explained, "provenance": {}}
+        function = target if callable(target) else None
+        contrasts, explained = read_contrasts(wb, data, limit, seed, hooks, templates, function)
+        named = naming_rows(contrasts[0].clean, explained)
         by = "role" if by == "position" else by
     elif corrupted is None and corrupted_pair is None:
         raise BertologyError("Patching needs a corrupted text beside the clean one.")
     else:
-        chosen = resolve_target(wb, clean or "", pair, target, foil, position, output, hooks)
+        chosen = resolve_target(wb, clean or "", pair, target, foil, position, output, hooks, similar_to=similar_to)
         other = (
             (clean or "") if corrupted is None else corrupted,
             pair if corrupted_pair is None else corrupted_pair,

@@ -26,6 +26,7 @@ from bertology.workbench.core.targets.options import (
     PairOrChoices,
     Prompts,
     SampleSize,
+    SimilarTo,
     TargetName,
     TextTemplates,
     TokenPosition,
@@ -97,6 +98,7 @@ def ablate_heads(
     pair: PairOrChoices = None,
     target: TargetName = None,
     foil: Foil = None,
+    similar_to: SimilarTo = None,
     position: TokenPosition = None,
     output: OutputHead = None,
     reference: Annotated[DataLike | None, REFERENCE] = None,
@@ -113,7 +115,9 @@ def ablate_heads(
     What is explained is chosen as in `attribute`.
     """
     asked = {"pair": pair, "target": target, "foil": foil, "position": position, "output": output}
-    targets, named, rows = choose_targets(wb, text, data, limit, seed, hooks, template, by, **asked)
+    targets, named, rows = choose_targets(
+        wb, text, data, limit, seed, hooks, template, by, **asked, similar_to=similar_to
+    )
     intact, effects = _sweep(wb, targets, reference, hooks)
     mean, low, high = mean_interval(effects, units_of(rows["originals"], rows["rows"]))
     ablation = "zero" if reference is None else f"its mean over {reference_name(reference)}"

@@ -13,13 +13,24 @@ from bertology.model.text.tokenizer import MASK
 from bertology.probes.records import MinimalPair
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.targets.copies import question_of
-from bertology.workbench.core.targets.explanation import naming
+from bertology.workbench.core.targets.explanation import naming, naming_rows
 from bertology.workbench.core.targets.prompts import NO_TEMPLATES, Prompt, Templates, read_prompts
-from bertology.workbench.core.targets.resolve import default_output, fit, resolve_target, warn_of_limits
+from bertology.workbench.core.targets.readings import SIMILARITY, TargetFunction
+from bertology.workbench.core.targets.resolve import (
+    default_output,
+    fit,
+    function_target,
+    length_limit,
+    reads_as_sentence,
+    refuse_beside,
+    resolve_target,
+    similarities,
+    similarity_target,
+    warn_of_limits,
+)
 from bertology.workbench.core.targets.rows import from_rows, sample_rows, without_rows
 from bertology.workbench.core.targets.target import Logit, Outcome, Target
 from bertology.workbench.core.targets.words import UnfitWordError, text_before
-from bertology.workbench.core.task_data import encoder_for
 from bertology.workbench.data.data import Data, DataLike
 
 T = TypeVar("T")
@@ -31,21 +42,32 @@ _SPACED_SCRIPTS_END = "\u0e00"  # from Thai on, most scripts put no spaces betwe
 def check_one_input(text: object, data: object, **only_for_text: object) -> None:
     if (text is None) == (data is None):
         raise BertologyError("Give either a text or a data file.")
-    if data is not None and (given := [name for name, value in only_for_text.items() if value is not None]):
+    given = [name for name, value in only_for_text.items() if value is not None and not callable(value)]
+    if data is not None and given:
         raise BertologyError(f"{given[0]} goes with one text. With a data file, each row brings its own.")
 
 
 def read_targets(
-    wb: LoadedModel, data: DataLike, limit: int | None, seed: int, hooks: Hooks, templates: Templates = NO_TEMPLATES
+    wb: LoadedModel,
+    data: DataLike,
+    limit: int | None,
+    seed: int,
+    hooks: Hooks,
+    templates: Templates = NO_TEMPLATES,
+    function: TargetFunction | None = None,
 ) -> tuple[list[Target], str]:
     """The targets of a file, and what to call their number."""
-    records = sample_rows(read_prompts(wb, Data.of(data), templates), limit, seed)
+    records = read_records(wb, data, templates, limit, seed, function)
     prompts = [record for record in records if isinstance(record, Prompt)]
     masks = (MASK, wb.tokenizer.piece(wb.tokenizer.mask_id))
     if not prompts:
         targets, explained = pair_targets(wb, cast(list[MinimalPair], records)), "logit(good) - logit(bad)"
-    elif wb.config.task or any(p.pair or p.target or any(mask in p.text for mask in masks) for p in prompts):
-        prompts, targets = prompt_targets(wb, prompts, hooks)
+    elif (
+        function
+        or wb.config.task
+        or any(p.pair or p.target or p.similar_to or any(mask in p.text for mask in masks) for p in prompts)
+    ):
+        prompts, targets = prompt_targets(wb, prompts, hooks, function)
         explained = describe_prompts(prompts, targets)
     else:
         notify("No text has a [MASK], so in each one a piece was masked at random and taken as the target.")
@@ -54,6 +76,15 @@ def read_targets(
         explained = "logit(masked piece)"
     note_cuts(wb, targets[0].output, [target.rows for target in targets])
     return targets, explained
+
+
+def read_records(
+    wb: LoadedModel, data: DataLike, templates: Templates, limit: int | None, seed: int, function: object
+) -> list[Prompt | MinimalPair]:
+    records = sample_rows(read_prompts(wb, Data.of(data), templates), limit, seed)
+    if function and any(isinstance(record, MinimalPair) for record in records):
+        raise BertologyError("Minimal pairs bring their own target. With a target function, give a column of texts.")
+    return records
 
 
 def choose_targets(
@@ -77,8 +108,8 @@ def choose_targets(
         targets = [resolve_target(wb, text, hooks=hooks, **asked)]
         named = naming(targets[0])
     else:
-        targets, explained = read_targets(wb, data, limit, seed, hooks, templates)
-        named = {"explained": explained}
+        targets, explained = read_targets(wb, data, limit, seed, hooks, templates, asked["target"])
+        named = naming_rows(targets[0], explained)
     warn_of_limits(wb, targets)
     return targets, named, from_rows(targets, map(question_of, targets), by, "inputs")
 
@@ -107,10 +138,11 @@ def note_cuts(wb: LoadedModel, output: str, inputs: Sequence[Sequence[Alignment]
     """One notice for all rows that were cut quietly."""
     if output in ("token", "span"):  # these are read in windows
         return
-    most = encoder_for(wb, output).max_length
+    most = length_limit(wb, output)
+    tokenizer = wb.checkpoint.sentence_encoder.tokenizer if reads_as_sentence(wb, output) else wb.tokenizer
 
     def is_cut(row: Alignment) -> bool:
-        return len(row) == most and len(wb.tokenizer.encode(*row.texts)) > most
+        return len(row) == most and len(tokenizer.encode(*row.texts)) > most
 
     if cut := [rows[0].texts[0] for rows in inputs if any(map(is_cut, rows))]:
         notify(f"{len(cut)} of {len(inputs)} inputs were cut to the model's {most} tokens. First: {cut[0][:60]!r}.")
@@ -118,23 +150,29 @@ def note_cuts(wb: LoadedModel, output: str, inputs: Sequence[Sequence[Alignment]
 
 def describe_prompts(prompts: Sequence[Prompt], targets: Sequence[Target]) -> str:
     """What to call the rows' number. Rows for which it is something else are counted in a notice."""
-    if targets[0].is_number and len({target.description for target in targets}) == 1:
+    if targets[0].output != SIMILARITY and targets[0].is_number and len({one.description for one in targets}) == 1:
         return targets[0].description
     for name, instead in (("target", "the model's own prediction stands in"), ("foil", "nothing is subtracted")):
         lacking = [prompt.source for prompt in prompts if not getattr(prompt, name)]
         if 0 < len(lacking) < len(prompts):
             notify(f"{len(lacking)} of {len(prompts)} rows have no {name}, so {instead} there. First: {lacking[0]}.")
+    if targets[0].output == SIMILARITY:
+        return "cosine(similar_to)" + " - cosine(foil)" * any(prompt.foil for prompt in prompts)
     if targets[0].is_number:
         return "predicted target" + " - predicted foil" * any(prompt.foil for prompt in prompts)
     first = "logit(target)" if any(prompt.target for prompt in prompts) else "logit(own prediction)"
     return first + " - logit(foil)" * any(prompt.foil for prompt in prompts)
 
 
-def prompt_targets(wb: LoadedModel, prompts: Sequence[Prompt], hooks: Hooks) -> tuple[list[Prompt], list[Target]]:
+def prompt_targets(
+    wb: LoadedModel, prompts: Sequence[Prompt], hooks: Hooks, function: TargetFunction | None = None
+) -> tuple[list[Prompt], list[Target]]:
     """The prompts whose words the model can predict, and their targets.
 
     All rows are read at one head: among rows with a [MASK], a pair without one is a mistake, not next-sentence.
     """
+    if function or any(prompt.similar_to for prompt in prompts):
+        return list(prompts), _reading_targets(wb, prompts, function)
     outputs = {default_output(wb, prompt.text, prompt.pair, prompt.target) for prompt in prompts}
     output = outputs.pop() if len(outputs) == 1 else "masked_word"
     targets, reasons = {}, []
@@ -154,6 +192,29 @@ def prompt_targets(wb: LoadedModel, prompts: Sequence[Prompt], hooks: Hooks) -> 
     if output == "masked_word":
         note_joined(prompts, ((target.rows[0], target.terms[0].masks[0]) for target in found))
     return prompts, found
+
+
+def _reading_targets(wb: LoadedModel, prompts: Sequence[Prompt], function: TargetFunction | None) -> list[Target]:
+    if function:
+        if unused := [name for name in ("target", "foil", "similar_to") if any(getattr(p, name) for p in prompts)]:
+            notify(f"The target function is what is explained, so the rows' own {' and '.join(unused)} went unused.")
+    elif lacking := [prompt.source for prompt in prompts if not prompt.similar_to]:
+        raise BertologyError(f"{lacking[0]}: there is no similar_to, which other rows have.")
+    readings = [] if function else similarities(wb, [(str(prompt.similar_to), prompt.foil) for prompt in prompts])
+    targets = []
+    for at, row in enumerate(prompts):
+        with located(row.source):
+            if function:
+                target = function_target(wb, row.text, row.pair, function, quiet=True)
+            else:
+                refuse_beside("similar_to", target=row.target, pair=row.pair)
+                target = similarity_target(wb, row.text, readings[at], quiet=True)
+        slots = row.fillings[0].slots if row.fillings else ()
+        if row.pair is None and reads_as_sentence(wb, target.output):  # the encoder's prompt stands before them
+            moved = len(wb.checkpoint.sentence_encoder.prompt)
+            slots = tuple(slot._replace(start=slot.start + moved, end=slot.end + moved) for slot in slots)
+        targets.append(replace(target, extra=row.extra, slots=slots))
+    return targets
 
 
 def pair_targets(wb: LoadedModel, pairs: Sequence[MinimalPair]) -> list[Target]:

@@ -23,7 +23,7 @@ class Explanation(Result):
         """Tables and terminals get a hyphen for minus; figures get the real sign."""
         drawn = super().describe(kind, **options)
         texts = {name: getattr(drawn, name) for name in ("title", "value_title", "y_title") if hasattr(drawn, name)}
-        texts = {name: text.replace(") - logit(", ") − logit(") for name, text in texts.items()}
+        texts = {name: re.sub(r"\) - (?=logit\(|cosine\()", ") − ", text) for name, text in texts.items()}
         return replace(drawn, **texts, note=re.sub(r"(?<= )-(?=\d+\.\d)", "−", drawn.note))
 
     def _summary(self) -> tuple[str, pd.DataFrame]:
@@ -34,4 +34,9 @@ def naming(target: Target) -> dict[str, Any]:
     """The fields of an `Explanation` of one text."""
     names = {"explained": target.description, "target": target.outcome.name, "foil": target.foil and target.foil.name}
     settled = {"texts": [row.texts for row in target.rows], "output": target.output, "explained": target.description}
-    return {**names, "provenance": settled}
+    return {**names, "provenance": settled | (target.reading.provenance if target.reading else {})}
+
+
+def naming_rows(first: Target, explained: str) -> dict[str, Any]:
+    """The same for the rows of a file."""
+    return {"explained": explained, "provenance": first.reading.provenance if first.reading else {}}

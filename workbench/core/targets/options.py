@@ -1,11 +1,13 @@
 """The options that say what is explained, which attribution and interventions share."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated
 
 from bertology.workbench.core.options import DataOption, Option
 from bertology.workbench.core.targets.outcomes import Name
-from bertology.workbench.core.targets.prompts import PROMPT_ROLES
+from bertology.workbench.core.targets.prompts import PROMPT_ROLES, SIMILAR_TO
+from bertology.workbench.core.targets.readings import TargetFunction
 from bertology.workbench.core.targets.resolve import Pair
 from bertology.workbench.core.task_data import TASK_ROLES
 from bertology.workbench.data.data import DataLike
@@ -23,7 +25,15 @@ PairOrChoices = Annotated[
     ),
 ]
 TargetName = Annotated[
-    Name, Option("A word for the [MASK], a label, a tag, a choice or an answer. By default the model's own.")
+    Name | TargetFunction,
+    Option("A word for the [MASK], a label, a tag, a choice or an answer. By default the model's own."),
+]
+SimilarTo = Annotated[
+    str | None,
+    Option(
+        "In place of a target, explain the cosine with this text, which the intact model reads. A foil is then a text.",
+        is_text=True,
+    ),
 ]
 Foil = Annotated[Name, Option("Explain why the target rather than this.")]
 TokenPosition = Annotated[
@@ -43,7 +53,7 @@ PROMPT_DATA = DataOption(
     roles=(*PROMPT_ROLES, *MINIMAL_PAIRS.roles, *TASK_ROLES),
     split="dev",
 )
-Prompts = Annotated[DataLike | None, PROMPT_DATA]
+Prompts = Annotated[DataLike | None, replace(PROMPT_DATA, roles=(*PROMPT_DATA.roles, SIMILAR_TO))]
 SampleSize = Annotated[int | None, Option("Use a random sample of so many rows.", least=1)]
 TextTemplates = Annotated[
     str | Sequence[str] | None,

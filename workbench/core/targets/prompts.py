@@ -28,6 +28,8 @@ PROMPT_ROLES = {
     "template": ("template",),
     "subject": ("subject", "sub_label"),
 }
+SIMILAR_TO = "similar_to"
+_WITH_SIMILARITY = {**PROMPT_ROLES, SIMILAR_TO: (SIMILAR_TO,)}
 _ASKS = ("target", "corrupted", "corrupted_pair")
 _NO_TEXT = 'Or make the text from columns, as in template="{context} [MASK]." or --template.'
 
@@ -52,6 +54,7 @@ class Prompt:
     source: str = ""
     extra: Extra = field(default_factory=dict, compare=False, repr=False)
     fillings: tuple[Filling, ...] = ()  # `text` is the first; `sample_rows` makes a prompt of each
+    similar_to: str | None = None
 
 
 @dataclass(frozen=True)
@@ -89,8 +92,11 @@ def _from_table(roles: Roles, templates: Templates = NO_TEMPLATES, *, answered: 
     is_made = bool(templates.clean or parsed)
     text = None if is_made else roles.require("clean" if "clean" in roles.chosen else "text", _NO_TEXT)
     read = [role for role in _OPTIONAL if _is_read(roles, role, templates, is_made=is_made)]
+    if not answered and (SIMILAR_TO in roles.chosen or roles.table.find(SIMILAR_TO) not in (None, *roles.slots)):
+        # Beside texts to compare, a column `target` is more likely people's rating than a word to predict.
+        read = [SIMILAR_TO, *(role for role in read if role in ("foil", "corrupted", *roles.chosen))]
     columns = {role: roles.require(role) if answered and role == "target" else roles.find(role) for role in read}
-    words = [columns["target"], columns["foil"]] * (answered or is_made)
+    words = [columns.get("target"), columns["foil"]] * (answered or is_made)
     whole = {column for column in (*slots.values(), *words) if _holds_whole_floats(roles, column)}
 
     def spelled(row: Row, column: int | None) -> str:
@@ -100,6 +106,8 @@ def _from_table(roles: Roles, templates: Templates = NO_TEMPLATES, *, answered: 
         cells = {role: spelled(row, column) or None for role, column in columns.items()}
         if answered and (target := columns["target"]) is not None:
             row.text(target)
+        if (other := columns.get(SIMILAR_TO)) is not None:
+            row.text(other)
         cell = {name: spelled(row, column) for name, column in slots.items()}.__getitem__
         corrupted = [template.fill(cell)[0] for template in templates.corrupted]
         if text is not None:
@@ -185,7 +193,7 @@ def _from_record(record: object) -> Prompt | None:
 _PROMPTS = Kind(
     noun="prompts",
     expects="A list takes texts, dicts or minimal pairs",
-    roles=PROMPT_ROLES,
+    roles=_WITH_SIMILARITY,
     from_table=_from_table,
     from_item=_from_record,
     from_file=lambda path, chosen: lines_of(path, chosen, lambda text, source: Prompt(text, source=source)),
@@ -201,7 +209,7 @@ def read_prompt_table(data: Data, templates: Templates, *, answered: bool = Fals
     kind = Kind[Prompt](
         noun="prompts",
         expects="This takes a table, so a list must hold a dict for each row",
-        roles=PROMPT_ROLES,
+        roles=PROMPT_ROLES if answered else _WITH_SIMILARITY,
         from_table=partial(_from_table, templates=templates, answered=answered),
         from_item=lambda item: None,
         header=[name for template in (*templates.clean, *templates.corrupted) for name in template.names],
@@ -229,7 +237,9 @@ def read_prompts(wb: LoadedModel, data: Data, templates: Templates = NO_TEMPLATE
     task, chosen = wb.config.task, data.columns.keys()
     if templates:
         return read_prompt_table(data, templates)
-    roles = data.first_table(_PROMPTS) if task not in ("span", "choice") else None
+    roles = data.first_table(_PROMPTS) if task not in ("span", "choice") or SIMILAR_TO in chosen else None
+    if roles and roles.has(SIMILAR_TO):
+        return text_records(data, _PROMPTS)
     # Minimal pairs and a task's data may also say which template made a row.
     is_made = roles and _has_templates(roles) and ("template" in chosen or not (task or is_minimal_pairs(data)))
     has_text = roles and (roles.has("text") or "clean" in chosen or is_made) and not chosen & {"good", "bad"}

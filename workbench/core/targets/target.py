@@ -1,9 +1,9 @@
-"""The explained number is always a sum of logits: those of an outcome, minus those of a foil."""
+"""The explained number: the logits of an outcome minus those of a foil, or else a `Reading` of the last layer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -13,6 +13,7 @@ from bertology.model.hooks import Hooks
 from bertology.model.records import Extra
 from bertology.model.text.alignment import Alignment
 from bertology.workbench.core.loaded import LoadedModel
+from bertology.workbench.core.targets.readings import Reading
 from bertology.workbench.data.templates import Slot
 
 # Tokens in a batch that is differentiated, which keeps every layer's activations.
@@ -42,15 +43,16 @@ class Term:
     output: str
     alignment: Alignment
     weights: tuple[tuple[Logit, float], ...]
+    reading: Reading | None = None  # in place of the weights
 
     @property
     def positions(self) -> list[int]:
-        return sorted({cell.position for cell, _ in self.weights})
+        return list(self.reading.masks) if self.reading else sorted({cell.position for cell, _ in self.weights})
 
     @property
     def masks(self) -> list[int]:
         """The positions of the [MASK]s under study."""
-        return self.positions if self.output == "masked_word" else []
+        return self.positions if self.output == "masked_word" or self.reading else []
 
 
 @dataclass(frozen=True)
@@ -64,9 +66,12 @@ class Target:
     window: tuple[int, ...] = ()  # where the input is one window on a longer text, its tokens' positions in that
     extra: Extra = field(default_factory=dict, compare=False, repr=False)
     slots: tuple[Slot, ...] = field(default=(), compare=False, repr=False)  # where a template made the text
+    reading: Reading | None = None  # with it, the outcome and the foil are only names
 
     @property
     def description(self) -> str:
+        if self.reading:
+            return self.reading.description
         form = "predicted {}" if self.is_number else "logit({})"
         names = [form.format(side.name) for side in (self.outcome, self.foil) if side]
         return " - ".join(names) + (f" at {self.place}" if self.place else "")
@@ -78,7 +83,7 @@ class Target:
         for side, sign in ((self.outcome, 1.0), (self.foil, -1.0)):
             if side:
                 by_row.setdefault(side.row, []).extend((cell, sign) for cell in side.cells)
-        return tuple(Term(self.output, self.rows[row], tuple(weights)) for row, weights in by_row.items())
+        return tuple(Term(self.output, self.rows[row], tuple(weights), self.reading) for row, weights in by_row.items())
 
     @property
     def tokens(self) -> tuple[str, ...]:
@@ -93,6 +98,9 @@ class Readout:
         self.model = wb.model
         self.output = terms[0].output
         self.batch = wb.tokenizer.batch([term.alignment for term in terms], wb.model.device)
+        self._wb, self._readings = wb, list[Any](term.reading for term in terms if term.reading)
+        if self._readings:
+            return
         columns = sorted({cell.column for term in terms for cell, _ in term.weights})
         positions = torch.zeros(len(terms), max(len(term.positions) for term in terms), dtype=torch.long)
         weights = torch.zeros(*positions.shape, len(columns))
@@ -107,6 +115,11 @@ class Readout:
 
     def __call__(self, hooks: Hooks, *, copies: int = 1, resume: tuple[int, Tensor] | None = None) -> Tensor:
         """Each row's number, (copies * rows,), for the batch repeated as by `Batch.repeat`."""
+        if self._readings:
+            batch, kind = self.batch.repeat(copies), type(self._readings[0])
+            hidden = self.model(batch, hooks, resume=resume)
+            numbers: Tensor = kind.read(self._wb, self._readings * copies, hidden, batch, hooks)
+            return numbers
         pieces = self._columns if self.output == "masked_word" else None
         batch, positions = self.batch.repeat(copies), self._positions.repeat(copies, 1)
         logits = self.model.predict(batch, self.output, hooks, resume=resume, positions=positions, pieces=pieces)
