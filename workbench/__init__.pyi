@@ -30,7 +30,7 @@ from .analyses.interventions import (
 )
 from .analyses.probing import ProbeComparison, ProbeReading, ProbeReport, compare_probes, probe
 from .analyses.tasks import Evaluation, TaskPredictions
-from .bench import Trace, Workbench, compare
+from .bench import OutsideVectors, Trace, Workbench, compare
 from .core.result import Result, load_result
 from .core.targets.readings import ModelOutputs
 from .data import (
@@ -89,6 +89,7 @@ __all__ = [
     "ModelOutputs",
     "NextSentence",
     "OutlierDimensions",
+    "OutsideVectors",
     "PaperTable",
     "Patching",
     "PretrainingResult",

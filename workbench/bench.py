@@ -24,6 +24,7 @@ from bertology.workbench.core.declaration import ANALYSES, checked
 from bertology.workbench.core.forward import ForwardPass, forward_pass
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.options import SecondText, Text
+from bertology.workbench.core.outside import LoadedVectors
 from bertology.workbench.studies.comparing import Comparison, Conditions, conditions_of, declared_as, options_for
 from bertology.workbench.studies.groups import Models
 from bertology.workbench.studies.results import HeadRule
@@ -71,6 +72,7 @@ class Workbench(LoadedModel):
     embed = embedding.embed
     embed_sentences = sentences.embed_sentences
     similarity = sentences.similarity
+    write_vectors = embedding.write_vectors
     mean_ablate = interventions.mean_ablate
     erase = geometry.erase
 
@@ -105,6 +107,10 @@ class Workbench(LoadedModel):
         anisotropy = geometry.anisotropy
         outlier_dimensions = geometry.outlier_dimensions
         project_word = geometry.project_word
+
+
+class OutsideVectors(LoadedVectors, Workbench):
+    """GloVe's, Word2Vec's or ELMo's vectors, with the methods of a workbench. Those that need a model refuse."""
 
 
 def compare(

@@ -21,6 +21,7 @@ from bertology.model.hooks import Hooks, are_described, describe_hooks
 from bertology.model.storage import atomic, expand_home
 from bertology.probes.activations.entry import FORMAT_VERSION, DamagedEntryError, EntryWriter, read_entry
 from bertology.probes.activations.extract import POOLINGS, Passage, note_long_passages, stream_vectors, vector_sites
+from bertology.probes.outside import VectorSource, WordVectors
 
 
 class Activations(Mapping[str, NDArray[np.float32]]):
@@ -32,7 +33,7 @@ class Activations(Mapping[str, NDArray[np.float32]]):
 
     def __init__(
         self,
-        checkpoint: Checkpoint,
+        checkpoint: VectorSource,
         passages: Sequence[Passage],
         sites: Sequence[str],
         *,
@@ -46,13 +47,15 @@ class Activations(Mapping[str, NDArray[np.float32]]):
             raise BertologyError("There is nothing to read activations for: no words or spans were given.")
         self._checkpoint, self._passages, self._pooling, self._hooks = checkpoint, passages, pooling, hooks
         self._sites = [site.name for site in vector_sites(checkpoint, sites)]
-        self._key = self._make_key() if cache and are_described(hooks) else None
+        self._key: str | None = None
+        if not isinstance(checkpoint, WordVectors):  # those are on disk already
+            self._key = self._make_key(checkpoint) if cache and are_described(hooks) else None
+            note_long_passages(passages, checkpoint.model.config.max_length)
         # Files stay open, so that another process may clear the cache under us.
         self._files: dict[str, IO[bytes]] = {}
         self._open = ExitStack()
         weakref.finalize(self, self._open.close)
 
-        note_long_passages(passages, checkpoint.model.config.max_length)
         self._open_entries(self._sites if self._key else [])
         self._compute([site for site in self._sites if site not in self._files], cache=bool(self._key))
 
@@ -76,8 +79,8 @@ class Activations(Mapping[str, NDArray[np.float32]]):
             self._compute([site], cache=bool(self._key) and not self._path(site).exists())
             return read_entry(self._files[site], self.rows)
 
-    def _make_key(self) -> str:
-        checkpoint, hooks = self._checkpoint, describe_hooks(self._hooks)
+    def _make_key(self, checkpoint: Checkpoint) -> str:
+        hooks = describe_hooks(self._hooks)
         setup = (checkpoint.fingerprint(fresh=True), checkpoint.tokenizer.fingerprint, checkpoint.model.dtype)
         digest = hashlib.sha256(spelled((FORMAT_VERSION, setup, self._pooling, hooks)).encode())
         for passage in self._passages:

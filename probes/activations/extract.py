@@ -1,8 +1,8 @@
 """One vector for each span of tokens: a word, an entity, [CLS], or a whole sentence."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, compress
 
 import torch
 import torch.nn.functional as F
@@ -12,10 +12,13 @@ from bertology.model.checkpoints import Checkpoint
 from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.hooks import Hooks, Recorder, are_described, flatten_hooks
 from bertology.model.kernels import packing
-from bertology.model.sites import HEAD_PARTS, Site, expand, note_pooled
+from bertology.model.progress import track
+from bertology.model.sites import HEAD_PARTS, Site, expand, note_pooled, parse_layers
 from bertology.model.text.alignment import Alignment, Span
 from bertology.model.text.batch import TOKEN_BUDGET, in_batches
 from bertology.model.text.fitting import best_windows
+from bertology.probes.outside import VectorSource, WordVectors
+from bertology.probes.outside.stand_in import needs_model
 
 POOLINGS = ("mean", "first", "last")
 _WORTH_PACKING = 8192  # tokens
@@ -33,7 +36,15 @@ class Passage:
         return cls(alignment, alignment.text_word_spans)
 
 
-def vector_sites(checkpoint: Checkpoint, patterns: Sequence[str]) -> list[Site]:
+def choose_layers(source: VectorSource, layers: str | int | Iterable[int] | None) -> list[int]:
+    if isinstance(source, WordVectors):
+        return source.choose_layers(layers)
+    return parse_layers(layers, source.model.config.layers)
+
+
+def vector_sites(checkpoint: VectorSource, patterns: Sequence[str]) -> list[Site]:
+    if isinstance(checkpoint, WordVectors):
+        return checkpoint.sites(patterns)
     sites = list(dict.fromkeys(site for pattern in patterns for site in expand(pattern, checkpoint.model.config)))
     note_pooled(patterns, checkpoint.model.config)
     for site in sites:
@@ -50,7 +61,7 @@ def note_long_passages(passages: Sequence[Passage], max_length: int) -> None:
 
 
 def stream_vectors(
-    checkpoint: Checkpoint,
+    checkpoint: VectorSource,
     passages: Sequence[Passage],
     sites: Sequence[str],
     *,
@@ -59,12 +70,16 @@ def stream_vectors(
 ) -> Iterator[tuple[Tensor, dict[str, Tensor]]]:
     """Yield (rows, {site: (len(rows), width) in float32}) batch by batch; rows number all spans in order.
 
-    Heads are laid side by side unless the site names one. At `pooled`, every span gets its text's vector.
+    A batch holds whole passages. Heads are laid side by side unless the site names one.
+    At `pooled`, every span gets its text's vector.
     """
     check_choice("pooling", pooling, POOLINGS)
-    wanted, limit = vector_sites(checkpoint, sites), checkpoint.model.config.max_length
-    note_long_passages(passages, limit)
-    first_rows = [0, *accumulate(len(passage.spans) for passage in passages)]
+    wanted, first_rows = vector_sites(checkpoint, sites), [0, *accumulate(len(passage.spans) for passage in passages)]
+    if isinstance(checkpoint, WordVectors):
+        check_no_hooks(checkpoint, hooks)
+        yield from _look_up(checkpoint, passages, wanted, pooling)
+        return
+    note_long_passages(passages, limit := checkpoint.model.config.max_length)
 
     # Identical texts are computed once, unless a user's hook might count them or tell them apart.
     twins: dict[object, list[int]] = {}
@@ -95,6 +110,33 @@ def stream_vectors(
                 rows += range(first_rows[index], first_rows[index + 1])
                 spans += [(place * width + start, place * width + end) for start, end in passages[index].spans]
         yield torch.tensor(rows), _pool(values, spans, pooling)
+
+
+def check_no_hooks(vectors: WordVectors, hooks: Hooks) -> None:
+    if any(flatten_hooks(hooks)):
+        raise needs_model(vectors.name, "An intervention (hooks, --ablate)")
+
+
+def known_only(sources: Sequence[VectorSource], *sides: Sequence[Passage]) -> list[list[Passage]]:
+    """Each source's passages of the same words, without those that outside vectors lack: zeros have no direction."""
+    kept = [[True] * len(passage.spans) for passage in sides[0]]
+    for source, side in zip(sources, sides, strict=True):
+        if isinstance(source, WordVectors):
+            known = source.known([one.alignment for one in side], [one.spans for one in side])
+            kept = [list(map(min, *both)) for both in zip(kept, known, strict=True)]
+    return [
+        [Passage(one.alignment, tuple(compress(one.spans, own))) for one, own in zip(side, kept, strict=True)]
+        for side in sides
+    ]
+
+
+def _look_up(
+    source: WordVectors, passages: Sequence[Passage], sites: list[Site], pooling: str
+) -> Iterator[tuple[Tensor, dict[str, Tensor]]]:
+    wanted, row = [passage for passage in passages if passage.spans], 0
+    found = source.pooled([one.alignment for one in wanted], [one.spans for one in wanted], pooling)
+    for stack, _ in zip(map(torch.from_numpy, found), track(wanted, "Reading vectors"), strict=True):
+        yield torch.arange(row, row := row + stack.shape[1]), {site.name: stack[site.layer] for site in sites}
 
 
 @torch.no_grad()

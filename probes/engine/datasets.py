@@ -4,16 +4,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bertology.model.checkpoints.checkpoint import Checkpoint
 from bertology.model.errors import BertologyError, notify, unknown
 from bertology.model.finetuning.tasks import GLUE_TASKS
+from bertology.model.hooks import Hooks
 from bertology.model.records import NO_LABEL, bio_spans, column_names
-from bertology.model.sites import Site, hidden_site, parse_layers
+from bertology.model.sites import Site, hidden_site
 from bertology.model.text.unknown import watching_unknown
 from bertology.probes import tasks
-from bertology.probes.activations.extract import vector_sites
+from bertology.probes.activations.extract import check_no_hooks, choose_layers, vector_sites
 from bertology.probes.copies import keys_of, note_copies, note_leakage
 from bertology.probes.engine.settings import ProbeSettings
+from bertology.probes.outside import VectorSource, WordVectors
+from bertology.probes.outside.stand_in import needs_model
 from bertology.probes.tasks.items import Items, cosine
 
 TEXT_TASKS = ("sentence-class", "sentence-number", *GLUE_TASKS)
@@ -30,8 +32,9 @@ class Dataset:
     train: Sequence[Any]
     test: Sequence[Any]
     labelled_only: bool = False
+    as_given: Sequence[Sequence[Any]] = ()  # the records of each data argument, before any were split off
 
-    def items(self, checkpoint: Checkpoint, settings: ProbeSettings) -> tuple[Items, Items]:
+    def items(self, checkpoint: VectorSource, settings: ProbeSettings) -> tuple[Items, Items]:
         with watching_unknown("the training data"):
             train = self._items(checkpoint, self.train, settings)
         with watching_unknown("the test data"):
@@ -45,11 +48,12 @@ class Dataset:
         note_copies(keys, "test texts")
         return train, test
 
-    def _items(self, checkpoint: Checkpoint, records: Sequence[Any], settings: ProbeSettings) -> Items:
+    def _items(self, checkpoint: VectorSource, records: Sequence[Any], settings: ProbeSettings) -> Items:
         tokenizer = checkpoint.tokenizer
         match self.task:
             case task if task in TEXT_TASKS:
-                return tasks.text_items(tokenizer, checkpoint.model.config, records, summary=settings.pooling == "cls")
+                config: Any = checkpoint if isinstance(checkpoint, WordVectors) else checkpoint.model.config
+                return tasks.text_items(tokenizer, config, records, summary=settings.pooling == "cls")
             case "arc-label" | "arc-presence":
                 return tasks.arc_items(tokenizer, records, presence=self.task == "arc-presence", seed=settings.seed)
             case "entity":
@@ -78,6 +82,20 @@ def check_task(task: str, settings: ProbeSettings, labelled_only: bool) -> None:
         raise BertologyError(f"labelled_only is for a column or feature of words, not for {task}.")
 
 
+def suited(settings: ProbeSettings, source: VectorSource, hooks: Hooks) -> ProbeSettings:
+    """Outside vectors refuse what they cannot do. Of all the controls, they take those that they have."""
+    if not isinstance(source, WordVectors):
+        return settings
+    check_no_hooks(source, hooks)
+    if settings.pooling == "cls":
+        raise needs_model(source.name, "The pooling cls")
+    if settings.controls == ("random-weights",):
+        raise needs_model(source.name, "The random-weights control")
+    if "random-weights" in settings.controls:
+        notify(f"{source.name} has no weights to draw at random, so it has no random-weights control.")
+    return replace(settings, controls=tuple(name for name in settings.controls if name != "random-weights"))
+
+
 def check_labels(task: str, records: Sequence[Any], side: str, labelled_only: bool) -> None:
     if task in (*TEXT_TASKS, "senses"):
         if bare := [each for each in records if (each.same if task == "senses" else each.label) is None]:
@@ -99,9 +117,9 @@ def check_labels(task: str, records: Sequence[Any], side: str, labelled_only: bo
 
 
 def choose_sites(
-    checkpoint: Checkpoint, task: str, layers: str | int | Iterable[int] | None, sites: str | Sequence[str] | None
+    checkpoint: VectorSource, task: str, layers: str | int | Iterable[int] | None, sites: str | Sequence[str] | None
 ) -> list[Site]:
-    numbers = parse_layers(layers, checkpoint.model.config.layers)
+    numbers = choose_layers(checkpoint, layers)
     if sites is None:
         return vector_sites(checkpoint, [hidden_site(layer) for layer in numbers])
     patterns = [name.strip() for name in sites.split(",")] if isinstance(sites, str) else sites

@@ -12,13 +12,14 @@ import pandas as pd
 
 from bertology.model.destinations import check_spares
 from bertology.model.errors import BertologyError
-from bertology.workbench.bench import Workbench
+from bertology.workbench.bench import OutsideVectors, Workbench
 from bertology.workbench.cli import options
 from bertology.workbench.cli.flags import flags_of, key_of, value_of
 from bertology.workbench.cli.output import OutputFiles, outputs, print_frame
 from bertology.workbench.cli.readable import print_readable
 from bertology.workbench.cli.several import STUDY_FLAGS, SeveralModels
 from bertology.workbench.core.declaration import ANALYSES, Declaration, declaration_of
+from bertology.workbench.core.outside.opening import names_vectors
 from bertology.workbench.core.result import Result
 from bertology.workbench.core.targets.explanation import Explanation
 from bertology.workbench.workspace import find_model
@@ -46,6 +47,8 @@ class Invocation:
 
     @cached_property
     def wb(self) -> Workbench:
+        if names_vectors(self.model):
+            return OutsideVectors.load(self.model)
         return Workbench.load(self.model, device=self.device, precision=self.precision)
 
     def arguments(self, declared: Declaration) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from bertology.workbench.cli.streams import tolerant_streams
 from bertology.workbench.cli.terminal import TerminalProgress
 
 # Each of these modules holds a `commands` Typer. All other commands are made from declarations.
-_MODULES = ("demo", "app", "pretrain", "experiment", "figure", "data", "cache")
+_MODULES = ("demo", "app", "pretrain", "embed", "experiment", "figure", "data", "cache")
 _NOT_ANALYSES = {
     "finetune": "Train a copy of a model on a task, and score it.",
     "heads": "Find what each attention head does over a corpus, by whichever head-* command suits the data.",

@@ -8,7 +8,10 @@ import typer
 
 from bertology.model.errors import BertologyError
 
-Model = Annotated[str, typer.Argument(metavar="MODEL", help="A Hub name, a folder, or a run in the workspace.")]
+Model = Annotated[
+    str,
+    typer.Argument(metavar="MODEL", help="A Hub name, a folder, a run, or a file of vectors."),
+]
 Pair = Annotated[str | None, typer.Option(help="A second text, as segment B.")]
 Format = Annotated[Literal["table", "csv", "json"], typer.Option("--format", help="How rows are printed.")]
 Device = Annotated[str | None, typer.Option(help="cpu, cuda, cuda:N or mps. By default the best one present.")]

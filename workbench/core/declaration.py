@@ -16,12 +16,14 @@ from pandas.api.types import is_list_like
 
 from bertology.model.errors import BertologyError, collect_notices, each_notice_once
 from bertology.model.hooks import describe_hooks
+from bertology.probes.outside.stand_in import needs_model
 from bertology.workbench.codec import encode
 from bertology.workbench.core.forward import ForwardPass
 from bertology.workbench.core.guards import guarded, note_precision
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.means import names_of
 from bertology.workbench.core.options import DataOption
+from bertology.workbench.core.outside.opening import OR_VECTORS, LoadedVectors
 from bertology.workbench.core.parameters import Parameter
 from bertology.workbench.core.provenance import provenance
 from bertology.workbench.core.result import Result
@@ -142,7 +144,10 @@ def _decorated(function: F, declared: Declaration, *, records: bool) -> F:
         except TypeError as error:
             raise TypeError(f"{declared.name}() {error}") from None
         with collect_notices() as notices, each_notice_once(), collect_accounts() as read:
-            subject, values = declared.subject.checked(given[declared.subject.name]), declared.checked(given)
+            subject = declared.subject.checked(given[declared.subject.name])
+            if isinstance(subject, LoadedVectors) and declared.subject.option is not OR_VECTORS:
+                raise needs_model(subject.name, declared.name)
+            values = declared.checked(given)
             with guarded(subject, *values.values()):
                 found = function(subject, **values)
             if not records:

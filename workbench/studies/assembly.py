@@ -117,5 +117,8 @@ def _of_seeds(cells: Sequence[tuple[Place, Result]], study: Study) -> Iterator[s
                 f"The condition {place.condition!r} names heads or neurons by number. Seeds that were trained apart "
                 "have different things at one number."
             )
+    if any(place.layers for place, _ in cells):
+        for model in dict.fromkeys(place.model for place, _ in cells if not place.layers):
+            yield f"{model} has one layer, whose score is repeated beside each of the others'. `frame` has it once."
     if any(len(result.provenance.get("seeds") or ()) > 1 for _, result in cells):
         yield "The summary and the test use each probe's first seed, where they resample items. `frame` has all."

@@ -15,6 +15,7 @@ from bertology.workbench.analyses import import_analyses
 from bertology.workbench.core.declaration import ANALYSES, Declaration
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.means import names_of
+from bertology.workbench.core.outside import LoadedVectors, open_model
 from bertology.workbench.core.result import Result
 from bertology.workbench.data.sources import names_data
 from bertology.workbench.studies.assembly import Missing, Place, assemble
@@ -107,9 +108,9 @@ class Comparison:
                 wb = model
             else:
                 with collect_notices() as notices:
-                    wb = self.kind.load(model, device=self.device, precision=self.precision)
+                    wb = open_model(model, self.kind, device=self.device, precision=self.precision)
                 self.notices += notices
-                self._opened.add(wb.model)
+                self._opened.add(wb.checkpoint if isinstance(wb, LoadedVectors) else wb.model)
             own = seed, stage.final, wb.config.layers, origin_of(wb)
         except Exception as error:
             return self._fail(Missing(group, name, stage.step, None, explain(error)))

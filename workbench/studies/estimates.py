@@ -80,7 +80,7 @@ def scores_of(
     depths = [
         key for key in first.keys if key in first.depths and key not in of_keys
     ]  # a layer's number holds as given
-    scores = Scores(first.name, table, keys, depths, parts, own).where(of_keys)
+    scores = Scores(first.name, table, keys, depths, parts, own).levelled().where(of_keys)
     for name, value in of_depths.items():
         scores = scores.at_depths(name, value)
     scores = scores.as_groups() if by_step else scores.final()

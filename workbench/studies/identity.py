@@ -14,6 +14,7 @@ from bertology.model.snapshots import list_snapshots
 from bertology.model.storage import expand_home, file_hash
 from bertology.workbench.core.declaration import Declaration
 from bertology.workbench.core.loaded import RECORD_FILE, LoadedModel
+from bertology.workbench.core.outside import open_model
 from bertology.workbench.core.reading import read_record
 from bertology.workbench.data.data import Data
 from bertology.workbench.data.texts import TEXTS
@@ -52,7 +53,7 @@ def identify_call(declared: Declaration, given: Mapping[str, Any]) -> dict[str, 
             ):
                 options[f"{name}_columns"] = hashlib.sha256(ascii(extra).encode()).hexdigest()
         elif declared.parameters[name].control == "model" and value is not None:
-            options[name] = identify(value if isinstance(value, LoadedModel) else LoadedModel.load(value, device="cpu"))
+            options[name] = identify(open_model(value, device="cpu"))
         elif isinstance(value, str | os.PathLike) and os.path.isfile(path := expand_home(value)):  # noqa: PTH113
             options[f"{name}_hash"] = file_hash(path)
     return {"analysis": declared.name, "options": options}

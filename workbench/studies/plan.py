@@ -14,7 +14,7 @@ from bertology.probes.engine.settings import ProbeSettings
 from bertology.workbench.analyses import import_analyses
 from bertology.workbench.analyses.probing.datasets import read_dataset
 from bertology.workbench.core.declaration import ANALYSES, Declaration
-from bertology.workbench.core.loaded import LoadedModel
+from bertology.workbench.core.outside import open_model
 from bertology.workbench.data.data import Data
 from bertology.workbench.studies.entries import AnalysisEntry
 from bertology.workbench.studies.groups import stages
@@ -139,7 +139,7 @@ def plan(experiment: Experiment) -> tuple[list[ProbeJob | AnalysisJob], list[Fai
     for name in track(list(experiment.models) if tasks or entries else [], "Checking the models"):
         for source, step, final in stages(experiment.models[name], experiment.snapshots):
             try:
-                wb = LoadedModel.load(source, device="cpu", precision=experiment.precision)
+                wb = open_model(source, device="cpu", precision=experiment.precision)
                 origin = origin_of(wb)
             except BertologyError as error:
                 fail(error, name, step)
@@ -152,7 +152,7 @@ def plan(experiment: Experiment) -> tuple[list[ProbeJob | AnalysisJob], list[Fai
                 if any(name in experiment.groups[group] for group in entry.groups)
             ]
             for task, hashes in tasks:
-                if beyond := [layer for layer in task.layers or () if layer > wb.config.layers]:
+                if beyond := [layer for layer in task.layers or () if layer > wb.config.layers > 0]:
                     message = f"No layer {', '.join(map(str, beyond))}: this model has layers 0 to {wb.config.layers}."
                     fail(BertologyError(message), name, step, task.name)
                     task = replace(task, layers=[layer for layer in task.layers or () if layer not in beyond])

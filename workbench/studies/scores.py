@@ -69,6 +69,18 @@ class Scores:
     def where(self, wanted: Mapping[str, Any]) -> Self:
         return self.keeping(chosen(self.table, wanted))
 
+    def levelled(self) -> Self:
+        """Outside vectors with one layer, such as GloVe's, stand beside every layer of the deepest model."""
+        layers = self.of("layers")
+        if "layer" not in self.keys or layers.min() > 0 or layers.max() == 0:
+            return self
+        flat, deepest = self.table[layers == 0], int(layers.max())
+        scores = pd.Series([one._replace(layers=deepest) for one in flat[SCORE]], flat.index, object)
+        beside = self.table["layer"][layers == deepest].dropna().unique()
+        copies = [flat.assign(layer=layer, **{SCORE: scores}) for layer in beside]
+        table = pd.concat([self.table[layers > 0], *copies]).sort_index(kind="stable").reset_index(drop=True)
+        return replace(self, table=table.astype({"layer": "Int64"}))
+
     def final(self) -> Self:
         """Each model as it was last."""
         table = self.table[self.of("final")]

@@ -6,12 +6,14 @@ from functools import cache
 from typing import Any
 
 from bertology.model.errors import BertologyError, collect_notices, show_notices
-from bertology.model.sites import expand
+from bertology.probes.activations.extract import vector_sites
+from bertology.probes.engine.datasets import suited
 from bertology.probes.engine.fitting import fit_probes
 from bertology.probes.engine.probing import Probing, Reader
 from bertology.workbench.analyses.probing.gathering import Gathering
 from bertology.workbench.core.guards import guarded, note_precision
 from bertology.workbench.core.loaded import LoadedModel
+from bertology.workbench.core.outside import matched, open_model
 from bertology.workbench.studies.cells import ROW, AnalysisCell, Cell
 from bertology.workbench.studies.identity import identify, identify_call, surroundings
 from bertology.workbench.studies.plan import (
@@ -39,7 +41,7 @@ def compute(job: ProbeJob | AnalysisJob, device: str | None) -> Iterator[Cell | 
     """One outcome for each cell, in order. Any error is caught, since the other cells may well succeed."""
     try:
         with collect_notices() as common:
-            wb = LoadedModel.load(job.source, device=device, precision=job.content["precision"])
+            wb = open_model(job.source, device=device, precision=job.content["precision"])
         if isinstance(job, AnalysisJob):
             declared, arguments = arguments_of(job.entry, job.condition)
             _check_unchanged(job, identify(wb) | surroundings(wb) | identify_call(declared, arguments))
@@ -95,14 +97,15 @@ def _prepare(job: ProbeJob, wb: LoadedModel) -> Probing:
     dataset, hashes = read_task(job.task, job.settings.seed, wb.tokenizer)
     note_precision(job.content["precision"])
     _check_unchanged(job, identify(wb) | hashes)
-    train, test = dataset.items(wb.checkpoint, job.settings)
+    wb, settings = matched(wb, *dataset.as_given), suited(job.settings, wb.checkpoint, hooks_of(job.task))
+    train, test = dataset.items(wb.checkpoint, settings)
     return Probing(
         checkpoint=wb.checkpoint,
         dataset=dataset,
         train=train,
         test=test,
-        sites=[site for sites in job.cells for name in sites for site in expand(name, wb.config)],
-        settings=job.settings,
+        sites=vector_sites(wb.checkpoint, [name for sites in job.cells for name in sites]),
+        settings=settings,
         hooks=hooks_of(job.task),
         cache=True,
     )

@@ -8,8 +8,7 @@ import pandas as pd
 
 from bertology.model.errors import BertologyError, notify
 from bertology.model.hooks import Hooks
-from bertology.model.sites import parse_layers
-from bertology.model.text.alignment import words_of
+from bertology.probes.activations.extract import Passage, choose_layers, known_only
 from bertology.probes.geometry import measure_cosines
 from bertology.workbench.analyses.geometry.sentences import (
     MAX_WORDS,
@@ -22,8 +21,8 @@ from bertology.workbench.analyses.geometry.sentences import (
     word_vectors,
 )
 from bertology.workbench.core.declaration import analysis
-from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.options import ColumnRoles, Layers, Option, Pooling, Seed, TextColumn
+from bertology.workbench.core.outside import ModelOrVectors, matched
 from bertology.workbench.core.result import Result
 from bertology.workbench.figures.descriptions import Array, Curves, Series
 
@@ -78,7 +77,7 @@ class Anisotropy(Result):
 
 @analysis(command="geometry anisotropy")
 def anisotropy(
-    wb: LoadedModel,
+    wb: ModelOrVectors,
     texts: Texts,
     *,
     layers: Layers = None,
@@ -96,15 +95,17 @@ def anisotropy(
     Self-similarity is averaged over the word types found in at least `min_contexts` different sentences. Copies of a
     sentence are one context.
     """
-    chosen = parse_layers(layers, wb.config.layers)
+    chosen = choose_layers(wb.checkpoint, layers)
     if min_contexts < 2:
         raise BertologyError(f"Self-similarity needs min_contexts of 2 or more, not {min_contexts}.")
-    sentences = sample_words(read_sentences(texts), max_words, seed)
-    alignments = align(wb, sentences)
-    activations = word_vectors(wb, alignments, chosen, pooling, hooks)
-    types, names = pd.Series([word.lower() for text in alignments for word in words_of(text)]).factorize()
-    copies, _ = pd.Series([alignment.ids for alignment in alignments]).factorize()
-    contexts = np.repeat(copies, [len(alignment.text_word_spans) for alignment in alignments])
+    wb = matched(wb, given := read_sentences(texts))
+    sentences = sample_words(given, max_words, seed)
+    (passages,) = known_only([wb.checkpoint], list(map(Passage.of_words, align(wb, sentences))))
+    activations = word_vectors(wb, passages, chosen, pooling, hooks)
+    words = [one.alignment.words[one.alignment.word_of[start]] for one in passages for start, _ in one.spans]
+    types, names = pd.Series([word.lower() for word in words]).factorize()
+    copies, _ = pd.Series([passage.alignment.ids for passage in passages]).factorize()
+    contexts = np.repeat(copies, [len(passage.spans) for passage in passages])
     measured = [measure_cosines(vectors, types, contexts) for vectors in activations.values()]
     frequent = measured[0].contexts >= min_contexts
     if not frequent.any():

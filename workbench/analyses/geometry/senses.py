@@ -13,8 +13,8 @@ from bertology.model.errors import BertologyError, notify
 from bertology.model.hooks import Hooks
 from bertology.model.progress import track
 from bertology.model.records import NO_LABEL, Sentence, check_column
-from bertology.model.sites import parse_layers
 from bertology.probes.activations import Passage
+from bertology.probes.activations.extract import choose_layers, known_only
 from bertology.probes.geometry import PROJECTIONS, project
 from bertology.probes.geometry.alignment import word_offsets
 from bertology.workbench.analyses.geometry.sentences import (
@@ -29,6 +29,7 @@ from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.means import beside, other_columns
 from bertology.workbench.core.options import ColumnRoles, Layers, Option, Pooling, Seed, TextColumn
+from bertology.workbench.core.outside import LoadedVectors, ModelOrVectors, matched
 from bertology.workbench.core.result import Result
 from bertology.workbench.figures.descriptions import Array, Grid, Scatter
 
@@ -92,7 +93,7 @@ class _Occurrence(NamedTuple):
 
 @analysis(command="geometry senses")
 def project_word(
-    wb: LoadedModel,
+    wb: ModelOrVectors,
     word: Annotated[str, Option("A word or phrase, matched in any case.")],
     texts: Texts,
     *,
@@ -110,12 +111,12 @@ def project_word(
 
     `labels` colours the points: a treebank's column such as `upos`, a table's, or a list with one label a sentence.
     """
-    chosen, word = parse_layers(layers, wb.config.layers), word.strip()
+    chosen, word = choose_layers(wb.checkpoint, layers), word.strip()
     if not word:
         raise BertologyError("No word was given.")
     if max_occurrences < 3:
         raise BertologyError(f"A projection needs max_occurrences of 3 or more, not {max_occurrences}.")
-    sentences = read_sentences(texts)
+    wb = matched(wb, sentences := read_sentences(texts))
     _check_labels(labels, sentences)
     found: list[_Occurrence] = []
     for occurrence in _occurrences(wb, word, sentences, seed):
@@ -123,6 +124,8 @@ def project_word(
             notify(f"A random {max_occurrences} occurrences of {word!r} are shown. Raise max_occurrences for more.")
             break
         found.append(occurrence)
+    (known,) = known_only([wb.checkpoint], [occurrence.passage for occurrence in found])
+    found = [occurrence for occurrence, passage in zip(found, known, strict=True) if passage.spans]
     if len(found) < 3:
         raise BertologyError(f"A projection needs at least 3 occurrences of {word!r}; the texts have {len(found)}.")
     found.sort(key=lambda occurrence: occurrence[:2])
@@ -130,6 +133,8 @@ def project_word(
     projected = [
         project(activations[site], method=method, seed=seed) for site in track(list(activations), "Projecting")
     ]
+    if isinstance(wb, LoadedVectors) and not np.any([points for points, _ in projected]):
+        notify(f"{wb.name} has one vector for {word!r}, whatever its context, so all the points are one.")
     return WordProjection(
         model=wb.name,
         word=word,

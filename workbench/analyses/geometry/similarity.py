@@ -13,6 +13,7 @@ from bertology.model.progress import track
 from bertology.model.sites import parse_layers
 from bertology.model.storage import PathLike
 from bertology.probes.activations import Passage
+from bertology.probes.activations.extract import choose_layers, known_only
 from bertology.probes.geometry import linear_cka, shared_words
 from bertology.workbench.analyses.geometry.sentences import (
     MAX_WORDS,
@@ -29,6 +30,7 @@ from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel, load_like, snapshots_of
 from bertology.workbench.core.measures import Measurement, of_table
 from bertology.workbench.core.options import ColumnRoles, Layers, Option, Pooling, Seed, TextColumn
+from bertology.workbench.core.outside import ModelOrVectors, matched, open_like
 from bertology.workbench.core.result import Result
 from bertology.workbench.figures.descriptions import Array, Curves, Heatmap, Series
 
@@ -119,9 +121,9 @@ class SnapshotSimilarity(Result):
 
 @analysis(command="geometry cka", keep="cka")
 def cka(
-    wb: LoadedModel,
+    wb: ModelOrVectors,
     texts: Texts,
-    other: Annotated[LoadedModel | PathLike | None, Option("Compare with this model's layers.")] = None,
+    other: Annotated[LoadedModel | PathLike | None, Option("Compare with this model, or these word vectors.")] = None,
     *,
     layers: Layers = None,
     other_layers: Annotated[
@@ -141,22 +143,23 @@ def cka(
     The items compared are words, so the vocabularies and widths may differ. `hooks` act on this model and
     `other_hooks` on the other: `wb.cka(texts, wb, hooks=...)` sets an intervention beside the intact model.
     """
-    ours = parse_layers(layers, wb.config.layers)
+    ours = choose_layers(wb.checkpoint, layers)
     if other is None and (other_layers is not None or other_hooks):
         raise BertologyError("other_layers and other_hooks need another model. It may be the same one.")
-    sentences = sample_words(read_sentences(texts), max_words, seed)
+    wb = matched(wb, given := read_sentences(texts))
+    sentences = sample_words(given, max_words, seed)
     if other is None:
         second, theirs = wb, ours
-        passages = [Passage.of_words(alignment) for alignment in align(wb, sentences)]
+        (passages,) = known_only([wb.checkpoint], list(map(Passage.of_words, align(wb, sentences))))
         values = linear_cka(word_vectors(wb, passages, ours, pooling, hooks).values(), debiased=debiased)
     else:
-        second = other if isinstance(other, LoadedModel) else load_like(wb, other)
-        theirs = parse_layers(other_layers, second.config.layers)
+        second = matched(open_like(wb, other), given)
+        theirs = choose_layers(second.checkpoint, other_layers)
         pairs = [shared_words(pair) for pair in zip(align(wb, sentences), align(second, sentences), strict=True)]
-        passages = [pair[0] for pair in pairs]
+        passages, others = known_only([wb.checkpoint, second.checkpoint], *zip(*pairs, strict=True))
         values = linear_cka(
             word_vectors(wb, passages, ours, pooling, hooks).values(),
-            word_vectors(second, [pair[1] for pair in pairs], theirs, pooling, other_hooks).values(),
+            word_vectors(second, others, theirs, pooling, other_hooks).values(),
             debiased=debiased,
         )
     _note_undefined(values)

@@ -11,11 +11,12 @@ from bertology.model.text.alignment import words_of
 from bertology.model.text.unknown import watching_unknown
 from bertology.probes.copies import as_read
 from bertology.workbench.analyses.geometry.erasing import TestWords, TrainingWords
-from bertology.workbench.analyses.geometry.sentences import TEXT_DATA, AnyText, read_sentences
+from bertology.workbench.analyses.geometry.sentences import TEXT_DATA, AnyText, align, read_sentences
 from bertology.workbench.analyses.probing import ProbeReading, probe
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.options import ColumnRoles, Option, Seed
+from bertology.workbench.core.outside import LoadedVectors, ModelOrVectors
 from bertology.workbench.data import read_tagged
 from bertology.workbench.data.data import DataLike
 from bertology.workbench.data.texts import TEXTS
@@ -23,7 +24,7 @@ from bertology.workbench.data.texts import TEXTS
 
 @analysis(command="tree")
 def decode_trees(
-    wb: LoadedModel,
+    wb: ModelOrVectors,
     texts: Annotated[DataLike, replace(TEXT_DATA, help="The sentences to decode.", roles=TEXTS.roles)],
     *,
     train: TrainingWords,
@@ -41,6 +42,8 @@ def decode_trees(
     options: dict[str, Any] = {"layers": [layer], "rank": rank, "seed": seed, "seeds": 1, "controls": "none"}
     with collect_notices() as notices:
         sentences = read_sentences(texts)
+        if isinstance(wb, LoadedVectors):  # a sentence that a dump lacks is found before the probe is fitted
+            list(wb.vectors.read([text.words for text in align(wb, sentences)]))
         report = probe(wb, "distance", probe="structural", train=train, test=test, hooks=hooks, **options)
         known = set(_keys(wb, read_tagged(train)))
         if seen := sum(key in known for key in _keys(wb, sentences)):

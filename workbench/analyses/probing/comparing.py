@@ -8,7 +8,7 @@ import pandas as pd
 
 from bertology.model.errors import BertologyError, collect_notices, notify
 from bertology.model.storage import PathLike
-from bertology.workbench.analyses.probing.drawing import layer_series, select, short_names
+from bertology.workbench.analyses.probing.drawing import layer_series, levelled, select, short_names
 from bertology.workbench.analyses.probing.report import ProbeReport
 from bertology.workbench.core.measures import metric_title
 from bertology.workbench.core.provenance import provenance
@@ -31,7 +31,7 @@ class ProbeComparison(Result):
 
     def _draw_curves(self, metric: str | None = None) -> Description:
         curves, shown = [], {name: metric or own for name, own in self.metrics.items()}
-        mixed = len(set(shown.values())) > 1
+        mixed, flat = len(set(shown.values())) > 1, []
         for name, chosen in shown.items():
             rows = self.rows[self.rows["report"] == name]
             cumulative = f"cumulative_{chosen}" in set(rows["metric"])  # a scalar mix has no other score by layer
@@ -40,8 +40,10 @@ class ProbeComparison(Result):
             if not (found := chosen in set(rows["metric"]) and layer_series(select(rows, chosen), label)):
                 raise BertologyError(f"The report {name!r} has no {chosen} by layer.")
             curves += found
+            is_flat = self.provenance.get("reports", {}).get(name, {}).get("outside_layers") == 1
+            flat += [is_flat and len(curve.x) == 1 for curve in found]
         title = "Score" if mixed else metric_title(next(iter(shown.values())))
-        return Curves(series=tuple(curves), x_title="Layer", y_title=title)
+        return Curves(series=tuple(levelled(curves, flat)), x_title="Layer", y_title=title)
 
 
 def compare_probes(

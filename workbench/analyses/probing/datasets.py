@@ -50,17 +50,18 @@ def read_dataset(
         fitted, scored = parts["train"] + parts["dev"], parts["test"]
         if not (fitted and scored):
             raise BertologyError("A SentEval file needs lines that start with tr, and lines that start with te.")
+        given = [fitted, scored]
         notify(f"The probe is fitted on the file's {len(fitted)} tr and va lines, and scored on its te lines.")
     elif test is None:
-        records = _read(task, train)
+        given = [records := _read(task, train)]
         keys = as_read(records, tokenizer) if tokenizer else None
         fitted, scored = hold_out(records, share=_TEST_SHARE, seed=seed, keys=keys)
         notify(f"No test data was given, so {len(scored)} of {len(records)} sentences or rows were held out for it.")
     else:
-        fitted, scored = _read(task, train), _read(task, test)
+        given = [fitted := _read(task, train), scored := _read(task, test)]
     for side, records in (("training", fitted), ("test", scored)):
         check_labels(task, records, side, labelled_only)
-    return Dataset(task, fitted, scored, labelled_only), test
+    return Dataset(task, fitted, scored, labelled_only, given), test
 
 
 def _read(task: str, data: Data) -> list[Any]:

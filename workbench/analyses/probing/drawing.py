@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -90,7 +91,21 @@ def layer_series(rows: pd.DataFrame, name: str, *, baseline: bool = False) -> li
         return [series(rows, name, baseline=baseline)] if len(rows) else []
     prefix = f"{name}: " if name != "Probe" else ""
     groups = rows.groupby(keys, sort=False)
-    return [series(found, prefix + ", ".join(map(str, key)), baseline=baseline) for key, found in groups]
+    curves = [series(found, prefix + ", ".join(map(str, key)), baseline=baseline) for key, found in groups]
+    # Models are all read at the same layers, so one that has only layer 0 beside others has no more.
+    return levelled(curves, [keys == ["model"] and set(found["layer"]) == {0} for _, found in groups])
+
+
+def levelled(curves: list[Series], flat: list[bool]) -> list[Series]:
+    """The one layer of outside vectors, as a level line along the other curves."""
+    along = np.unique([x for curve, is_flat in zip(curves, flat, strict=True) if not is_flat for x in curve.x])
+    ends = np.unique([0, along[-1]] if len(along) == 1 else along[[0, -1]] if len(along) else [0])
+
+    def level(curve: Series) -> Series:
+        own = {name: getattr(curve, name) for name in ("y", "low", "high")}
+        return replace(curve, x=ends, **{name: one.repeat(len(ends)) for name, one in own.items() if one is not None})
+
+    return [level(curve) if is_flat else curve for curve, is_flat in zip(curves, flat, strict=True)]
 
 
 def short_names(models: Iterable[str]) -> dict[str, str]:

@@ -9,14 +9,14 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from bertology.model.errors import BertologyError
+from bertology.model.errors import BertologyError, notify
 from bertology.model.hooks import Hooks
 from bertology.model.progress import track
 from bertology.model.records import NO_LABEL
-from bertology.model.sites import parse_layers
 from bertology.model.storage import PathLike
+from bertology.probes.activations.extract import choose_layers
 from bertology.probes.copies import keys_of
-from bertology.probes.engine.datasets import ALIASES, check_task, choose_sites
+from bertology.probes.engine.datasets import ALIASES, check_task, choose_sites, suited
 from bertology.probes.engine.settings import PROBE_POOLINGS, PROBES, ProbeSettings, parse_controls
 from bertology.probes.splits import first_copies
 from bertology.workbench.analyses.probing.applying import labels_words
@@ -39,6 +39,8 @@ from bertology.workbench.core.options import (
     TextColumn,
     Unlabelled,
 )
+from bertology.workbench.core.outside import LoadedVectors, matched, open_model
+from bertology.workbench.core.outside.opening import OR_VECTORS, names_vectors
 from bertology.workbench.data.data import Data, DataLike
 
 Model: TypeAlias = LoadedModel | PathLike
@@ -53,7 +55,7 @@ _SITES = "A hook site in place of the hidden states, such as 'layer.*.head.*.z'.
 
 @analysis(keep="probe")
 def probe(
-    model: Model | Sequence[Model],
+    model: Annotated[Model | Sequence[Model], OR_VECTORS],
     task: Annotated[str, Option(_TASK, flag="--task")],
     *,
     train: Annotated[DataLike, DataOption("What to fit on.", roles=PROBE_ROLES, split="train")],
@@ -89,7 +91,8 @@ def probe(
 ) -> ProbeReport:
     """Fit a probe at every layer, and score it beside its baselines and controls.
 
-    model: a workbench, a Hub name or a folder, or a list of them. With `snapshots`, every snapshot of a run.
+    model: a workbench, a Hub name, a folder or a file of word vectors, or a list of them. With `snapshots`, every
+        snapshot of a run.
     task: a column or feature of a treebank (`upos`, `Number`), `bio`, `depth`, `distance`, `arc-label`,
         `arc-presence`, `entity`, `coreference`, `senses`, `sentence-class`, `sentence-number`, or a GLUE task.
     test: by default a fifth of `train`, split off by document or sentence.
@@ -120,12 +123,17 @@ def probe(
     check_task(task, settings, labelled_only)
     if by and probe == "structural":
         raise BertologyError("A structural probe is scored on whole trees, and keeps no scores to group.")
-    models = _models(model, snapshots, device, precision)
-    name, wb = next(models)  # its tokenizer says which rows a split must not part
-    parse_layers(layers, wb.config.layers)  # a mistake is found before the data is read
-    models = chain(iter([(name, wb)]), models)
+    listed = _listed(model)
+    for one in listed:  # a file that will not do is found before any model has run
+        if isinstance(one, LoadedVectors):
+            suited(settings, one.checkpoint, hooks), choose_sites(one.checkpoint, task, layers, sites)
+    name, wb = next(models := _models(listed[:1], snapshots, device, precision))
+    choose_layers(wb.checkpoint, layers)  # a mistake is found before the data is read
     sides = Data.of(train), None if test is None else Data.of(test)
+    # The first tokenizer says which rows a split must not part.
     dataset, tested = read_dataset(task, *sides, labelled_only, seed, wb.tokenizer)
+    rest = [matched(one, *dataset.as_given) if isinstance(one, LoadedVectors) else one for one in listed[1:]]
+    models = chain(iter([(name, matched(wb, *dataset.as_given))]), models, _models(rest, snapshots, device, precision))
     words = pd.DataFrame(word_columns(dataset.test, by) if labels_words(task) else {})
     if labelled_only and len(words):
         words = words[np.array([label for one in dataset.test for label in one.labels(task)]) != NO_LABEL].reset_index(
@@ -133,6 +141,7 @@ def probe(
         )
     gathering, grouping = Gathering(), carried(dataset.test, by, "label", *words)
     grouping["word_columns"] = words if len(words) else None
+    last = None
     for name, wb in models:
         chosen = choose_sites(wb.checkpoint, task, layers, sites)
         fitted, scored = dataset.items(wb.checkpoint, settings)
@@ -143,26 +152,36 @@ def probe(
             train=fitted,
             test=scored,
             sites=chosen,
-            settings=settings,
+            settings=suited(settings, wb.checkpoint, hooks),
             hooks=hooks,
             cache=cache,
         )
         gathering.check_new(name, wb.step)
         gathering.add(name, wb, probing, fit_probes(probing))
-    report = gathering.report(wb, probing)
+        if last is None or not isinstance(wb, LoadedVectors):  # a report is of its model, not of a baseline
+            last = wb, probing
+    assert last is not None
+    report = gathering.report(*last)
     brought = {} if tested is test or tested is None else {"test": tested.description, "test_hash": tested.hash}
     return replace(report, provenance={**report.provenance, **brought}, **grouping)
 
 
-def _models(
-    models: Model | Sequence[Model], snapshots: bool, device: str | None, precision: str
-) -> Iterator[tuple[str, LoadedModel]]:
-    """Each model with the name that its rows carry, loaded only when its turn comes."""
+def _listed(models: Model | Sequence[Model]) -> list[Model]:
+    """With the files of vectors open, which takes no memory."""
     if not (listed := [models] if isinstance(models, str | os.PathLike | LoadedModel) else list(models)):
         raise BertologyError("No model was given.")
-    for model in listed:
-        wb = model if isinstance(model, LoadedModel) else LoadedModel.load(model, device=device, precision=precision)
-        if snapshots:
+    return [open_model(one) if not isinstance(one, LoadedModel) and names_vectors(one) else one for one in listed]
+
+
+def _models(
+    models: Sequence[Model], snapshots: bool, device: str | None, precision: str
+) -> Iterator[tuple[str, LoadedModel]]:
+    """Each model with the name that its rows carry, loaded only when its turn comes."""
+    for model in models:
+        wb = open_model(model, device=device, precision=precision)
+        if snapshots and isinstance(wb, LoadedVectors):
+            notify(f"{wb.name} has no snapshots, and is probed once.")
+        elif snapshots:
             for folder in track([folder for step, folder in snapshots_of(wb).items() if step != wb.step], "Snapshots"):
                 yield wb.name, load_like(wb, folder)
         yield wb.name, wb
