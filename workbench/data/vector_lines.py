@@ -38,6 +38,8 @@ def read_layout(path: Path) -> VectorLayout:
         )
     if start.startswith(_FASTTEXT_BINARY):
         raise BertologyError(f"{path} is a fastText model. Give the .vec file that is published beside it.")
+    if not start or start.startswith(b"PK\x03\x04"):
+        raise NotVectorsError("It is a zip archive: give one of the files in it." if start else "It is empty.")
     try:
         first = _fields(next(iter(first_lines(path)), ""))
     except BertologyError as error:

@@ -24,7 +24,7 @@ def identify(wb: LoadedModel) -> dict[str, Any]:
     known = wb.provenance()
     return {
         "release": version("bertology"),
-        **{key: known[key] for key in ("weights", "tokenizer", "precision", "step")},
+        **{key: known[key] for key in ("weights", "tokenizer", "precision", "step", "outside_layers") if key in known},
     }
 
 

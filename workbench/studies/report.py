@@ -142,6 +142,7 @@ class ExperimentReport(Result):
             sources=(),
             heads=nothing,
             tags=(),
+            provenance=self.provenance,
         )
         kind, names = scores.figure_kinds[0], short_names(rows["model"])
         if kind == "curves":

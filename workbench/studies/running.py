@@ -149,7 +149,8 @@ def _assemble(
     metrics, models, data, versions = {}, {}, {}, []
     for job in jobs:
         content, found = job.content, [cells.get(cell_name(job.key(sites))) for sites in job.cells]
-        identity = {key: content[key] for key in ("step", "weights", "tokenizer", "precision")}
+        named = ("step", "weights", "tokenizer", "precision", "outside_layers")
+        identity = {key: content[key] for key in named if key in content}
         models[job.model, content["step"]] = {"model": job.model, **identity}
         if isinstance(job, AnalysisJob):
             for result in found[0].results if isinstance(found[0], AnalysisCell) else ():

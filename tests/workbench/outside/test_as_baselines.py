@@ -60,6 +60,12 @@ def test_a_probe_scores_as_scikit_learn_does_on_the_same_vectors(files, tiny):
     assert level.y.tolist() == pytest.approx([expected[-1]] * 2)
 
 
+def test_tables_of_words_alone_are_bars_side_by_side(files, tmp_path):
+    report = probe([files.glove, write_glove(tmp_path / "narrow.vec", TAGS, 2)], "upos", train=files.train, **QUICK)
+    bars = report.describe()
+    assert bars.labels[:2] == ("glove.txt", "narrow.vec") and bars.values[0, :2].tolist() == scores(report)
+
+
 def test_a_text_is_the_mean_of_its_known_words_and_a_dump_has_its_own_words(files, tmp_path):
     tables = [
         pd.DataFrame({"text": [" ".join(words) + "." for words in side], "label": [w.count("cat") / 2 for w in side]})
@@ -212,6 +218,8 @@ def test_an_experiment_gives_the_numbers_of_the_functions(files, tmp_path):
     )
     report, paths = run_experiment(tmp_path / "run.toml"), [tmp_path / "glove.txt", tmp_path / "elmo.h5"]
     assert report.failures.empty and scores(report) == scores(probe(paths, "Coin", train=files.train, layers=2, C=1.0))
+    level, dump = report.describe().series[:2]
+    assert (level.x.tolist(), dump.x.tolist()) == ([0, 2], [2])
     expected = np.concatenate([OutsideVectors.load(path).anisotropy(files.train).anisotropy for path in paths])
     assert report.table("anisotropy")["anisotropy"].tolist() == pytest.approx(expected)
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bertology.model.errors import BertologyError, collect_notices, notify
 from bertology.model.storage import PathLike
-from bertology.workbench.analyses.probing.drawing import layer_series, levelled, select, short_names
+from bertology.workbench.analyses.probing.drawing import flat_models, layer_series, levelled, select, short_names
 from bertology.workbench.analyses.probing.report import ProbeReport
 from bertology.workbench.core.measures import metric_title
 from bertology.workbench.core.provenance import provenance
@@ -37,11 +37,11 @@ class ProbeComparison(Result):
             cumulative = f"cumulative_{chosen}" in set(rows["metric"])  # a scalar mix has no other score by layer
             chosen = f"cumulative_{chosen}" if cumulative else chosen
             label = f"{name} ({metric_title(chosen)})" if mixed or cumulative else name
-            if not (found := chosen in set(rows["metric"]) and layer_series(select(rows, chosen), label)):
+            level = flat_models(self.provenance.get("reports", {}).get(name, {}))
+            if not (found := chosen in set(rows["metric"]) and layer_series(select(rows, chosen), label, flat=level)):
                 raise BertologyError(f"The report {name!r} has no {chosen} by layer.")
             curves += found
-            is_flat = self.provenance.get("reports", {}).get(name, {}).get("outside_layers") == 1
-            flat += [is_flat and len(curve.x) == 1 for curve in found]
+            flat += [set(rows["model"]) == set(level)] * len(found)
         title = "Score" if mixed else metric_title(next(iter(shown.values())))
         return Curves(series=tuple(levelled(curves, flat)), x_title="Layer", y_title=title)
 

@@ -1,7 +1,7 @@
 """A report's readable table and its figures."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -82,9 +82,9 @@ def series(rows: pd.DataFrame, name: str, x: str = "layer", *, baseline: bool = 
     )
 
 
-def layer_series(rows: pd.DataFrame, name: str, *, baseline: bool = False) -> list[Series]:
-    """A curve over the layers for each model and kind of site."""
-    rows = rows[rows["head"].isna() & rows["layer"].notna()].assign(part=_parts)
+def layer_series(rows: pd.DataFrame, name: str, *, baseline: bool = False, flat: Collection[str] = ()) -> list[Series]:
+    """A curve over the layers for each model and kind of site. The models in `flat` are level lines."""
+    rows = rows.assign(flat=rows["model"].isin(flat))[rows["head"].isna() & rows["layer"].notna()].assign(part=_parts)
     rows = rows.assign(model=rows["model"].map(short_names(rows["model"])))
     keys = [key for key in ("model", "part") if rows[key].nunique() > 1]
     if not keys:
@@ -92,8 +92,12 @@ def layer_series(rows: pd.DataFrame, name: str, *, baseline: bool = False) -> li
     prefix = f"{name}: " if name != "Probe" else ""
     groups = rows.groupby(keys, sort=False)
     curves = [series(found, prefix + ", ".join(map(str, key)), baseline=baseline) for key, found in groups]
-    # Models are all read at the same layers, so one that has only layer 0 beside others has no more.
-    return levelled(curves, [keys == ["model"] and set(found["layer"]) == {0} for _, found in groups])
+    return levelled(curves, [bool(found["flat"].all()) for _, found in groups])
+
+
+def flat_models(provenance: Mapping[str, Any]) -> list[str]:
+    """Outside vectors that have only one layer."""
+    return [one["model"] for one in provenance.get("models", ()) if one.get("outside_layers") == 1]
 
 
 def levelled(curves: list[Series], flat: list[bool]) -> list[Series]:
@@ -169,7 +173,7 @@ def _curves(
 ) -> Description:
     metric = metric or report.metric
     shown = select(report.rows, metric, step)
-    curves = layer_series(shown, "Probe")
+    curves = layer_series(shown, "Probe", flat=flat_models(report.provenance))
     alone = len(curves) == 1
     for reference, name in _references(report.rows, metric).items() if baselines else ():
         rows = select(report.rows, reference, step)
@@ -247,19 +251,26 @@ def site_title(site: str) -> str:
 
 
 def _bars(report: ProbeScores, metric: str | None = None, **where: Any) -> Description:
-    """One probe beside its baselines and controls."""
+    """One probe beside its baselines and controls. Tables of words, which have no curve, are set side by side."""
     metric, fit, rows = metric or report.metric, report.choose(**where), report.rows
     rows = rows[(rows["model"] == fit["model"]) & (rows["site"] == fit["site"])]
-    names = {metric: "Probe", **_references(rows, metric)}
-    bars = [series(select(rows, each, fit["step"]).assign(x=0), "", "x") for each in names]
+    shown = {name: select(rows, each, fit["step"]) for each, name in _references(rows, metric).items()}
+    models, title = short_names(report.rows["model"]), _fit_title(report, fit)
+    if len(models) > 1 and {*models} == {*flat_models(report.provenance)} and not any(where.values()):
+        every, title = select(report.rows, metric), report.task
+        shown = {name: every[every["model"] == model] for model, name in models.items()} | shown
+        shown.pop(REFERENCES["control"], None)  # which differs for each
+    else:
+        shown = {"Probe": select(rows, metric, fit["step"]), **shown}
+    bars = [series(own.assign(x=0), "", "x") for own in shown.values()]
     bounded = all(bar.low is not None for bar in bars)
     return Bars(
-        labels=tuple(names.values()),
+        labels=tuple(shown),
         values=np.array([bar.y for bar in bars]).T,
         low=np.array([bar.low for bar in bars]).T if bounded else None,
         high=np.array([bar.high for bar in bars]).T if bounded else None,
         value_title=metric_title(metric),
-        title=_fit_title(report, fit),
+        title=title,
     )
 
 

@@ -13,7 +13,7 @@ from bertology.workbench.analyses.probing.scores import COLUMNS, Fit
 from bertology.workbench.core.loaded import LoadedModel
 
 _WEIGHT_BYTES = 16_000_000  # of fitted probes in one report
-_IDENTITY = ("model", "step", "weights", "tokenizer", "precision")
+_IDENTITY = ("model", "step", "weights", "tokenizer", "precision", "outside_layers")
 
 
 class Gathering:
@@ -30,7 +30,7 @@ class Gathering:
     def add(self, name: str, wb: LoadedModel, probing: Probing, findings: Findings) -> None:
         settings, classes = probing.settings, _classes(probing)
         known = wb.provenance() | {"weights": wb.checkpoint.fingerprint(fresh=True)}
-        identity = self._models[name, wb.step] = {key: known[key] for key in _IDENTITY}
+        identity = self._models[name, wb.step] = {key: known[key] for key in _IDENTITY if key in known}
         for (site, seed), finding in findings.items():
             place = ("mix", None, None) if site is MIX else (site.name, site.layer, site.head)
             start = (name, wb.step, probing.dataset.task, settings.name, *place, settings.pooling, seed)
