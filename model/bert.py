@@ -1,17 +1,19 @@
-"""BERT (Devlin et al. 2019): the one forward pass that training, tracing, attribution and ablation share."""
+"""The one forward pass, of BERT (Devlin et al. 2019) and every other family, that all training and analyses share."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import cast
 
-import psutil
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from bertology.model.config import OUTPUTS, POOLED_OUTPUTS, BertConfig
+from bertology.model.config import OUTPUTS, POOLED_OUTPUTS, WORD_OUTPUTS, BertConfig
+from bertology.model.devices import check_memory
 from bertology.model.errors import BertologyError, check_choice
+from bertology.model.families import BY_NAME, Family
 from bertology.model.hooks import Hooks, bind, is_finite, not_finite
-from bertology.model.layers import Block, Embeddings, Linear, MaskedWordHead, sinusoids, take
+from bertology.model.layers import Block, sinusoids, take
+from bertology.model.sight import Sight
 from bertology.model.text.batch import Batch
 
 # BERT draws its weights with TensorFlow's truncated normal, which draws again beyond two standard deviations.
@@ -25,23 +27,16 @@ class Bert(nn.Module):
         super().__init__()
         check_fits_in_memory(config)
         self.config = config
-        self.embeddings = Embeddings(config)
-        self.blocks = nn.ModuleList(Block(config) for _ in range(config.layers))
-        self.pooler = Linear(config.hidden, config.hidden) if config.pooler else None
-        widths = {
-            "next_sentence": 2,
-            "sequence": len(config.labels),
-            "token": len(config.labels),
-            "span": 2,
-            "choice": 1,
-        }
-        self.heads = nn.ModuleDict()
-        for name in config.outputs:
-            self.heads[name] = MaskedWordHead(config) if name == "masked_word" else Linear(config.hidden, widths[name])
-        if weights is None:
-            self._initialise(seed)
-        else:
+        self.family = family = family_of(config)
+        self.embeddings = family.embeddings(config)
+        self.blocks = nn.ModuleList(family.block(config, layer) for layer in range(1, config.block_count + 1))
+        self.final_norm = family.final_norm(config)
+        self.pooler = family.pooler(config) if config.pooler else None
+        self.heads = nn.ModuleDict([(name, family.head(config, name)) for name in config.outputs])
+        if weights is not None:
             self.load_state_dict(weights)
+        elif not self.embeddings.token.is_meta:
+            self._initialise(seed)
 
     @property
     def device(self) -> torch.device:
@@ -62,7 +57,8 @@ class Bert(nn.Module):
     ) -> Tensor:
         """The hidden state after layer `stop` (by default the last): (batch, tokens, hidden).
 
-        `resume=(layer, hidden)` goes on from that layer's hidden state; hooks up to there are not run.
+        In a pre-norm model, the last layer's has been through the final norm.
+        `resume=(layer, stream)` goes on from that layer's `out`; hooks up to there are not run.
         With `positions` (batch, n), only those tokens are returned, and an unobserved last layer computes only them.
         """
         config = self.config
@@ -73,12 +69,21 @@ class Bert(nn.Module):
             raise BertologyError(f"The input has {batch.ids.shape[1]} tokens; this model takes {config.max_length}.")
         taps = bind(hooks, batch, config)
         start, x = resume or (0, self.embeddings(batch, taps[0]))
-        allowed = self._allowed(batch)
+        sights = self.sights(batch)
+        spares = start < stop and positions is not None and not taps[stop].hooks
         for layer in range(start + 1, stop + 1):
-            if layer == stop and positions is not None and not taps[layer].hooks:
-                return self.blocks[layer - 1](x, allowed, taps[layer], positions)  # type: ignore[no-any-return]
-            x = self.blocks[layer - 1](x, allowed, taps[layer])
-        return x if positions is None else take(x, positions)
+            x = self.block(layer)(x, sights[layer - 1], taps[layer], positions if spares and layer == stop else None)
+        if self.final_norm is not None and stop == config.layers:
+            x = taps[stop]("final", self.final_norm(x))
+        return x if positions is None or spares else take(x, positions)
+
+    def block(self, layer: int) -> Block:
+        """The block that computes a layer, from 1. Where blocks are shared, several layers have the same."""
+        return cast(Block, self.blocks[(layer - 1) * len(self.blocks) // self.config.layers])
+
+    def sights(self, batch: Batch) -> Sequence[Sight]:
+        """For each layer, what its queries may see and what is added to their scores."""
+        return self.family.sights(self.embeddings, batch)
 
     def predict(
         self,
@@ -94,13 +99,27 @@ class Bert(nn.Module):
 
         masked_word: (batch, tokens or positions, vocabulary or pieces). token: (batch, tokens or positions, labels).
         span: (batch, tokens or positions, 2), start and end. sequence: (batch, labels). choice: (batch, 1).
-        next_sentence: (batch, 2), with "B follows A" first.
+        next_sentence: (batch, 2), with "B follows A" first. replaced: (batch, tokens or positions, 1).
+        next_word: as masked_word. Such a model answers for masked_word too, from the token before each position.
         """
         self.require(output)
         if output in POOLED_OUTPUTS:
-            summary = self(batch, hooks, resume=resume, positions=self.summary_positions(batch))[:, 0]
-            return self.decode(output, self.pool(summary, batch, hooks))
+            return self.decode(output, self.pool(self.summary(batch, hooks, resume=resume), batch, hooks))
+        if output == "masked_word":
+            positions = self.family.gap_readers(batch, positions)
         return self.decode(output, self(batch, hooks, resume=resume, positions=positions), pieces=pieces)
+
+    def summary(self, batch: Batch, hooks: Hooks = None, *, resume: tuple[int, Tensor] | None = None) -> Tensor:
+        """`summarise` of a pass that computes no more than it needs."""
+        if self.config.mean_pooling:
+            return self.summarise(self(batch, hooks, resume=resume), batch)
+        return self.forward(batch, hooks, resume=resume, positions=self.summary_positions(batch))[:, 0]
+
+    def summarise(self, hidden: Tensor, batch: Batch) -> Tensor:
+        """The last hidden state (batch, tokens, hidden) -> what `pool` takes (batch, hidden)."""
+        if self.config.mean_pooling:
+            return (hidden * batch.mask[..., None]).sum(1) / batch.mask.sum(1, keepdim=True)
+        return take(hidden, self.summary_positions(batch))[:, 0]
 
     def summary_positions(self, batch: Batch) -> Tensor:
         """(batch, 1): [CLS], or in a left-to-right model the last token, since only that has seen the text."""
@@ -108,13 +127,10 @@ class Bert(nn.Module):
         return last if self.config.causal else torch.zeros_like(last)
 
     def pool(self, summary: Tensor, batch: Batch, hooks: Hooks = None) -> Tensor:
-        """The last hidden state at `summary_positions` (batch, hidden) -> what the sentence-level heads read."""
+        """A text's summary (batch, hidden) -> what the sentence-level heads read."""
         if self.pooler is None:
             raise BertologyError("This model has no pooler.")
-        if "roberta" in self.config.family and self.config.task == "sequence":  # its classifier has dropout twice
-            summary = F.dropout(summary, self.config.head_dropout("sequence"), self.training)
-        squash = torch.relu if self.config.family == "distilbert" else torch.tanh
-        return bind(hooks, batch, self.config)[None]("pooled", squash(self.pooler(summary)))
+        return bind(hooks, batch, self.config)[None]("pooled", self.pooler(summary))
 
     def decode(self, output: str, x: Tensor, *, pieces: Tensor | None = None, check: bool = True) -> Tensor:
         """Apply a head to hidden states, or to pooled ones. `pieces` keeps only those ids of the vocabulary.
@@ -122,28 +138,21 @@ class Bert(nn.Module):
         Logits that are not finite are an error, except in training or without `check`: a trainer watches its loss.
         """
         self.require(output)
-        if output == "masked_word":
-            logits: Tensor = self.heads[output](x, self.embeddings.token, pieces)
+        if output in WORD_OUTPUTS:
+            head = self.heads["next_word" if self.config.autoregressive else output]
+            logits: Tensor = head(x, self.embeddings.token, pieces)
         else:
-            dropout = 0.0 if output == "next_sentence" else self.config.head_dropout(output)
-            logits = self.heads[output](F.dropout(x, dropout, self.training))
+            logits = self.heads[output](x)
         if check and not self.training and not is_finite(logits):
             raise not_finite(f"the {output} head")
         return logits
 
     def require(self, output: str) -> None:
         """Refuse a question that this model has no trained head for."""
-        if output not in self.heads:
+        if output not in self.heads and not (output == "masked_word" and self.config.predicts_words):
             check_choice("output head", output, OUTPUTS)
             has = f"It has: {', '.join(self.heads)}." if self.heads else "It is an encoder with no output heads."
             raise BertologyError(f"This model has no {output} head. {has}")
-
-    def _allowed(self, batch: Batch) -> Tensor | None:
-        """Which keys each query may see: (batch, 1, query or 1, key), or None for all."""
-        keys = batch.mask[:, None, None, :]
-        if self.config.causal:
-            return keys.expand(-1, -1, keys.shape[-1], -1).tril()
-        return None if batch.mask.all() else keys
 
     @torch.no_grad()
     def _initialise(self, seed: int) -> None:
@@ -163,10 +172,14 @@ class Bert(nn.Module):
             table.copy_(sinusoids(*table.shape) * spread * math.sqrt(2))
 
 
+def family_of(config: BertConfig) -> Family:
+    """Refuses settings that this family's parts would pass over."""
+    family = BY_NAME[config.family]
+    for name, value in family.fixed.items():
+        if getattr(config, name) != value:
+            raise BertologyError(f"A {family.title} model has {name} = {value!r}, not {getattr(config, name)!r}.")
+    return family
+
+
 def check_fits_in_memory(config: BertConfig) -> None:
-    needed, available = 4 * config.parameters, psutil.virtual_memory().available
-    if needed > available:
-        raise BertologyError(
-            f"A {config.size} model needs {needed / 2**30:.1f} GiB for its weights alone, "
-            f"and {available / 2**30:.1f} GiB of memory is available."
-        )
+    check_memory(4 * config.parameters, f"A {config.size} model needs {{}} for its weights alone")

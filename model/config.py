@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 from bertology.model.errors import BertologyError, check_choice
 
-FAMILIES = ("bert", "distilbert", "roberta", "xlm-roberta")
-OUTPUTS = ("masked_word", "next_sentence", "sequence", "token", "span", "choice")
-TASK_OUTPUTS = OUTPUTS[2:]
+FAMILIES = ("bert", "distilbert", "roberta", "xlm-roberta", "modernbert", "albert", "mpnet", "electra", "gpt2")
+WORD_OUTPUTS = ("masked_word", "next_word")
+TASK_OUTPUTS = ("sequence", "token", "span", "choice")
+OUTPUTS = (*WORD_OUTPUTS, "next_sentence", "replaced", *TASK_OUTPUTS)
 POOLED_OUTPUTS = ("next_sentence", "sequence", "choice")
 ACTIVATIONS = ("gelu", "gelu_new", "gelu_pytorch_tanh", "relu", "silu")
 SIZES = {
@@ -31,7 +32,7 @@ class BertConfig:
     intermediate: int = 3072
     max_length: int = 512  # tokens, special ones included
     segments: int = 2  # 0 where the model has no segment embeddings
-    positions: str = "learned"  # or "sinusoidal"
+    positions: str = "learned"  # or "sinusoidal", or "rotary"
     causal: bool = False  # each token sees only itself and what is to its left
     activation: str = "gelu"
     norm_eps: float = 1e-12
@@ -45,11 +46,27 @@ class BertConfig:
     labels: tuple[str, ...] = ()  # of a sequence or token head; a sequence head with one label predicts a number
     multi_label: bool = False  # each class has its own sigmoid, even if there is only one
     skips_pad_id: bool = False  # RoBERTa gives `pad_id` no position, which shows where that is not the padding piece
+    # Where a family is not built as BERT is. An analysis asks these, and never the family's name.
+    pre_norm: bool = False  # norms stand before each half of a block, and one after the last block
+    autoregressive: bool = False  # each token predicts the next, and there is no [CLS], [SEP] or [MASK]
+    gated: bool = False  # the feed-forward's activations are multiplied by a second projection
+    factored: int | None = None  # the embeddings' own width, from which they are projected to `hidden`
+    shared: int | None = None  # there are only so many blocks, and each is run for several layers in a row
+    reach: tuple[int, ...] = ()  # for each layer, how many tokens to either side it sees; 0 for all
+    rotary_bases: tuple[float, ...] = ()  # for each layer
+    distance_buckets: int = 0  # learned numbers for each head, which are added to the scores by distance
+    damped: bool = False  # scores are divided by the layer's number
+    unbiased: tuple[str, ...] = ()  # parts without a bias: attention, mlp, norm, classifier, decoder
+    head_activation: str = "gelu"  # where the output heads have one of their own
+    mean_pooling: bool = False  # a sentence-level head reads the mean of all tokens
+    sentence_order: bool = False  # the next_sentence head tells A B from B A, and not from a random B
     # Fields with `compare=False` change no logit of given weights, and so stay out of a model's fingerprint.
     regression: bool = field(default=False, compare=False)  # a sequence head's several outputs are raw values
     initial_spread: float = field(default=0.02, compare=False)  # of the normal distribution that new weights come from
     classifier_dropout: float | None = field(default=None, compare=False)  # None: as `dropout`
     span_dropout: float = field(default=0.0, compare=False)  # before the span head
+    choice_dropout: float = field(default=0.1, compare=False)  # before ELECTRA's choice head
+    embedding_dropout: float | None = field(default=None, compare=False)  # None: as `dropout`
     sentence_model: bool = field(default=False, compare=False)  # from sentence-transformers, which has its own pooling
     document: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)  # the config.json it came from
 
@@ -57,7 +74,7 @@ class BertConfig:
         for name in ("vocab_size", "layers", "hidden", "heads", "intermediate", "max_length"):
             if not isinstance(value := getattr(self, name), int) or value < 1:
                 raise BertologyError(f"A model's {name} must be a whole number of 1 or more, not {value!r}.")
-        for name in ("dropout", "attention_dropout", "classifier_dropout", "span_dropout"):
+        for name in (each.name for each in fields(self) if each.name.endswith("dropout")):
             if not isinstance(share := getattr(self, name) or 0, int | float) or not 0 <= share <= 1:
                 raise BertologyError(f"A model's {name} must be a number from 0 to 1, not {share!r}.")
         if not isinstance(self.initial_spread, int | float) or not self.initial_spread >= 0:
@@ -65,8 +82,13 @@ class BertConfig:
         if self.hidden % self.heads:
             raise BertologyError(f"A hidden size of {self.hidden} cannot be divided among {self.heads} heads.")
         check_choice("model family", self.family, FAMILIES)
-        check_choice("kind of positions", self.positions, ("learned", "sinusoidal"))
-        check_choice("activation", self.activation, ACTIVATIONS)
+        check_choice("kind of positions", self.positions, ("learned", "sinusoidal", "rotary"))
+        if self.positions == "rotary" and not len(self.rotary_bases) == len(self.reach) == self.layers:
+            raise BertologyError("Rotary positions are ModernBERT's, and need a base and a reach for each layer.")
+        if not 1 <= self.block_count <= self.layers:
+            raise BertologyError(f"{self.layers} layers cannot share {self.shared} blocks.")
+        for activation in (self.activation, self.head_activation):
+            check_choice("activation", activation, ACTIVATIONS)
         for output in self.outputs:
             check_choice("output head", output, OUTPUTS)
             if output in POOLED_OUTPUTS and not self.pooler:
@@ -90,15 +112,17 @@ class BertConfig:
 
     def with_dropout(self, share: float) -> Self:
         """One rate wherever the model has dropout."""
-        span = share if self.span_dropout else 0.0
-        return replace(self, dropout=share, attention_dropout=share, classifier_dropout=None, span_dropout=span)
+        rates: dict[str, Any] = {"dropout": share, "attention_dropout": share, "choice_dropout": share}
+        rates |= {"classifier_dropout": None, "embedding_dropout": None}
+        return replace(self, **rates, span_dropout=share if self.span_dropout else 0.0)
 
-    def head_dropout(self, output: str) -> float:
-        """The rate before a fine-tuned head. Each family has one head that passes over the classifiers' own rate."""
-        if output == "span":
-            return self.span_dropout
-        exception = {"bert": None, "distilbert": "token"}.get(self.family, "choice")
-        return self.dropout if self.classifier_dropout is None or output == exception else self.classifier_dropout
+    @property
+    def input_dropout(self) -> float:
+        return self.dropout if self.embedding_dropout is None else self.embedding_dropout
+
+    @property
+    def output_dropout(self) -> float:
+        return self.dropout if self.classifier_dropout is None else self.classifier_dropout
 
     @property
     def size(self) -> str:
@@ -114,14 +138,37 @@ class BertConfig:
         return next((output for output in self.outputs if output in TASK_OUTPUTS), None)
 
     @property
+    def predicts_words(self) -> bool:
+        """Whether it can be asked for the word at a [MASK]."""
+        return any(output in WORD_OUTPUTS for output in self.outputs)
+
+    @property
+    def embedding_size(self) -> int:
+        return self.factored or self.hidden
+
+    @property
+    def block_count(self) -> int:
+        return self.layers if self.shared is None else self.shared
+
+    @property
     def first_position(self) -> int:
-        """RoBERTa numbers its positions from after the padding id."""
-        return self.pad_id + 1 if "roberta" in self.family else 0
+        """RoBERTa and its descendants number their positions from after the padding id."""
+        return self.pad_id + 1 if self.family in ("roberta", "xlm-roberta", "mpnet") else 0
+
+    @property
+    def position_count(self) -> int:
+        """Rows of the position embeddings."""
+        return 0 if self.positions == "rotary" else self.first_position + self.max_length
 
     @property
     def parameters(self) -> int:
         """Of the embeddings, the encoder and the pooler."""
-        width, inner = self.hidden, self.intermediate
-        embeddings = (self.vocab_size + self.first_position + self.max_length + self.segments + 2) * width
-        layer = 4 * width * width + 2 * width * inner + 9 * width + inner
-        return embeddings + self.layers * layer + self.pooler * (width + 1) * width
+        width, inner, narrow = self.hidden, self.intermediate, self.embedding_size
+        attention, mlp, norm, dense = (kind not in self.unbiased for kind in ("attention", "mlp", "norm", "classifier"))
+        # A pre-norm model has as many norms: one at the end, in place of the embeddings' or of the first block's.
+        embeddings = (self.vocab_size + self.position_count + self.segments + 1 + norm) * narrow
+        embeddings += bool(self.factored) * (narrow + 1) * width + self.distance_buckets * self.heads
+        layer = 4 * width * (width + attention) + 2 * (1 + norm) * width
+        layer += (1 + self.gated) * inner * (width + mlp) + width * (inner + mlp)
+        pooler = (width + dense + self.pre_norm * (1 + norm)) * width * (self.pooler and not self.autoregressive)
+        return embeddings + self.block_count * layer + pooler

@@ -1,5 +1,6 @@
 """Where and in what precision a model runs."""
 
+import psutil
 import torch
 
 from bertology.model.errors import BertologyError, check_choice
@@ -22,3 +23,10 @@ def pick_device(name: str | torch.device | None = None) -> torch.device:
 def pick_dtype(precision: str) -> torch.dtype:
     check_choice("precision", precision, _PRECISIONS)
     return _PRECISIONS[precision]
+
+
+def check_memory(needed: float, what: str, advice: str = "") -> None:
+    """Refuse before the system kills the process. `what` has a {} where the amount goes."""
+    if needed > (available := psutil.virtual_memory().available):
+        amount = f"{needed / 2**30:.1f} GiB"
+        raise BertologyError(f"{what.format(amount)}, and {available / 2**30:.1f} GiB of memory is available.{advice}")

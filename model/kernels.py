@@ -71,7 +71,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return _onednn(x, weight, bias)
 
 
-def linear_gelu(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+def linear_gelu(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """`gelu(linear(...))`. oneDNN does both while the product is in cache, and never writes the widest tensor twice."""
     if _suits_onednn(x, weight) and not _needs_gradient(x, weight, bias):
         return _onednn(x, weight, bias, gelu=True)

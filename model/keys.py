@@ -1,10 +1,11 @@
 """Every key that transformers reads from config.json and tokenizer_config.json for our families, and its fate here.
 
 A key that is in no list means nothing to transformers either. Whatever is not refused survives saving.
+A family's own keys are in its file in `families/`.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bertology.model.errors import BertologyError
@@ -16,11 +17,28 @@ class KeyTable:
     idle: Mapping[str, str]  # why they change no id and no logit: names
     refused: Mapping[str, str]  # name: what it asks for. Empty values ask for nothing, and so do those in `usual`.
     usual: Mapping[str, str]
+    required: Mapping[str, object] = field(default_factory=dict)  # name: the one value that is supported
+
+    def but(self, *, obeyed: str = "", **more: Mapping[str, Any]) -> "KeyTable":
+        """For a family that has these keys besides. One that it takes as idle or required is no longer refused."""
+        freed = [*" ".join(more.get("idle", {}).values()).split(), *more.get("required", ())]
+        idle = {why: f"{self.idle.get(why, '')} {keys}" for why, keys in more.get("idle", {}).items()}
+        refused = {key: asked for key, asked in self.refused.items() if key not in freed}
+        return replace(
+            self,
+            obeyed=f"{self.obeyed} {obeyed}",
+            idle={**self.idle, **idle},
+            refused={**refused, **more.get("refused", {})},
+            required=more.get("required", {}),
+        )
 
     def check(self, document: Mapping[str, Any], source: object) -> None:
         for key, asked in self.refused.items():
             if (value := document.get(key)) and value != self.usual.get(key):
                 raise BertologyError(f"{source} has {key} = {value!r:.80}: {asked}, which bertology does not support.")
+        for key, only in self.required.items():
+            if (value := document.get(key, only)) != only:
+                raise BertologyError(f"{source} has {key} = {value!r:.80}, and bertology supports only {only!r}.")
 
 
 _OWN_CODE = "code of its own"  # which we never run

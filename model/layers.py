@@ -1,4 +1,4 @@
-"""The parts of BERT. Each `tap(name, value)` is a hook site."""
+"""The parts of BERT. Each `tap(name, value)` is a hook site. `families/` has what other models do otherwise."""
 
 import math
 from collections.abc import Callable
@@ -11,9 +11,11 @@ from torch import Tensor, nn
 from bertology.model.config import BertConfig
 from bertology.model.hooks import Tap
 from bertology.model.kernels import fused_attention_is_faster, linear, linear_gelu
+from bertology.model.sight import Sight
 from bertology.model.text.batch import Batch
 
-_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+Activation = Callable[[Tensor], Tensor]
+ACTIVATION_FUNCTIONS: dict[str, Activation] = {
     "gelu": F.gelu,
     "gelu_new": partial(F.gelu, approximate="tanh"),
     "gelu_pytorch_tanh": partial(F.gelu, approximate="tanh"),
@@ -26,7 +28,7 @@ class Linear(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.empty(outputs, inputs))
-        self.bias = nn.Parameter(torch.zeros(outputs))
+        self.bias: Tensor | None = nn.Parameter(torch.zeros(outputs))
 
     def forward(self, x: Tensor) -> Tensor:
         return linear(x, self.weight, self.bias)
@@ -35,14 +37,13 @@ class Linear(nn.Module):
 class Embeddings(nn.Module):
     def __init__(self, config: BertConfig) -> None:
         super().__init__()
-        self.config = config
-        self.token = nn.Parameter(torch.empty(config.vocab_size, config.hidden))
+        self.config, width = config, config.embedding_size
+        self.token = nn.Parameter(torch.empty(config.vocab_size, width))
         self.position = nn.Parameter(
-            torch.empty(config.first_position + config.max_length, config.hidden),
-            requires_grad=config.positions == "learned",
+            torch.empty(config.position_count, width), requires_grad=config.positions == "learned"
         )
-        self.segment = nn.Parameter(torch.empty(config.segments, config.hidden)) if config.segments else None
-        self.norm = nn.LayerNorm(config.hidden, config.norm_eps)
+        self.segment = nn.Parameter(torch.empty(config.segments, width)) if config.segments else None
+        self.norm: nn.Module = nn.LayerNorm(width, config.norm_eps)
 
     def forward(self, batch: Batch, tap: Tap) -> Tensor:
         x = tap("token", F.embedding(batch.ids, self.token))  # (batch, tokens, hidden)
@@ -56,7 +57,10 @@ class Embeddings(nn.Module):
             counted = batch.ids != self.config.pad_id
             positions = F.embedding(counted.cumsum(1) * counted + self.config.pad_id, self.position)
         x = x + tap("position", positions.expand_as(x))
-        return tap("out", F.dropout(self.norm(x), self.config.dropout, self.training))
+        return tap("out", self.finish(x))
+
+    def finish(self, x: Tensor) -> Tensor:
+        return F.dropout(self.norm(x), self.config.input_dropout, self.training)
 
 
 class Attention(nn.Module):
@@ -66,33 +70,38 @@ class Attention(nn.Module):
         self.qkv = Linear(config.hidden, 3 * config.hidden)
         self.out = Linear(config.hidden, config.hidden)
 
-    def forward(self, x: Tensor, allowed: Tensor | None, tap: Tap, queries: Tensor | None = None) -> Tensor:
-        """`allowed` (batch, 1, query or 1, key) says what each token may see; `queries` picks the rows to compute."""
-        q, k, v = self.qkv(x).unflatten(-1, (3, self.config.heads, -1)).unbind(2)  # (batch, tokens, heads, head size)
+    def forward(self, x: Tensor, sight: Sight, tap: Tap, queries: Tensor | None = None) -> Tensor:
+        """`sight` says what each token may see; `queries` picks the rows to compute."""
+        q, k, v = self.split(x)
         if queries is not None:
-            q = take(q, queries)
-            if allowed is not None and allowed.shape[2] > 1:
-                allowed = take(allowed[:, 0], queries)[:, None]
+            q, sight = take(q, queries), sight.at(queries)
         q, k, v = tap("q", q.transpose(1, 2)), tap("k", k.transpose(1, 2)), tap("v", v.transpose(1, 2))
 
         dropout = self.config.attention_dropout if self.training else 0.0
         if tap.watches("scores", "pattern") or not fused_attention_is_faster(q):
-            scores = q @ k.transpose(-1, -2) / math.sqrt(self.config.head_size)  # (batch, heads, query, key)
             # Masked again after the hooks, or replaced scores would let padding in.
-            scores = _mask(tap("scores", _mask(scores, allowed)), allowed)
+            scores = sight.mask(tap("scores", attention_scores(q, k, sight)))  # (batch, heads, query, key)
             z = F.dropout(tap("pattern", scores.softmax(-1)), dropout) @ v
         else:  # the same equation, fused
-            z = F.scaled_dot_product_attention(q, k, v, allowed, dropout)
+            z = F.scaled_dot_product_attention(q, k, v, sight.fused(q.dtype), dropout)
         z = tap("z", z)  # (batch, heads, tokens, head size)
 
         if tap.watches("head_out"):
-            return tap("head_out", self.project(z)).sum(1) + self.out.bias
+            return tap("head_out", self.project(z)).sum(1) + (0 if self.out.bias is None else self.out.bias)
         mixed: Tensor = self.out(z.transpose(1, 2).flatten(2))
         return mixed
+
+    def split(self, x: Tensor) -> tuple[Tensor, ...]:
+        """Queries, keys and values, each (batch, tokens, heads, head size)."""
+        return tuple(self.qkv(x).unflatten(-1, (3, self.config.heads, -1)).unbind(2))
 
     def project(self, z: Tensor) -> Tensor:
         """Each head's share of the output, without the bias: (..., heads, tokens, head size -> hidden)."""
         return z @ self.out.weight.T.view(self.config.heads, self.config.head_size, -1)
+
+
+def attention_scores(q: Tensor, k: Tensor, sight: Sight) -> Tensor:
+    return sight.scores(q @ k.transpose(-1, -2) / math.sqrt(q.shape[-1]))
 
 
 class Block(nn.Module):
@@ -102,40 +111,66 @@ class Block(nn.Module):
         super().__init__()
         self.config = config
         self.attention = Attention(config)
-        self.attention_norm = nn.LayerNorm(config.hidden, config.norm_eps)
+        self.attention_norm: nn.Module = nn.LayerNorm(config.hidden, config.norm_eps)
         self.mlp_in = Linear(config.hidden, config.intermediate)
         self.mlp_out = Linear(config.intermediate, config.hidden)
         self.mlp_norm = nn.LayerNorm(config.hidden, config.norm_eps)
+        self.attention_drop, self.mlp_drop = nn.Dropout(config.dropout), nn.Dropout(config.dropout)
 
-    def forward(self, x: Tensor, allowed: Tensor | None, tap: Tap, queries: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tensor, sight: Sight, tap: Tap, queries: Tensor | None = None) -> Tensor:
         x = tap("in", x)
-        attended = self.attention(x, allowed, tap, queries)
-        attended = tap("attn_out", attended if self.config.family == "distilbert" else self._drop(attended))
+        attended = tap("attn_out", self.attention_drop(self.attention(x, sight, tap, queries)))
         x = tap("mid", self.attention_norm(attended + (x if queries is None else take(x, queries))))
+        return tap("out", self.mlp_norm(tap("mlp_out", self.feed_forward(x, tap)) + x))
+
+    def feed_forward(self, x: Tensor, tap: Tap) -> Tensor:
         if tap.watches("mlp_pre") or self.config.activation != "gelu":
-            inner = _ACTIVATIONS[self.config.activation](tap("mlp_pre", self.mlp_in(x)))
+            inner = ACTIVATION_FUNCTIONS[self.config.activation](tap("mlp_pre", self.mlp_in(x)))
         else:  # the same, fused
             inner = linear_gelu(x, self.mlp_in.weight, self.mlp_in.bias)
-        inner = tap("mlp_post", inner)  # (batch, tokens, intermediate)
-        return tap("out", self.mlp_norm(tap("mlp_out", self._drop(self.mlp_out(inner))) + x))
-
-    def _drop(self, x: Tensor) -> Tensor:
-        return F.dropout(x, self.config.dropout, self.training)
+        out: Tensor = self.mlp_drop(self.mlp_out(tap("mlp_post", inner)))  # from (batch, tokens, intermediate)
+        return out
 
 
-class MaskedWordHead(nn.Module):
-    def __init__(self, config: BertConfig) -> None:
+class Transform(nn.Module):
+    def __init__(self, config: BertConfig, activation: str, width: int) -> None:
         super().__init__()
-        self.activation = _ACTIVATIONS["gelu" if "roberta" in config.family else config.activation]
-        self.dense = Linear(config.hidden, config.hidden)
-        self.norm = nn.LayerNorm(config.hidden, config.norm_eps)
-        self.decoder = None if config.tied else nn.Parameter(torch.empty(config.vocab_size, config.hidden))
-        self.bias = nn.Parameter(torch.zeros(config.vocab_size))
+        self.activation = ACTIVATION_FUNCTIONS[activation]
+        self.dense = Linear(config.hidden, width)
+        self.norm = nn.LayerNorm(width, config.norm_eps)
 
-    def forward(self, x: Tensor, embeddings: Tensor, pieces: Tensor | None = None) -> Tensor:
-        weight, bias = embeddings if self.decoder is None else self.decoder, self.bias
-        x = self.norm(self.activation(self.dense(x)))
-        return linear(x, weight, bias) if pieces is None else linear(x, weight[pieces], bias[pieces])
+    def forward(self, x: Tensor) -> Tensor:
+        transformed: Tensor = self.norm(self.activation(self.dense(x)))
+        return transformed
+
+
+class MaskedWordHead(Transform):
+    def __init__(self, config: BertConfig, activation: str) -> None:
+        super().__init__(config, activation, config.embedding_size)
+        self.decoder = None if config.tied else nn.Parameter(torch.empty(config.vocab_size, config.embedding_size))
+        self.bias: Tensor | None = nn.Parameter(torch.zeros(config.vocab_size))
+
+    def forward(self, x: Tensor, embeddings: Tensor, pieces: Tensor | None = None) -> Tensor:  # type: ignore[override]
+        return word_logits(super().forward(x), embeddings if self.decoder is None else self.decoder, self.bias, pieces)
+
+
+def word_logits(x: Tensor, table: Tensor, bias: Tensor | None, pieces: Tensor | None) -> Tensor:
+    """For the whole vocabulary, or for only these pieces."""
+    if pieces is None:
+        return linear(x, table, bias)
+    return linear(x, table[pieces], None if bias is None else bias[pieces])
+
+
+class Dense(Linear):
+    """The pooler or a fine-tuned head: dropout, a linear layer, and perhaps an activation."""
+
+    def __init__(self, inputs: int, outputs: int, dropout: float = 0.0, activation: Activation | None = None) -> None:
+        super().__init__(inputs, outputs)
+        self.dropout, self.activation = dropout, activation
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = super().forward(F.dropout(x, self.dropout, self.training))
+        return x if self.activation is None else self.activation(x)
 
 
 def take(x: Tensor, positions: Tensor) -> Tensor:
@@ -149,7 +184,3 @@ def sinusoids(length: int, width: int) -> Tensor:
     column = torch.arange(width)
     angles = torch.arange(length)[:, None] / 10000 ** (column // 2 * 2 / width)
     return torch.where(column % 2 == 0, angles.sin(), angles.cos())
-
-
-def _mask(scores: Tensor, allowed: Tensor | None) -> Tensor:
-    return scores if allowed is None else scores.masked_fill(~allowed, torch.finfo(scores.dtype).min)

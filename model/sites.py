@@ -10,7 +10,7 @@ from bertology.model.errors import BertologyError, notify, unknown
 
 EMBED_PARTS = ("token", "position", "segment", "out")
 HEAD_PARTS = ("q", "k", "v", "scores", "pattern", "z", "head_out")
-LAYER_PARTS = ("in", *HEAD_PARTS, "attn_out", "mid", "mlp_pre", "mlp_post", "mlp_out", "out")
+LAYER_PARTS = ("in", *HEAD_PARTS, "attn_out", "mid", "mlp_pre", "mlp_linear", "mlp_post", "mlp_out", "out")
 
 
 class Head(NamedTuple):
@@ -54,9 +54,14 @@ class Site(NamedTuple):
         )
 
 
-def hidden_site(layer: int) -> str:
-    """The site of a layer's hidden state; layer 0 is the embeddings."""
+def stream_site(layer: int) -> str:
+    """The site of what a layer passes on, from which a pass can resume; layer 0 is the embeddings."""
     return Site(layer, "out").name
+
+
+def hidden_site(layer: int, config: BertConfig | None = None) -> str:
+    """The site of a layer's hidden state. As in transformers, a pre-norm model's last is after its final norm."""
+    return Site(layer, "final" if config and config.pre_norm and layer == config.layers else "out").name
 
 
 def parse_heads(heads: Heads, layers: int, per_layer: int) -> list[Head]:
@@ -95,16 +100,27 @@ def parse_layers(layers: str | int | Iterable[int] | None, count: int) -> list[i
 
 def all_sites(config: BertConfig) -> list[Site]:
     """Every site of this model, in the order of the forward pass, without the single heads."""
-    embed = [Site(0, part) for part in EMBED_PARTS if part != "segment" or config.segments]
+    embed = [Site(0, part) for part in EMBED_PARTS]
     blocks = [Site(layer, part) for layer in range(1, config.layers + 1) for part in LAYER_PARTS]
-    return embed + blocks + [Site(None, "pooled")] * config.pooler
+    last = [Site(config.layers, "final")] * config.pre_norm + [Site(None, "pooled")] * config.pooler
+    return [site for site in embed + blocks if not _why_absent(site.part, config)] + last
+
+
+def _why_absent(part: str, config: BertConfig) -> str | None:
+    if part == "segment" and not config.segments:
+        return "has no segment embeddings"
+    if part == "position" and config.positions == "rotary":
+        return "has no position embeddings. Each layer turns its q and k by their positions"
+    return "has no gate in its feed-forward" if part == "mlp_linear" and not config.gated else None
 
 
 @lru_cache(maxsize=4096)
 def expand(pattern: str, config: BertConfig) -> tuple[Site, ...]:
     """The sites that a name stands for; `*` is every layer or head."""
-    if pattern == "embed.segment" and not config.segments:
-        raise BertologyError(f"No site embed.segment: this {config.family} model has no segment embeddings.")
+    if reason := _why_absent(pattern.rpartition(".")[2], config):
+        raise BertologyError(f"No site {pattern}: this {config.family} model {reason}.")
+    if pattern in ("final", f"layer.{config.layers}.final"):
+        return (Site(config.layers, "final" if config.pre_norm else "out"),)
     if pattern == "pooled":
         if not config.pooler:
             raise BertologyError("No site pooled: this model has no pooler. Its [CLS] vector is in the last layer.")

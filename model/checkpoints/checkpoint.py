@@ -89,7 +89,7 @@ def load_checkpoint(source: PathLike, *, device: str | None = None, precision: s
 def save_checkpoint(checkpoint: Checkpoint, folder: PathLike, *, overwrite: bool = False) -> Path:
     """Write a folder that transformers opens too. With `overwrite`, the folder may exist, and its other files stay."""
     target = expand_home(folder)
-    if checkpoint.model.config.causal:
+    if checkpoint.model.config.causal and not checkpoint.model.config.autoregressive:
         notify(
             "transformers cannot express this left-to-right model in full: there its pooler reads the first token, "
             "not the last, and only BERT and RoBERTa keep the mask (through is_decoder)."

@@ -145,7 +145,7 @@ class Objective:
 
     def _numbers(self, batch: Batch) -> Tensor:
         """The head itself always runs in float32: in bfloat16 the number after 1904 is 1912."""
-        pooled = self.model.pool(self.model(batch, positions=self.model.summary_positions(batch))[:, 0], batch)
+        pooled = self.model.pool(self.model.summary(batch), batch)
         with torch.autocast(pooled.device.type, enabled=False):
             return self.model.decode("sequence", pooled.float())[:, 0]
 

@@ -43,9 +43,10 @@ def around(text: Alignment, first: int, end: int, max_length: int) -> tuple[Alig
     """As much of a text as fits round the tokens from `first` up to `end`, and how far that moves them to the left."""
     if len(text) <= max_length:
         return text, 0
-    room = max_length - 2
-    start = min(max(1, first - (room - (end - first)) // 2), len(text) - 1 - room)
-    return text.select([0, *range(start, start + room), len(text) - 1]), start - 1
+    before, after = [0] * text.special[0], [len(text) - 1] * text.special[-1]
+    room = max_length - len(before) - len(after)
+    start = min(max(len(before), first - (room - (end - first)) // 2), len(text) - len(after) - room)
+    return text.select([*before, *range(start, start + room), *after]), start - len(before)
 
 
 def parts(text: Alignment, max_length: int) -> list[Alignment]:

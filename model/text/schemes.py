@@ -19,6 +19,8 @@ NORMALISER_SETTINGS = {
 BERT_NAMES = {f"{role}_token": f"[{role.upper()}]" for role in ("pad", "unk", "cls", "sep", "mask")}
 _ROBERTA_NAMES = {f"{role}_token": f"<{role}>" for role in ("pad", "unk", "mask")}
 _ROBERTA_NAMES |= {"cls_token": "<s>", "sep_token": "</s>", "bos_token": "<s>", "eos_token": "</s>"}
+_ALBERT_NAMES = BERT_NAMES | {"pad_token": "<pad>", "unk_token": "<unk>", "bos_token": "[CLS]", "eos_token": "[SEP]"}
+_GPT2_NAMES = dict.fromkeys(("bos_token", "eos_token", "unk_token"), "<|endoftext|>")
 _SAMPLE = "The Café's 12 特性, (naïve) a-b."  # on which two ways of splitting are compared
 
 
@@ -27,27 +29,39 @@ class Scheme:
     model: type | None  # of the pieces. None where tokenizer.json alone says what is done.
     names: Mapping[str, str]  # of the special tokens, where the folder gives none
     segment_ids: bool  # whether the model gets them, where model_input_names does not say
+    doubles_sep: bool | None = None  # whether it joins a pair as RoBERTa does or as BERT. None: as its files say.
 
 
-BERT = Scheme(models.WordPiece, BERT_NAMES, True)
-ROBERTA = Scheme(models.BPE, _ROBERTA_NAMES, False)
+BERT = Scheme(models.WordPiece, BERT_NAMES, True, False)
+ALBERT = Scheme(models.Unigram, _ALBERT_NAMES, False, False)
 AS_DESCRIBED = Scheme(None, {}, False)
 UNCHECKED = Scheme(None, {}, True)  # a class that writes a tokenizer.json, but may add to what that says
 
 _CLASSES = {
     **dict.fromkeys(("Bert", "ConvBert", "Electra", "MobileBert", "SqueezeBert"), BERT),
-    "DistilBert": Scheme(models.WordPiece, BERT_NAMES, False),
-    "Roberta": ROBERTA,
-    "XLMRoberta": Scheme(models.Unigram, _ROBERTA_NAMES, False),
+    "DistilBert": Scheme(models.WordPiece, BERT_NAMES, False, False),
+    "Roberta": Scheme(models.BPE, _ROBERTA_NAMES, False, True),
+    "XLMRoberta": Scheme(models.Unigram, _ROBERTA_NAMES, False, True),
     **dict.fromkeys(("PreTrained", "TokenizersBackend"), AS_DESCRIBED),
     **dict.fromkeys(("Albert", "Camembert", "Deberta", "DebertaV2", "Herbert", "MPNet"), UNCHECKED),
 }
-_FAMILY_CLASSES = {"roberta": "Roberta", "xlm-roberta": "XLMRoberta"}
+_FAMILY_CLASSES = {
+    "roberta": "Roberta", "xlm-roberta": "XLMRoberta", "modernbert": "PreTrained", "albert": "Albert",
+    "mpnet": "MPNet", "gpt2": "GPT2",
+}  # fmt: skip
+# Classes that are followed in their own family
+_AT_HOME = {
+    ("albert", "Albert"): ALBERT,
+    ("mpnet", "MPNet"): Scheme(models.WordPiece, _ROBERTA_NAMES | {"unk_token": "[UNK]"}, False, True),
+    ("gpt2", "GPT2"): Scheme(models.BPE, _GPT2_NAMES, False),
+}
 
 
 def find_scheme(name: str | None, family: str | None, source: object) -> Scheme:
     """By `tokenizer_class`, or else by the model's family."""
     key = str(name or _FAMILY_CLASSES.get(family or "", "Bert")).removesuffix("Fast").removesuffix("Tokenizer")
+    if scheme := _AT_HOME.get((str(family), key)):
+        return scheme
     if key not in _CLASSES:
         raise BertologyError(
             f"{source} has tokenizer_class = {name!r}, which bertology does not support: read any other way, a text "
@@ -90,7 +104,7 @@ def configure(backend: tokenizers.Tokenizer, settings: Mapping[str, Any]) -> Non
                 step.prepend_scheme = "always" if spaced else "never"
 
 
-def join_as_usual(backend: tokenizers.Tokenizer, settings: Mapping[str, Any]) -> None:
+def join_as_usual(backend: tokenizers.Tokenizer, settings: Mapping[str, Any], *, doubles_sep: bool) -> None:
     """Give the backend its class's way of joining a pair, unless it has that already."""
 
     def special(key: str) -> tuple[str, int]:
@@ -99,16 +113,23 @@ def join_as_usual(backend: tokenizers.Tokenizer, settings: Mapping[str, Any]) ->
         return name, number
 
     sep, cls = special("sep_token"), special("cls_token")
-    bert = isinstance(backend.model, models.WordPiece)
+    bert = not doubles_sep
     pair = backend.encode("", "")
     if (pair.ids, pair.type_ids) != ([cls[1], *[sep[1]] * (3 - bert)], [0, 0, 1] if bert else [0] * 4):
         backend.post_processor = (processors.BertProcessing if bert else processors.RobertaProcessing)(sep, cls)
 
 
-def difference(backend: tokenizers.Tokenizer, settings: Mapping[str, Any]) -> tuple[list[str], list[str]] | None:
+def difference(
+    backend: tokenizers.Tokenizer, settings: Mapping[str, Any], scheme: Scheme
+) -> tuple[list[str], list[str]] | None:
     """How we and transformers split a sample into words, if not alike. It builds these steps from `settings` alone."""
     theirs = build(type(backend.model)(), settings)
-    if isinstance(backend.model, models.Unigram):  # whose normaliser it does take from tokenizer.json
+    if scheme is ALBERT:
+        steps = [normalizers.NFKD(), normalizers.StripAccents()] * (not settings.get("keep_accents"))
+        theirs.normalizer = normalizers.Sequence(
+            steps + [normalizers.Lowercase()] * settings.get("do_lower_case", True)
+        )
+    elif isinstance(backend.model, models.Unigram):  # whose normaliser it does take from tokenizer.json
         theirs.normalizer = backend.normalizer
     here, there = _words(backend), _words(theirs)
     return None if here == there else (here, there)

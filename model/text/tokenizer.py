@@ -20,6 +20,8 @@ from bertology.model.text.unknown import count_unknown
 
 MASK = "[MASK]"
 MAX_CHARACTERS = 1_000_000
+# Ids that a left-to-right model has no pieces for. It reads both as padding.
+GAP_ID, _NO_PIECE_ID = -1, -2
 
 _SPECIAL_NAMES = {
     "pad": ("[PAD]", "<pad>"),
@@ -38,11 +40,18 @@ class _Word(NamedTuple):
 class Tokenizer:
     """Wraps a `tokenizers.Tokenizer`. `settings` are those of a tokenizer_config.json, kept for saving.
 
-    Without `segment_ids`, the model reads both texts of a pair as segment A.
+    Without `segment_ids`, the model reads both texts of a pair as segment A; `pair_notice` is given with each pair.
+    An `autoregressive` model's tokenizer has no [MASK], which then stands for a gap, and needs no [CLS] or [SEP].
     """
 
     def __init__(
-        self, backend: tokenizers.Tokenizer, settings: Mapping[str, Any] | None = None, *, segment_ids: bool = True
+        self,
+        backend: tokenizers.Tokenizer,
+        settings: Mapping[str, Any] | None = None,
+        *,
+        segment_ids: bool = True,
+        pair_notice: str | None = None,
+        autoregressive: bool = False,
     ) -> None:
         backend.no_padding()  # some published tokenizers pad and cut to a fixed length by themselves
         backend.no_truncation()
@@ -53,30 +62,44 @@ class Tokenizer:
         self.vocab_size: int = backend.get_vocab_size()
         self.is_wordpiece = isinstance(backend.model, tokenizers.models.WordPiece)
         self._splits_punctuation = not isinstance(backend.model, tokenizers.models.Unigram)
-        self.special_ids = {role: self._special_id(role) for role in _SPECIAL_NAMES}
+        self._pair_notice = pair_notice
+        around = backend.encode("").ids
+        self.is_framed = len(around) == 2 or not autoregressive  # each text stands between [CLS] and [SEP]
+        if self.is_framed:
+            self.special_ids = {role: self._special_id(role, names) for role, names in _SPECIAL_NAMES.items()}
+        else:
+            start, end = (self._special_id(role, ("<|endoftext|>",)) for role in ("bos", "eos"))
+            self.special_ids = {"pad": end, "unk": _NO_PIECE_ID, "cls": start, "sep": end, "mask": GAP_ID}
         self.pad_id, self.unk_id, self.cls_id, self.sep_id, self.mask_id = self.special_ids.values()
 
         # The tokenizer's own template says how a pair is joined: RoBERTa doubles [SEP] and has no segment ids.
-        pair = backend.encode(self.piece(self.mask_id), self.piece(self.mask_id))
-        self._doubles_sep = pair.ids.count(self.sep_id) == 3
-        self._has_segment_ids = any(pair.type_ids) and segment_ids
+        inner = self.mask_id if self.is_framed else self.sep_id
+        pair = backend.encode(self.piece(inner), self.piece(inner))
+        self._has_segment_ids = any(pair.type_ids) and segment_ids and not autoregressive
         self._drops_segment_ids = any(pair.type_ids) and not segment_ids
-        joined = [self.cls_id, self.mask_id, *[self.sep_id] * (1 + self._doubles_sep), self.mask_id, self.sep_id]
+        # The special tokens before each text of a pair, and after each.
+        self._before = ([self.cls_id] * bool(around),) * 2
+        self._after = [self.sep_id] * self.is_framed
+        if self.is_framed:
+            self._before = ([self.cls_id], [self.sep_id] * (pair.ids.count(self.sep_id) == 3))
+        joined = [piece for before in self._before for piece in (*before, inner, *self._after)]
         if pair.ids != joined or (self._has_segment_ids and pair.type_ids != [0, 0, 0] + [1] * (len(joined) - 3)):
             raise BertologyError(
                 f"The tokenizer joins two masks as {' '.join(pair.tokens)}, with the segment ids {pair.type_ids}. "
-                "bertology supports only the ways in which BERT and RoBERTa join a pair."
+                "bertology supports only the ways in which BERT, RoBERTa and GPT-2 join a pair."
             )
 
         # Changes go into a copy, so that what we save stays as published.
         self._reader, self._typed_mask = backend, self.mask_id
-        if not self.is_wordpiece or self.piece(self.mask_id) != MASK:
+        if not self.is_wordpiece or self.piece(self.mask_id) != MASK or not self.is_framed:
             self._reader = tokenizers.Tokenizer.from_str(backend.to_str())
             # It trims a piece's leading space from its offsets, and a letter where that space was added, not typed.
             self._reader.post_processor = None
-        if self.piece(self.mask_id) != MASK:
+        if self.piece(self.mask_id) != MASK or not self.is_framed:
             self._reader.add_special_tokens([tokenizers.AddedToken(MASK, lstrip=True, normalized=False)])
             self._typed_mask = self._reader.encode(MASK, add_special_tokens=False).ids[0]
+        if autoregressive:
+            self.mask_id = GAP_ID
 
     @cached_property
     def fingerprint(self) -> str:
@@ -84,11 +107,13 @@ class Tokenizer:
 
     def piece(self, piece_id: int) -> str:
         """The vocabulary's own spelling, such as `Ġcat`."""
+        if piece_id < 0:
+            return MASK if piece_id == GAP_ID else self.piece(self.pad_id)
         return self.backend.id_to_token(piece_id) or f"[unused id {piece_id}]"
 
     def label(self, piece_id: int) -> str:
         """A piece for people to read; "##" marks one that has no space before it and starts with a letter or digit."""
-        if self.is_wordpiece or piece_id in self.special_ids.values() or piece_id >= self.vocab_size:
+        if self.is_wordpiece or piece_id in self.special_ids.values() or not 0 <= piece_id < self.vocab_size:
             return self.piece(piece_id)
         text: str = self.backend.decode([self.cls_id, piece_id], skip_special_tokens=False)
         text = text.removeprefix(self.piece(self.cls_id))
@@ -97,6 +122,8 @@ class Tokenizer:
     def encode(self, text: str, pair: str | None = None, *, max_length: int | None = None) -> Alignment:
         """Raw text, whose words are the tokenizer's own. Beyond `max_length` it is cut, with a notice."""
         texts = (text,) if pair is None else (text, pair)
+        if pair is not None and self._pair_notice:
+            notify(self._pair_notice)
         alignment = self._assemble(texts, [self._split(part) for part in texts], self._cut_side)
         if max_length is None or len(alignment) <= max_length:
             return alignment
@@ -135,16 +162,17 @@ class Tokenizer:
     def batch(self, alignments: Sequence[Alignment], device: torch.device | str = "cpu") -> Batch:
         width = max(map(len, alignments))
         ids = torch.tensor([row.ids + (self.pad_id,) * (width - len(row)) for row in alignments])
+        ids = ids.masked_fill(ids < 0, self.pad_id)
         segments = torch.tensor([row.segments + (0,) * (width - len(row)) for row in alignments])
         mask = torch.arange(width) < torch.tensor([len(row) for row in alignments])[:, None]
         return Batch(ids, segments * self._has_segment_ids, mask, tuple(alignments)).to(device)
 
-    def _special_id(self, role: str) -> int:
+    def _special_id(self, role: str, usual: tuple[str, ...]) -> int:
         named = self.settings.get(f"{role}_token")
-        for name in (named.get("content") if isinstance(named, dict) else named, *_SPECIAL_NAMES[role]):
+        for name in (named.get("content") if isinstance(named, dict) else named, *usual):
             if name and (found := self.backend.token_to_id(name)) is not None:
                 return int(found)
-        raise BertologyError(f"The vocabulary has no {' or '.join(_SPECIAL_NAMES[role])} token.")
+        raise BertologyError(f"The vocabulary has no {' or '.join(usual)} token.")
 
     def _pieces(self, text: str) -> list[tuple[int, Span, int | None]]:
         """Each piece's id, characters, and word by the tokenizer's own split."""
@@ -157,7 +185,7 @@ class Tokenizer:
         except UnicodeEncodeError as error:
             raise BertologyError(f"Character {error.start} of the text is not valid Unicode.") from None
         encoding = self._reader.encode(text, add_special_tokens=False)
-        if "[SEP]" in text or self.sep_id in encoding.ids:
+        if "[SEP]" in text or (self.sep_id in encoding.ids and self.is_framed):
             notify(
                 f"A text that holds {'[SEP]' if '[SEP]' in text else self.piece(self.sep_id)} is still read as one "
                 "text, so its segments were not set. Give the second text of a pair separately: pair=, --pair, or a "
@@ -185,8 +213,10 @@ class Tokenizer:
             words.append(self.piece(piece))
 
         for segment, (text, side) in enumerate(zip(texts, sides, strict=True)):
-            if segment == 0 or self._doubles_sep:
-                add_special(self.sep_id if segment else self.cls_id, segment)
+            # A left-to-right model needs a token before a gap.
+            bare = not segment and (not side or side[0].pieces[0][0] == GAP_ID)
+            for piece in self._before[segment] or [self.cls_id] * bare:
+                add_special(piece, segment)
             for word in side:
                 for index, (piece, span) in enumerate(word.pieces):
                     if self.is_wordpiece and piece != self.unk_id:
@@ -195,7 +225,8 @@ class Tokenizer:
                         token = "##" * (index > 0) + _shown(text, span)
                     rows.append((piece, token, _without_spaces(text, span), segment, False, len(words)))
                 words.append(word.text)
-            add_special(self.sep_id, segment)
+            for piece in self._after:
+                add_special(piece, segment)
         ids, tokens, offsets, segments, special, word_of = zip(*rows, strict=True)
         alignment = Alignment(texts, ids, tokens, offsets, segments, special, word_of, tuple(words), cut_side)
         count_unknown(self, alignment, self.unk_id)

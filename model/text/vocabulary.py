@@ -22,6 +22,9 @@ SPECIAL_TOKENS = tuple(schemes.BERT_NAMES.values())
 VOCABULARY_FILES = (("tokenizer.json",), ("vocab.txt",), ("vocab.json", "merges.txt"))
 ADDED_TOKEN_FILES = ("special_tokens_map.json", "added_tokens.json")
 
+_WITHOUT_SEGMENTS = ("distilbert", "modernbert", "mpnet", "gpt2")
+_ADD = "To use them, list token_type_ids among the model_input_names in its tokenizer_config.json."
+
 
 def wordpiece(pieces: Sequence[str], *, lowercase: bool, settings: Mapping[str, Any] | None = None) -> Tokenizer:
     """BERT's tokenizer over these pieces, numbered in order.
@@ -35,7 +38,7 @@ def wordpiece(pieces: Sequence[str], *, lowercase: bool, settings: Mapping[str, 
         chosen.setdefault("strip_accents", False)
     backend = schemes.build(_numbered(pieces), chosen)
     backend.add_special_tokens(list(SPECIAL_TOKENS))
-    schemes.join_as_usual(backend, schemes.BERT_NAMES)
+    schemes.join_as_usual(backend, schemes.BERT_NAMES, doubles_sep=False)
     return Tokenizer(backend, settings)
 
 
@@ -72,9 +75,8 @@ def load_tokenizer(folder: Path) -> Tokenizer:
 
 def save_tokenizer(tokenizer: Tokenizer, folder: Path, max_length: int) -> None:
     backend = tokenizer.backend
-    settings: dict[str, Any] = {
-        f"{role}_token": tokenizer.piece(piece) for role, piece in tokenizer.special_ids.items()
-    }
+    special = tokenizer.special_ids if tokenizer.is_framed else {}
+    settings: dict[str, Any] = {f"{role}_token": tokenizer.piece(piece) for role, piece in special.items()}
     if isinstance(backend.normalizer, normalizers.BertNormalizer):
         settings |= {key: getattr(backend.normalizer, name) for key, name in schemes.NORMALISER_SETTINGS.items()}
     settings |= tokenizer.settings
@@ -105,23 +107,29 @@ def _load(folder: Path) -> Tokenizer:
     if scheme is not schemes.AS_DESCRIBED:
         schemes.configure(backend, settings)
     add_tokens(backend, folder, {**scheme.names, **given}, mapped, config.get("vocab_size") or 2**31)
-    if scheme.model:
-        schemes.join_as_usual(backend, {key: settings.get(key) or usual for key, usual in scheme.names.items()})
-        if found := schemes.difference(backend, settings):
-            notify(
-                f"The tokenizer of {folder} follows its {vocabulary_files(folder)[0]}, and splits a sample as "
-                f"{' '.join(found[0])!r}. transformers goes by tokenizer_config.json and gives {' '.join(found[1])!r}."
-            )
+    if scheme.doubles_sep is not None:
+        names = {key: settings.get(key) or usual for key, usual in scheme.names.items()}
+        schemes.join_as_usual(backend, names, doubles_sep=scheme.doubles_sep)
+    if scheme.model and (found := schemes.difference(backend, settings, scheme)):
+        notify(
+            f"The tokenizer of {folder} follows its {vocabulary_files(folder)[0]}, and splits a sample as "
+            f"{' '.join(found[0])!r}. transformers goes by tokenizer_config.json and gives {' '.join(found[1])!r}."
+        )
 
     inputs = settings.get("model_input_names")
     wanted = scheme.segment_ids if inputs is None else "token_type_ids" in inputs
-    matters = config.get("model_type") != "distilbert" and config.get("type_vocab_size", 2) > 1
+    family, pair_notice = config.get("model_type"), None
+    matters = family not in _WITHOUT_SEGMENTS and config.get("type_vocab_size", 2) > 1
     if matters and inputs is None and not wanted and any(backend.encode("", "").type_ids):
-        notify(
-            f"As in transformers, {folder} gets no segment ids, since {name} gives none. If it was trained with them, "
-            "list token_type_ids among the model_input_names in its tokenizer_config.json."
-        )
-    return Tokenizer(backend, settings, segment_ids=wanted or not matters)
+        if scheme is schemes.ALBERT:  # every ALBERT would get the notice, and most are never given a pair
+            pair_notice = (
+                f"As in transformers 5, ALBERT gets no segment ids, though it was pretrained with them. {_ADD}"
+            )
+        else:
+            notify(f"As in transformers, {folder} gets no segment ids, since {name} gives none. {_ADD}")
+    return Tokenizer(
+        backend, settings, segment_ids=wanted or not matters, pair_notice=pair_notice, autoregressive=family == "gpt2"
+    )
 
 
 def _read_backend(folder: Path, settings: Mapping[str, Any], scheme: schemes.Scheme) -> tokenizers.Tokenizer:

@@ -109,7 +109,7 @@ def test_a_head_that_is_not_there_is_refused_by_name(tiny):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"model_type": "gpt2"}, "'gpt2' model"),
+        ({"model_type": "t5"}, "'t5' model"),
         ({"position_embedding_type": "relative_key"}, "position_embedding_type"),
         ({"is_decoder": True}, "is_decoder"),
         ({"hidden_act": "mish"}, "mish"),

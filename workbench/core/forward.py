@@ -8,14 +8,21 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from bertology.model.config import POOLED_OUTPUTS
-from bertology.model.errors import BertologyError, collect_notices
+from bertology.model.config import POOLED_OUTPUTS, BertConfig
+from bertology.model.devices import check_memory
+from bertology.model.errors import BertologyError, collect_notices, notify
 from bertology.model.hooks import Hooks, Recorder, flatten_hooks
-from bertology.model.layers import Attention
-from bertology.model.sites import Site, all_sites, expand, hidden_site
+from bertology.model.layers import attention_scores
+from bertology.model.sight import Sight
+from bertology.model.sites import Head, Site, all_sites, expand, hidden_site
 from bertology.model.text.alignment import Alignment
+from bertology.model.text.batch import Batch
+from bertology.model.text.tokenizer import GAP_ID
 from bertology.model.text.unknown import watching_unknown
 from bertology.workbench.core.loaded import LoadedModel, note_unknown
+
+_MAPS = ("scores", "pattern")
+_MOST_WEIGHTS = 2**27  # of attention that a trace keeps unasked: with their scores, 1 GiB
 
 
 class Outputs(dict[str, Tensor]):
@@ -35,6 +42,7 @@ class ForwardPass:
     hooks: Hooks
     notices: tuple[str, ...]
     _values: dict[str, Tensor]  # by site, as the hooks left them: (1, ...)
+    _derives: bool = False  # scores and patterns that are not there are worked out from q and k
 
     @property
     def tokens(self) -> list[str]:
@@ -46,8 +54,9 @@ class ForwardPass:
 
     @cached_property
     def hidden(self) -> Tensor:
-        """(layers + 1, tokens, hidden); index 0 is the embeddings."""
-        return torch.stack([self[hidden_site(layer)] for layer in range(self.workbench.config.layers + 1)])
+        """(layers + 1, tokens, hidden); index 0 is the embeddings, and the last is after any final norm."""
+        config = self.workbench.config
+        return torch.stack([self[hidden_site(layer, config)] for layer in range(config.layers + 1)])
 
     @cached_property
     def attention(self) -> Tensor:
@@ -56,8 +65,9 @@ class ForwardPass:
 
     @property
     def logits(self) -> Tensor:
-        """The fine-tuned head's output, else the masked-word head's."""
-        return self.outputs[self.workbench.config.task or "masked_word"]
+        """The fine-tuned head's output, else that of the head that predicts words, or which of them were replaced."""
+        pretrained = next((name for name in self.outputs if name != "next_sentence"), "masked_word")
+        return self.outputs[self.workbench.config.task or pretrained]
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -65,7 +75,12 @@ class ForwardPass:
 
     def __getitem__(self, site: str) -> Tensor:
         """Any hook site. Each `*` adds an axis in front."""
-        return self._gather(site, [self._whole(found) for found in expand(site, self.workbench.config)])
+        config = self.workbench.config
+        sites = expand(site, config)
+        if maps := sum(1 if found.head else config.heads for found in sites if self._is_derived(found)):
+            size = f"{maps} attention maps of {len(self.alignment):,} tokens need {{}}"
+            check_memory(12 * maps * len(self.alignment) ** 2, size, " Ask for fewer layers or heads.")
+        return self._stack(site, [self._value(found) for found in sites])
 
     def gradient(self, value: Tensor, site: str) -> Tensor:
         """The gradient of a number computed from this trace, such as `trace.logits[3, 42]`, at a site."""
@@ -84,16 +99,41 @@ class ForwardPass:
         ]
         gradients = torch.autograd.grad(value, sources, retain_graph=True, materialize_grads=True)
         heads = self.workbench.config.heads
-        return self._gather(
-            site,
-            [
-                g[:, None].expand(-1, heads, -1, -1) if summed else g
-                for g, summed in zip(gradients, shared, strict=True)
-            ],
+        wholes = (
+            g[:, None].expand(-1, heads, -1, -1) if summed else g for g, summed in zip(gradients, shared, strict=True)
         )
+        return self._stack(site, list(map(_part, sites, wholes)))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.workbench.name!r}, {' '.join(self.tokens)!r})"
+
+    @cached_property
+    def _batch(self) -> Batch:
+        return self.workbench.tokenizer.batch([self.alignment], self.workbench.model.device)
+
+    @cached_property
+    def _sights(self) -> Sequence[Sight]:
+        return self.workbench.model.sights(self._batch)
+
+    def _is_derived(self, site: Site) -> bool:
+        """Whether it is attention that was too large to keep."""
+        return self._derives and site.part in _MAPS and site._replace(head=None).name not in self._values
+
+    def _value(self, site: Site, queries: Tensor | None = None) -> Tensor:
+        """Of scores and patterns, `queries` picks some rows."""
+        if not self._is_derived(site):
+            value = _part(site, self._whole(site))
+            return value if queries is None else value[..., queries.to(value.device), :]
+        assert site.layer is not None
+        heads = slice(None) if site.head is None else slice(site.head - 1, site.head)
+        q, k = (self._whole(Site(site.layer, part))[:, heads] for part in "qk")
+        sight = self._sights[site.layer - 1]
+        sight = sight if sight.bias is None else sight._replace(bias=sight.bias[:, heads])
+        if queries is not None:
+            q, sight = q[:, :, queries.to(q.device)], sight.at(queries[None].to(q.device))
+        scores = attention_scores(q, k, sight)[0]
+        value = (scores.softmax(-1) if site.part == "pattern" else scores).float()
+        return value if site.head is None else value[0]
 
     def _whole(self, site: Site) -> Tensor:
         """A site with all its heads."""
@@ -102,20 +142,35 @@ class ForwardPass:
             return self._values[name]
         if site.part != "head_out" or site.layer is None:
             raise BertologyError(f"This trace did not keep {name}. Add it to `keep`, or leave `keep` out.")
-        attention = self.workbench.model.blocks[site.layer - 1].attention
-        assert isinstance(attention, Attention)
-        return attention.project(self._whole(Site(site.layer, "z")))
+        return self.workbench.model.block(site.layer).attention.project(self._whole(Site(site.layer, "z")))
 
-    def _gather(self, pattern: str, wholes: list[Tensor]) -> Tensor:
+    def _stack(self, pattern: str, parts: list[Tensor]) -> Tensor:
         config = self.workbench.config
-        parts = [
-            (whole[0] if site.head is None else whole[0, site.head - 1]).float()
-            for site, whole in zip(expand(pattern, config), wholes, strict=True)
-        ]
         if "*" not in pattern:
             return parts[0]
         stacked = torch.stack(parts)
         return stacked.view(config.layers, config.heads, *stacked.shape[1:]) if pattern.count("*") == 2 else stacked
+
+
+def _part(site: Site, whole: Tensor) -> Tensor:
+    return (whole[0] if site.head is None else whole[0, site.head - 1]).float()
+
+
+def attention_rows(trace: ForwardPass, head: Head, queries: Tensor | None) -> Tensor:
+    """One head's pattern for these token positions, or for all: (queries, key). A long trace computes no more."""
+    return trace._value(Site(head.layer, "pattern", head.head), queries)
+
+
+def sight_in(trace: ForwardPass, layer: int) -> Sight:
+    return trace._sights[layer - 1]
+
+
+def gap_readers(trace: ForwardPass, positions: Sequence[int]) -> list[int]:
+    """The tokens at which the words at these positions are predicted."""
+    trace.workbench.model.require("masked_word")
+    readers = trace.workbench.model.family.gap_readers(trace._batch, torch.tensor([positions]))
+    assert readers is not None
+    return [int(at) for at in readers[0]]
 
 
 def forward_pass(
@@ -133,12 +188,20 @@ def forward_pass(
         alignment = wb.encode(text, pair)
         note_unknown(wb, [alignment])
 
+        if GAP_ID in alignment.ids and keep is None:
+            notify(f"This model has no [MASK] token, and reads {wb.tokenizer.piece(wb.tokenizer.pad_id)} in its place.")
+
+    hooked = {site._replace(head=None) for name, _ in flatten_hooks(hooks) for site in expand(name, config)}
+    derives = keep is None and not gradients and config.layers * config.heads * len(alignment) ** 2 > _MOST_WEIGHTS
     if keep is None:
-        kept = [site for site in all_sites(config) if site.part != "head_out"]
+        changed = {site.layer for site in hooked if site.part in _MAPS}
+        kept = [site for site in all_sites(config) if not (derives and site.part in _MAPS) or site.layer in changed]
+        kept = [site for site in kept if site.part != "head_out"]
     else:
         kept = [site for name in ([keep] if isinstance(keep, str) else keep) for site in expand(name, config)]
     # head_out is worked out from z on demand, which would miss what a hook did to it.
-    kept += [site for name, _ in flatten_hooks(hooks) for site in expand(name, config) if site.part == "head_out"]
+    kept += [site for site in hooked if site.part == "head_out"]
+    _check_size(config, {site._replace(head=None) for site in kept}, len(alignment))
     recorder = Recorder()
     recorders = {site._replace(head=None).name: recorder for site in kept}
     roots = dict.fromkeys([*recorders, "embed.token"], differentiable) if gradients else {}
@@ -148,12 +211,21 @@ def forward_pass(
     # Not under no_grad: the weights are frozen, so a graph is built only if a hook asks for one.
     with torch.set_grad_enabled(gradients or torch.is_grad_enabled()):
         hidden = model(batch, all_hooks)
-        pooled = (
-            model.pool(hidden[:, model.summary_positions(batch)[0, 0]], batch, all_hooks) if config.pooler else hidden
-        )
+        pooled = model.pool(model.summarise(hidden, batch), batch, all_hooks) if config.pooler else hidden
         outputs = {name: model.decode(name, pooled if name in POOLED_OUTPUTS else hidden) for name in config.outputs}
         logits = Outputs({name: value[0].float() for name, value in outputs.items()})
-    return ForwardPass(wb, alignment, logits, hooks, tuple(notices), recorder.values)
+        if "replaced" in logits:
+            logits["replaced"] = logits["replaced"][:, 0]
+    return ForwardPass(wb, alignment, logits, hooks, tuple(notices), recorder.values, derives)
+
+
+def _check_size(config: BertConfig, kept: set[Site], tokens: int) -> None:
+    widths = dict.fromkeys(("mlp_pre", "mlp_linear", "mlp_post"), config.intermediate)
+    widths |= {"head_out": config.heads * config.hidden, **dict.fromkeys(_MAPS, config.heads * tokens)}
+    needed = 4 * tokens * sum(widths.get(site.part, config.hidden) for site in kept)
+    check_memory(
+        needed, f"A trace of {tokens:,} tokens needs {{}}", " Name fewer sites with keep=, or shorten the text."
+    )
 
 
 def differentiable(value: Tensor, _: object) -> Tensor:

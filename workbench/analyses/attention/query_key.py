@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import torch
 from numpy.typing import NDArray
 
 from bertology.model.errors import BertologyError, notify
@@ -12,14 +13,14 @@ from bertology.model.sites import Heads
 from bertology.probes.attention.axes import Axis, find_units, units_of
 from bertology.workbench.analyses.attention.views import is_hooked
 from bertology.workbench.core.declaration import recorded
-from bertology.workbench.core.forward import ForwardPass
+from bertology.workbench.core.forward import ForwardPass, attention_rows, sight_in
 from bertology.workbench.core.result import Result
 from bertology.workbench.figures.descriptions import Bars, Heatmap
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class QueryKey(Result):
-    """`terms` sum to `score`, and the softmax of the query's scores over all keys gives `weight`."""
+    """`terms` and `bias` sum to `score`, and the softmax of the query's scores over all keys gives `weight`."""
 
     kinds = ("bars", "heatmap", "keys")
 
@@ -30,6 +31,7 @@ class QueryKey(Result):
     query_vector: NDArray[np.float32]  # (head size,)
     key_vectors: NDArray[np.float32]  # (tokens, head size)
     weight: float
+    bias: float | None = None  # what the distance between the two adds, in a model with relative positions
 
     @property
     def terms(self) -> NDArray[np.float32]:
@@ -39,12 +41,16 @@ class QueryKey(Result):
 
     @property
     def score(self) -> float:
-        return float(self.terms.sum())
+        return float(self.terms.sum()) + (self.bias or 0.0)
 
     @property
     def frame(self) -> pd.DataFrame:
         columns = {"query": self.query_vector, "key": self.key_vectors[self.key], "term": self.terms}
-        return pd.DataFrame({"dimension": np.arange(len(self.terms)), **columns})
+        frame = pd.DataFrame({"dimension": np.arange(len(self.terms)), **columns})
+        if self.bias is None:
+            return frame
+        distance = pd.DataFrame({"term": [self.bias]})  # a last row with no dimension, so that the terms add up
+        return pd.concat([frame, distance], ignore_index=True).astype({"dimension": "Int64"})
 
     @property
     def _all_terms(self) -> NDArray[np.float32]:
@@ -56,7 +62,8 @@ class QueryKey(Result):
 
     @property
     def _note(self) -> str:
-        return f"Score {self.score:.2f}, attention {self.weight:.3f}."
+        distance = "" if self.bias is None else f" ({self.bias:.2f} from the distance)"
+        return f"Score {self.score:.2f}{distance}, attention {self.weight:.3f}."
 
     def _draw_bars(self, *, top: int = 12) -> Bars:
         """The `top` largest terms, and the sum of the others."""
@@ -66,6 +73,9 @@ class QueryKey(Result):
         if len(rest):
             labels.append(f"Other {len(rest)}")
             values.append(self.terms[rest].sum())
+        if self.bias is not None:
+            labels.append("Distance")
+            values.append(self.bias)
         return Bars(
             title=self._title,
             note=self._note,
@@ -110,6 +120,11 @@ def query_key(trace: ForwardPass, head: Heads, query: int | str, key: int | str)
     row, column = _position(units, query), _position(units, key)
     if wb.config.causal and column > row:
         notify("This model reads left to right, so the score of a key to the right is masked and never used.")
+    if wb.config.reach and 0 < (reach := wb.config.reach[chosen.layer - 1]) < abs(row - column):
+        notify(f"Layer {chosen.layer} sees {reach} tokens to either side, so this score is masked and never used.")
+    if wb.config.positions == "rotary":
+        notify("The query and key are shown as turned by their positions, so a term mixes content and distance.")
+    bias = sight_in(trace, chosen.layer).bias
     if is_hooked(trace, heads, "scores", "pattern"):
         notify("A hook acts on this head's scores or pattern, so its attention may not follow from these terms.")
     return QueryKey(
@@ -119,7 +134,8 @@ def query_key(trace: ForwardPass, head: Heads, query: int | str, key: int | str)
         key=column,
         query_vector=trace[chosen.site("q")][row].numpy(force=True).copy(),
         key_vectors=trace[chosen.site("k")].numpy(force=True).copy(),
-        weight=trace[chosen.site("pattern")][row, column].item(),
+        weight=attention_rows(trace, chosen, torch.tensor([row]))[0, column].item(),
+        bias=None if bias is None else bias[0, chosen.indices[1], row, column].item(),
     )
 
 

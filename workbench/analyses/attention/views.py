@@ -1,21 +1,22 @@
 """Three readings of one trace's attention. None of them runs the model again."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from bertology.model.devices import check_memory
 from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.hooks import flatten_hooks
 from bertology.model.kernels import linear
-from bertology.model.layers import Attention
-from bertology.model.sites import Head, Heads, Site, expand
+from bertology.model.sites import Head, Heads, expand
 from bertology.model.text.alignment import Alignment
 from bertology.probes.attention.axes import Axis, units_of
 from bertology.workbench.analyses.attention.maps import VIEWS, AttentionMap
 from bertology.workbench.core.declaration import recorded
-from bertology.workbench.core.forward import ForwardPass
+from bertology.workbench.core.forward import ForwardPass, attention_rows
 
 BLOCKS = ("AA", "AB", "BA", "BB")
 
@@ -47,20 +48,32 @@ def attention_map(
         raise BertologyError("No heads were given.")
     queries, keys = _shown(alignment, words, hide_special, block, tokens)
     rows, columns = (torch.tensor([unit.position for unit in axis]) for axis in (queries, keys))
+    # Only the rows that are shown are read, so that a stretch of a long text costs little.
+    unit_of = torch.tensor(alignment.word_of) if words else torch.arange(len(alignment))
+    (read,) = torch.where(torch.isin(unit_of, rows))
+    row_of = torch.searchsorted(rows, unit_of[read])
 
     by_layer = {layer: [head for head in chosen if head.layer == layer] for layer in sorted({h.layer for h in chosen})}
     groups = list(by_layer.values()) if average else [[head] for head in chosen]
+    size = f"{len(groups)} maps of {len(queries):,} by {len(keys):,} need {{}}"
+    check_memory(4 * len(groups) * len(queries) * len(keys), size, " Choose fewer heads, or a range of tokens.")
     weights = np.empty((len(groups), len(queries), len(keys)), np.float32)
-    for layer, maps in _layer_maps(trace, by_layer, view):  # a layer at a time, so only the result is ever whole
-        maps = maps.mean(0, keepdim=True) if average else maps
-        maps = (alignment.merge_attention(maps) if words else maps).cpu()
-        if maps.shape[1:] != weights.shape[1:]:
-            maps = maps.index_select(1, rows).index_select(2, columns)
+    for at, found in _group_maps(trace, groups, view, read):  # one at a time, so only the result is ever whole
+        found = found.cpu()
+        if words:  # keys are summed and queries averaged, so rows still sum to 1
+            found = alignment.sum_by_word(found)
+            found = found.new_zeros(len(rows), found.shape[1]).index_add(0, row_of, found) / row_of.bincount()[:, None]
+        found = found.index_select(1, columns)
         if renormalise:
-            totals = maps.sum(-1, keepdim=True)
-            maps = maps / totals.masked_fill(totals == 0, 1.0)
-        weights[[at for at, group in enumerate(groups) if group[0].layer == layer]] = maps.numpy()
+            totals = found.sum(-1, keepdim=True)
+            found = found / totals.masked_fill(totals == 0, 1.0)
+        weights[at] = found.numpy()
 
+    if view == "rollout" and wb.config.pre_norm:
+        notify(
+            "Rollout takes half of a token from attention and half from the stream. In a pre-norm model the stream "
+            "soon outgrows what attention adds, so rollout overstates how much tokens mix."
+        )
     _note_switched_off(trace, chosen, view)
     return AttentionMap(
         weights=weights,
@@ -94,38 +107,40 @@ def _note_switched_off(trace: ForwardPass, chosen: list[Head], view: str) -> Non
         notify(f"A hook acts on the output of a head in this {view} view, which shows the head as it was before that.")
 
 
-def _layer_maps(trace: ForwardPass, by_layer: dict[int, list[Head]], view: str) -> Iterator[tuple[int, Tensor]]:
-    """Each layer with the maps of its chosen heads: (heads, query, key)."""
+def _group_maps(trace: ForwardPass, groups: list[list[Head]], view: str, rows: Tensor) -> Iterator[tuple[int, Tensor]]:
+    """Each group's number, with the mean map of its heads for these tokens: (rows, key)."""
     flow: Tensor | None = None  # the rollout of the layers below: (token, input token)
-    for layer in range(1, max(by_layer) + 1) if view == "rollout" else by_layer:
-        pattern = trace[Site(layer, "pattern").name]
-        if layer in by_layer:
-            indices = [head.indices[1] for head in by_layer[layer]]
-            maps = pattern[indices]
-            if view == "norm":
-                maps = maps.abs_() * _value_norms(trace, layer)[indices, None, :]
-            yield layer, _roll(maps, flow) if view == "rollout" else maps
-        if view == "rollout":
-            flow = _roll(pattern.mean(0), flow)
+    top = max(group[0].layer for group in groups)
+
+    def mean(heads: Sequence[Head], queries: Tensor | None) -> Tensor:
+        maps = (attention_rows(trace, head, queries) for head in heads)
+        if view == "norm":
+            maps = (found.abs() * _value_norms(trace, head) for found, head in zip(maps, heads, strict=True))
+        return reduce(torch.add, maps) / len(heads)
+
+    for layer in range(1, top + 1):
+        for at in (at for at, group in enumerate(groups) if group[0].layer == layer):
+            found = mean(groups[at], rows)
+            yield at, _roll(found, flow, rows) if view == "rollout" else found
+        if view == "rollout" and layer < top:
+            flow = _roll(mean(trace.workbench.parse_heads(f"{layer}-*"), None), flow, slice(None))
 
 
-def _value_norms(trace: ForwardPass, layer: int) -> Tensor:
-    """The length of each token's value after the head's output projection (Kobayashi et al. 2020): (heads, tokens).
+def _value_norms(trace: ForwardPass, head: Head) -> Tensor:
+    """The length of each token's value after the head's output projection (Kobayashi et al. 2020): (tokens,).
 
     |v W|² = v (W Wᵀ) vᵀ, and W Wᵀ is only head size by head size.
     """
-    attention = trace.workbench.model.blocks[layer - 1].attention
-    assert isinstance(attention, Attention)
-    values = trace[Site(layer, "v").name]
-    projection = attention.out.weight.float().T.unflatten(0, (len(values), -1))  # (heads, head size, hidden)
-    return torch.sqrt(((values @ (projection @ projection.mT)) * values).sum(-1).clamp_min(0))
+    values, out = trace[head.site("v")], trace.workbench.model.block(head.layer).attention.out
+    projection = out.weight.T.split(values.shape[1])[head.indices[1]].float()  # (head size, hidden)
+    return torch.sqrt(((values @ (projection @ projection.T)) * values).sum(-1).clamp_min(0))
 
 
-def _roll(attention: Tensor, flow: Tensor | None) -> Tensor:
+def _roll(attention: Tensor, flow: Tensor | None, rows: Tensor | slice) -> Tensor:
     """One step of rollout (Abnar and Zuidema 2020): half of a token goes through attention and half round it."""
     if flow is None:
-        return (attention + torch.eye(attention.shape[-1], device=attention.device)) / 2
-    return (linear(attention, flow.T) + flow) / 2
+        return (attention + torch.eye(attention.shape[-1], device=attention.device)[rows]) / 2
+    return (linear(attention, flow.T) + flow[rows]) / 2
 
 
 def _shown(
