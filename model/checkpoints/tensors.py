@@ -47,6 +47,24 @@ def from_model(model: Bert) -> dict[str, Tensor]:
     return tensors
 
 
+def rebuilt(source: Bert, config: BertConfig, *, seed: int, same_task: bool = False) -> Bert:
+    """A model with other heads, and with all of `source` that it has a place for. The rest is drawn from `seed`.
+
+    As in transformers, a layer that pretraining and fine-tuning share by name, as ModernBERT's heads do, is kept.
+    """
+    model, weights = Bert(config, seed=seed), source.state_dict()
+    pretrained = tuple(model.family.pretraining_names.values())
+    by_their_name = {names[0]: ours for ours, names in tensor_names(source).items() if names[0].startswith(pretrained)}
+    kept = {}
+    for ours, names in tensor_names(model).items():
+        if ours in weights and (same_task or not ours.startswith("heads.")):
+            kept[ours] = weights[ours]
+        elif names[0] in by_their_name:
+            kept[ours] = weights[by_their_name[names[0]]]
+    model.load_state_dict(kept, strict=False)
+    return model
+
+
 def tensor_names(model: Bert) -> dict[str, list[str]]:
     """Each of our tensors, and the tensors of transformers that are stacked to make it."""
     names, found = model.family.names(model.config), {}

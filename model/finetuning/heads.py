@@ -9,6 +9,7 @@ from torch.nn.utils import parametrize
 
 from bertology.model.bert import Bert
 from bertology.model.checkpoints import Checkpoint
+from bertology.model.checkpoints.tensors import rebuilt
 from bertology.model.config import POOLED_OUTPUTS
 from bertology.model.errors import BertologyError, notify
 from bertology.model.finetuning.tasks import gives_numbers
@@ -29,6 +30,10 @@ def with_head(
     be another.
     """
     old = source.model.config
+    if old.autoregressive:
+        raise BertologyError(
+            f"{source.name} is no encoder, and bertology fine-tunes only those. One that was fine-tuned elsewhere loads."
+        )
     alike = old.task == head and old.multi_label == multi_label and sorted(old.labels) == sorted(labels)
     same = alike and not gives_numbers(old)
     config = replace(
@@ -43,10 +48,7 @@ def with_head(
     if old.task:
         fate = "goes on training" if same else "was replaced by a new one"
         notify(f"The {old.task} head of {source.name} {fate}.")
-    model = Bert(config, seed=seed)
-    weights = source.model.state_dict()
-    kept = {name: weights[name] for name in model.state_dict() if name in weights and (same or "heads." not in name)}
-    model.load_state_dict(kept, strict=False)
+    model = rebuilt(source.model, config, seed=seed, same_task=same)
     return Checkpoint(model.to(source.model.device), source.tokenizer, source.name)
 
 
@@ -56,7 +58,11 @@ def freeze_layers(model: Bert, through: int) -> None:
         raise BertologyError(
             f"freeze must be a layer from 0 (the embeddings) to this model's {model.config.layers}, not {through}."
         )
-    for module in (model.embeddings, *model.blocks[:through]):
+    layers = model.config.layers
+    if 0 < through < layers and model.block(through) is model.block(through + 1):
+        raise BertologyError(f"Layers {through} and {through + 1} share their weights, so one cannot be frozen alone.")
+    last = [model.final_norm] if model.final_norm and through == layers else []
+    for module in (model.embeddings, *map(model.block, range(1, through + 1)), *last):
         module.requires_grad_(False)
 
 

@@ -35,6 +35,11 @@ class Alignment:
         return tuple(zip(starts, [*starts[1:], len(self)], strict=True))
 
     @property
+    def body(self) -> tuple[int, ...]:
+        """The positions of the tokens that are not special."""
+        return tuple(at for at, special in enumerate(self.special) if not special)
+
+    @property
     def text_word_spans(self) -> tuple[Span, ...]:
         """The tokens of each word of the text, leaving out the special tokens."""
         return tuple(span for span in self.word_spans if not self.special[span[0]])

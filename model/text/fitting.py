@@ -18,9 +18,7 @@ def truncate(alignment: Alignment, max_length: int) -> Alignment:
     room = max_length - sum(alignment.special)
     if room < len(alignment.texts):
         raise BertologyError(f"A length of {max_length} tokens leaves no room beside the special tokens.")
-    body = [at for at, special in enumerate(alignment.special) if not special]
-    if alignment.cut_side == "left":
-        body.reverse()
+    body = alignment.body[:: -1 if alignment.cut_side == "left" else 1]
     shorter, longer = sorted(([at for at in body if alignment.segments[at] == side] for side in (0, 1)), key=len)
     shorter = shorter[: room // 2]
     kept = {*shorter, *longer[: room - len(shorter)]}

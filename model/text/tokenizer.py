@@ -105,6 +105,13 @@ class Tokenizer:
     def fingerprint(self) -> str:
         return hashlib.sha256((self.backend.to_str() + "no segment ids" * self._drops_segment_ids).encode()).hexdigest()
 
+    def with_segment_ids(self) -> "Tokenizer":
+        """For a model that is trained with them."""
+        if not self._drops_segment_ids:
+            return self
+        inputs = ["input_ids", "token_type_ids", "attention_mask"]
+        return Tokenizer(self.backend, self.settings | {"model_input_names": inputs})
+
     def piece(self, piece_id: int) -> str:
         """The vocabulary's own spelling, such as `Ġcat`."""
         if piece_id < 0:

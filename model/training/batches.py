@@ -43,17 +43,25 @@ class Sampler:
 
     Departures: rows are drawn with replacement, and are never padded. Where a document ends before its row does, the
     next one follows after a [SEP], as in RoBERTa (Liu et al. 2019).
+    With `order`, a false pair is a true one swapped, as in ALBERT (Lan et al. 2020).
     """
 
     def __init__(
-        self, text: SplitText, tokenizer: Tokenizer, *, whole_word: bool = False, causal: bool = False
+        self,
+        text: SplitText,
+        tokenizer: Tokenizer,
+        *,
+        whole_word: bool = False,
+        causal: bool = False,
+        order: bool = False,
     ) -> None:
         self.text, self.tokenizer, self.whole_word, self.causal = text, tokenizer, whole_word, causal
+        self._order = order
         self._ordinary = np.ones(tokenizer.vocab_size, bool)
         self._ordinary[list(tokenizer.special_ids.values())] = False
         self._replacements = np.flatnonzero(self._ordinary)
         if whole_word:
-            self._continues = np.array([tokenizer.piece(id).startswith("##") for id in range(tokenizer.vocab_size)])
+            self._continues = np.array([tokenizer.label(id).startswith("##") for id in range(tokenizer.vocab_size)])
 
     def draw(self, random: Generator, *, rows: int, length: int, rate: float, pairs: bool) -> MaskedBatch:
         ids, segments, is_random = self._pairs(random, rows, length) if pairs else self._singles(random, rows, length)
@@ -81,18 +89,32 @@ class Sampler:
         return ids, np.zeros_like(ids), None
 
     def _pairs(self, random: Generator, rows: int, length: int) -> tuple[Array, Array, Array | None]:
-        """A ends where a sentence does. True and random Bs start at the same kind of place, so that is no clue."""
-        text, room = self.text, length - 3
         joint = self._joints(random, rows)
         is_random = random.integers(2, size=rows)
-        second = np.where(is_random, self._elsewhere(random, joint), joint)
-        longest = room - max(1, room // 4)
-        back = np.maximum(joint - random.integers(1, longest + 1, size=rows), _start(text.documents, joint))
-        first = np.maximum(_start(text.sentences, back), joint - longest)
-        middle, column = (joint - first + 1)[:, None], np.arange(length)  # the column of the first [SEP]
+        first, size, second = (self._swapped if self._order else self._followed)(random, joint, is_random, length - 3)
+        middle, column = (size + 1)[:, None], np.arange(length)  # the column of the first [SEP]
         ids = self._read(np.where(column < middle, first[:, None] + column - 1, second[:, None] + column - middle - 1))
         ids[column == middle] = self.tokenizer.sep_id
         return ids, (column > middle).astype(np.int64), is_random
+
+    def _followed(self, random: Generator, joint: Array, is_random: Array, room: int) -> tuple[Array, Array, Array]:
+        """A's start and size, and B's start. True and random Bs start at the same kind of place, so that is no clue."""
+        second = np.where(is_random, self._elsewhere(random, joint), joint)
+        longest = room - max(1, room // 4)
+        back = joint - random.integers(1, longest + 1, size=len(joint))
+        back = np.maximum(back, _start(self.text.documents, joint))
+        first = np.maximum(_start(self.text.sentences, back), joint - longest)
+        return first, joint - first, second
+
+    def _swapped(self, random: Generator, joint: Array, is_random: Array, room: int) -> tuple[Array, Array, Array]:
+        """Both parts start with a sentence and are cut anywhere, or their ends would give their order away."""
+        least = max(1, room // 4)
+        size = random.integers(least, room - least + 1, size=len(joint))
+        earlier = _start(self.text.sentences, np.maximum(joint - size, _start(self.text.documents, joint)))
+        size = np.minimum(size, joint - earlier)
+        in_order = (earlier, size, joint)
+        first, size, second = np.where(is_random, (joint, room - size, earlier), in_order)
+        return first, size, second
 
     def _elsewhere(self, random: Generator, joint: Array) -> Array:
         """For each joint, one of another document; of the same document only where no other has any."""

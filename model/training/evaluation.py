@@ -26,7 +26,7 @@ def evaluate(model: Bert, tokenizer: Tokenizer, store: Store, recipe: Recipe, *,
 
     Rows and masks do not depend on the seed or the step, and a smaller sample is the start of a larger one.
     """
-    sampler = Sampler(store.held_out, tokenizer, causal=recipe.causal)
+    sampler = Sampler(store.held_out, tokenizer, causal=recipe.causal, order=model.config.sentence_order)
     random, frequencies = np.random.default_rng(0), log_frequencies(store).to(model.device)
     length, was_training = recipe.max_length, model.training
     rows = max(1, min(tokens, _BATCH_TOKENS) // length)

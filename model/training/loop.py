@@ -37,11 +37,26 @@ SECONDS_BETWEEN_SAVES = 120
 
 
 class Trainer:
-    def __init__(self, run: Run, recipe: Recipe, tokenizer: Tokenizer, store: Store, processes: Processes) -> None:
+    def __init__(
+        self,
+        run: Run,
+        recipe: Recipe,
+        tokenizer: Tokenizer,
+        store: Store,
+        processes: Processes,
+        base: Checkpoint | None = None,
+    ) -> None:
         self.run, self.recipe, self.tokenizer, self.store, self.processes = run, recipe, tokenizer, store, processes
-        self.model = initial_model(recipe, tokenizer, store).to(processes.device)
+        self.model = initial_model(recipe, tokenizer, store, base).to(processes.device)
+        self._is_new = base is None
         self.stepper = Stepper(self.model, recipe, processes)
-        self.sampler = Sampler(store.training, tokenizer, whole_word=recipe.whole_word, causal=recipe.causal)
+        self.sampler = Sampler(
+            store.training,
+            tokenizer,
+            whole_word=recipe.whole_word,
+            causal=recipe.causal,
+            order=self.model.config.sentence_order,
+        )
         self.position = Position()
         self._recent: defaultdict[str, list[float]] = defaultdict(list)  # since the last row of the log
         self._detail = ""
@@ -72,7 +87,7 @@ class Trainer:
         pairs = recipe.next_sentence and length >= min(recipe.next_sentence_from, recipe.max_length)
         rows, rate = recipe.batch_tokens // length, schedule.mask_rate(recipe, progress)
         batch = self.sampler.draw(random, rows=rows, length=length, rate=rate, pairs=pairs)
-        if recipe.dropout:
+        if recipe.dropout or not self._is_new:  # a base may have dropout in other places
             _seed_dropout(int(random.integers(2**62)) + self.processes.rank, self.processes.device)
         # At the middle of the step, so that neither the first nor the last has a rate of zero.
         factor = schedule.rate_factor((position.progress + progress) / 2, warmup=recipe.warmup, decay=recipe.decay)
@@ -136,7 +151,7 @@ class Trainer:
         position, folder = self.position, self.run.folder
         # Step 0 is the untrained control, and so is whole.
         model = self.model
-        if position.step:
+        if position.step and self._is_new:
             model = trained_part(model, longest=position.longest, saw_pairs=position.saw_pairs)
         checkpoint = Checkpoint(model, self.tokenizer, str(folder), position.step)
         if self._at_snapshot() and position.step not in list_snapshots(folder):

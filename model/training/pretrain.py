@@ -1,6 +1,6 @@
 """A pretraining run from documents to its last save: new, or resumed."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -8,12 +8,14 @@ from typing import Any
 
 import torch
 
+from bertology.model.checkpoints import Checkpoint
 from bertology.model.destinations import why_unwritable
 from bertology.model.errors import BertologyError, check_choice, collect_notices, notify
 from bertology.model.kernels import has_fast_bfloat16
 from bertology.model.training.corpora import trim_corpora, usable_folder
 from bertology.model.training.corpus import Documents, survey
 from bertology.model.training.evaluation import evaluate
+from bertology.model.training.further import FROM_THE_BASE, fitted_to, identity_of
 from bertology.model.training.log import read_log, summarise_log
 from bertology.model.training.loop import Trainer
 from bertology.model.training.parallel import Processes, join
@@ -35,6 +37,7 @@ class Request:
     recipe: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
     vocab: Path | None = None
+    base: Checkpoint | None = None  # to train further, in place of a new model
     resume: bool = False
     overwrite: bool = False
     save_every: int | None = None
@@ -45,6 +48,8 @@ class Request:
             raise BertologyError("Give --resume or --overwrite, not both.")
         if self.vocab and "vocab_size" in self.settings:
             raise BertologyError("Give a vocabulary or a vocabulary size, not both.")
+        if self.vocab and self.base:
+            raise BertologyError("Give a vocabulary or a base model, not both: a base has its own.")
         if self.save_every is not None and self.save_every < 1:
             raise BertologyError(f"save_every must be 1 or more, not {self.save_every}.")
         if self.recipe is not None:
@@ -62,11 +67,13 @@ def _pretrain(run: Run, request: Request) -> None:
         processes.in_first(lambda: _open(run, request, processes, held))
         if (record := run.read_record()).metrics:
             return
-        tokenizer = open_vocabulary(run.vocabulary, cased=record.recipe.cased)
+        base = request.base
+        tokenizer = base.tokenizer if base else open_vocabulary(run.vocabulary, cased=record.recipe.cased)
         if vocabulary_hash(tokenizer) != record.vocabulary:
             raise BertologyError(f"{run.vocabulary} is not the vocabulary that the run was started with.")
         store = held.enter_context(cached_store(request.documents, record.corpus, tokenizer, request.cache))
-        trainer = Trainer(run, record.recipe, tokenizer, store, processes)
+        saved = tokenizer.with_segment_ids() if record.recipe.next_sentence else tokenizer
+        trainer = Trainer(run, record.recipe, saved, store, processes, base)
         trainer.train(save_every=request.save_every)
 
         def finish() -> None:
@@ -82,15 +89,18 @@ def _open(run: Run, request: Request, processes: Processes, held: ExitStack) -> 
         held.enter_context(run.claim())
         _reopen(run, request, processes)
         return
-    recipe = RECIPES[request.recipe or "fast"].changed(request.settings)
+    base = request.base
+    recipe = RECIPES[request.recipe or ("further" if base else "fast")].changed(request.settings)
     _check_free(run, request)
     if problem := why_unwritable(run.folder):
         raise BertologyError(f"Cannot write {run.folder}: {problem}.")
     tokenizer = open_vocabulary(request.vocab, cased=request.settings.get("cased")) if request.vocab else None
     if tokenizer:
         recipe = replace(recipe, vocab_size=tokenizer.vocab_size, cased=not tokenizer.backend.normalizer.lowercase)
-    _check_runnable(recipe, processes)
     notices = held.enter_context(collect_notices())
+    if base:
+        recipe, tokenizer = fitted_to(base, recipe, request.settings), base.tokenizer
+    _check_runnable(recipe, processes, base)
     corpus = survey(request.documents, held_out=recipe.held_out)
     if not tokenizer:
         tokenizer = open_vocabulary(
@@ -108,23 +118,37 @@ def _open(run: Run, request: Request, processes: Processes, held: ExitStack) -> 
     store = held.enter_context(cached_store(request.documents, corpus, tokenizer, request.cache))
     check_store(store, tokenizer, recipe)
     on_the_data = tuple(notices)
-    recipe = _settled(recipe, request.settings, processes.device)
+    recipe = _settled(recipe, [*request.settings, *["size"] * bool(base)], processes.device)
 
     held.enter_context(run.claim())
     _check_free(run, request)
     run.clear()
-    run.write_vocabulary(tokenizer)
+    if not base:
+        run.write_vocabulary(tokenizer)
     machine = describe_machine(processes.device, processes.count)
     record = Record(recipe=recipe, corpus=corpus, vocabulary=vocabulary_hash(tokenizer), machine=machine)
-    run.write_record(replace(record, notices=on_the_data))
+    run.write_record(replace(record, notices=on_the_data, base=identity_of(base) if base else {}))
 
 
 def _reopen(run: Run, request: Request, processes: Processes) -> None:
     record = run.read_record()
+    now = identity_of(request.base) if request.base else {}
+    if any(record.base.get(name) != now.get(name) for name in ("base_weights", "base_tokenizer")) and (
+        now or not record.metrics
+    ):
+        origin = f"from {record.base['base_model']} as that was then" if record.base else "with new weights"
+        raise BertologyError(f"{run.folder} was started {origin}, so it cannot go on from {now.get('base_model')}.")
     was = asdict(record.recipe)
     asked = asdict((RECIPES[request.recipe] if request.recipe else record.recipe).changed(request.settings))
     # A recipe's name says nothing about what the first start chose, or took from the vocabulary.
-    chosen = {"size", "seed", "vocab_size", "cased", *BUDGETS} - request.settings.keys() | {"accumulate"}
+    chosen = {
+        "size",
+        "seed",
+        "vocab_size",
+        "cased",
+        *BUDGETS,
+        *FROM_THE_BASE * bool(record.base),
+    } - request.settings.keys() | {"accumulate"}
     for name, value in asked.items():
         if value != was[name] and name not in chosen and value != "auto":
             raise BertologyError(
@@ -137,7 +161,7 @@ def _reopen(run: Run, request: Request, processes: Processes) -> None:
     if not record.metrics:
         # The gradient does not depend on `accumulate`, and a run that was short of memory needs to raise it.
         recipe = replace(record.recipe, accumulate=request.settings.get("accumulate", record.recipe.accumulate))
-        _check_runnable(recipe, processes)
+        _check_runnable(recipe, processes, request.base)
         if recipe != record.recipe:
             notify(f"With accumulate = {recipe.accumulate}, rounding and dropout differ from an uninterrupted run's.")
             run.write_record(replace(record, recipe=recipe))
@@ -150,13 +174,13 @@ def _check_free(run: Run, request: Request) -> None:
         raise BertologyError(f"{run.folder} already holds {go_on} it (--overwrite), or choose another folder.")
 
 
-def _check_runnable(recipe: Recipe, processes: Processes) -> None:
-    check_trainable(recipe, processes)
+def _check_runnable(recipe: Recipe, processes: Processes, base: Checkpoint | None) -> None:
+    check_trainable(recipe, processes, base)
     if (rows := recipe.batch_tokens // recipe.max_length) < processes.count:
         raise BertologyError(f"A step has {rows} rows, too few for {processes.count} processes. Raise batch_tokens.")
 
 
-def _settled(recipe: Recipe, given: Mapping[str, Any], device: torch.device) -> Recipe:
+def _settled(recipe: Recipe, given: Collection[str], device: torch.device) -> Recipe:
     """Make the choices that the user left open, and say so."""
     if "size" not in given:
         notify(f"No size was given, so the model is a small one, {recipe.size}. Choose another with --size.")

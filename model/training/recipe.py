@@ -1,4 +1,4 @@
-"""Every setting of a pretraining run, and the two sets of them that have names."""
+"""Every setting of a pretraining run, and the sets of them that have names."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
@@ -78,6 +78,7 @@ class Recipe:
 
     def __post_init__(self) -> None:
         check_choice("precision", self.precision, ("auto", "float32", "bfloat16"))
+        check_choice("kind of positions", self.positions, ("learned", "sinusoidal"))
         self.config(self.vocab_size, 0)
         if len(given := [name for name in BUDGETS if getattr(self, name) is not None]) > 1:
             raise BertologyError(f"Give one budget, not {' and '.join(given)}.")
@@ -156,5 +157,20 @@ RECIPES = {
         frequency_bias=False,
         position_waves=0.0,
         precision="float32",
+    ),
+    # For a model that is trained already: the rate and batch of transformers' own example, and no short rows.
+    "further": Recipe(
+        lengths=(128,),
+        length_shares=(1.0,),
+        long_every=0,
+        short_every=0,
+        next_sentence_from=0,
+        learning_rate=5e-5,
+        muon_rate=0.0,
+        first_mask_rate=None,
+        epsilon=1e-6,
+        weight_decay=0.01,
+        warmup=0.06,
+        decay=0.94,
     ),
 }

@@ -44,6 +44,7 @@ class Record:
     metrics: Mapping[str, float] = field(default_factory=dict)  # empty until the run has finished
     notices: Sequence[str] = ()  # on the corpus and the vocabulary
     verbatim: bool = False  # the corpus is read with its escapes, as release 0.1.0 read it
+    base: Mapping[str, Any] = field(default_factory=dict)  # the model that it started from, if any
 
 
 @dataclass(kw_only=True)

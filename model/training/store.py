@@ -82,18 +82,23 @@ class _Writer:
         self.empty = 0
         # A text about "[MASK]" or "[SEP]" is text like any other. Only [UNK] keeps its meaning, for WikiText.
         description = json.loads(tokenizer.backend.to_str())
-        description["added_tokens"] = [
-            token for token in description["added_tokens"] if token["id"] == tokenizer.unk_id
-        ]
+        for token in description["added_tokens"]:
+            token["special"] &= token["id"] != tokenizer.unk_id
         self._backend = tokenizers.Tokenizer.from_str(json.dumps(description))
+        self._backend.encode_special_tokens = True
+        self._unknown = tokenizer.piece(tokenizer.unk_id)
+        self._space = "" if tokenizer.is_wordpiece else " "  # between sentences; a byte-level piece holds it
         self._separator = tokenizer.sep_id
         self._waiting: list[str | None] = []  # sentences; None ends a document
         self._characters = self._written = 0
         self._inside = False  # of a document that has given a piece
 
     def add(self, lines: tuple[str, ...]) -> None:
+        space = ""
         for line in lines:
-            self._waiting += split_sentences(line)
+            for sentence in split_sentences(line.replace("[UNK]", self._unknown)):
+                self._waiting.append(space + sentence)
+                space = self._space
             self._characters += len(line)
             if self._characters >= _CHARACTERS_AT_ONCE:
                 self.finish()

@@ -6,9 +6,11 @@ import psutil
 import torch
 
 from bertology.model.bert import Bert
+from bertology.model.checkpoints import Checkpoint
 from bertology.model.errors import BertologyError
 from bertology.model.text.tokenizer import Tokenizer
 from bertology.model.training.evaluation import log_frequencies
+from bertology.model.training.further import continued
 from bertology.model.training.parallel import Processes
 from bertology.model.training.recipe import Recipe
 from bertology.model.training.store import Store
@@ -16,9 +18,9 @@ from bertology.model.training.store import Store
 _SENTENCE_LEVEL = ("pooler.", "heads.next_sentence.")
 
 
-def check_trainable(recipe: Recipe, processes: Processes) -> None:
+def check_trainable(recipe: Recipe, processes: Processes, base: Checkpoint | None = None) -> None:
     """Refuse what cannot fit, going by a lower bound on the memory."""
-    config, device = recipe.config(recipe.vocab_size, 0), processes.device
+    config, device = base.model.config if base else recipe.config(recipe.vocab_size, 0), processes.device
     available = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available
     weights = 16 * config.parameters  # with their gradients and two moments
     tokens = recipe.batch_tokens / (processes.count * recipe.accumulate)
@@ -32,7 +34,13 @@ def check_trainable(recipe: Recipe, processes: Processes) -> None:
 
 
 @torch.no_grad()
-def initial_model(recipe: Recipe, tokenizer: Tokenizer, store: Store) -> Bert:
+def initial_model(recipe: Recipe, tokenizer: Tokenizer, store: Store, base: Checkpoint | None = None) -> Bert:
+    if base:
+        model = continued(base, recipe)
+        bias = model.state_dict().get("heads.masked_word.bias")
+        if recipe.frequency_bias and bias is not None and "masked_word" not in base.model.config.outputs:
+            bias.fill_((frequencies := log_frequencies(store)).min())[: len(frequencies)] = frequencies
+        return model
     model = Bert(recipe.config(tokenizer.vocab_size, tokenizer.pad_id), seed=recipe.seed)
     if recipe.frequency_bias:
         model.get_parameter("heads.masked_word.bias").copy_(log_frequencies(store))

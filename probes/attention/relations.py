@@ -18,12 +18,13 @@ Linked = list[tuple[Alignment, list[Link]]]
 def dependency_links(checkpoint: Checkpoint, left_out: Counter[str], sentences: list[Sentence]) -> Linked:
     items, texts = [], checkpoint.tokenizer.encode_words(sentence.words for sentence in sentences)
     for sentence, text in zip(sentences, texts, strict=True):
+        shift = not text.special[0]  # with [CLS] at 0, a word's position is its number in CoNLL-U
         if sentence.heads is None:
             left_out["sentences without a tree"] += 1
         elif len(text) > checkpoint.model.config.max_length:
             left_out[f"sentences longer than the model's {checkpoint.model.config.max_length} tokens"] += 1
-        elif links := [  # with [CLS] at 0, a word's position is its number in CoNLL-U
-            Link(_rows_of(relation), word, (head,), None, offset_rules(word, [head]))
+        elif links := [
+            Link(_rows_of(relation), word - shift, (head - shift,), None, offset_rules(word, [head]))
             for word, (head, relation) in enumerate(zip(sentence.heads, sentence.labels("deprel"), strict=True), 1)
             if head
         ]:

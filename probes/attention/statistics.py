@@ -7,12 +7,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from bertology.model.errors import notify
 from bertology.model.text.alignment import Alignment
 from bertology.model.text.tokenizer import Tokenizer
 
 
 def key_classes(alignments: Sequence[Alignment], tokenizer: Tokenizer) -> Tensor:
     """Which tokens are [CLS], [SEP] and punctuation: (batch, tokens, 3)."""
+    if not tokenizer.is_framed:
+        notify("This model has no [CLS] or [SEP]. The shares cls and sep are those on its end-of-text token, if any.")
     width = max(map(len, alignments))
     rows = [
         [

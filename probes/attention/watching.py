@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from bertology.model.checkpoints.checkpoint import Checkpoint
+from bertology.model.devices import check_memory
 from bertology.model.hooks import HookContext, Hooks, Recorder
 from bertology.model.text.batch import Batch
 
@@ -25,4 +26,7 @@ class _Watcher(Recorder):
 @torch.no_grad()
 def watch_attention(checkpoint: Checkpoint, batch: Batch, hooks: Hooks, look: Callable[[int, Tensor], None]) -> None:
     """Run a batch, calling `look(layer index, pattern)` with each layer's (batch, heads, query, key)."""
+    tokens, advice = batch.ids.shape[1], " Read shorter texts: max_length= or --max-length."
+    needed = 5 * 4 * checkpoint.model.config.heads * len(batch) * tokens**2  # five copies at the peak
+    check_memory(needed, f"One layer's attention over {tokens:,} tokens needs {{}}", advice)
     checkpoint.model(batch, [hooks, {"layer.*.pattern": _Watcher(look)}])

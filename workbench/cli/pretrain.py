@@ -20,10 +20,15 @@ def pretrain(
     size: Annotated[str | None, typer.Option(help="Such as 4L/256H, or tiny to large. [default: 2L/128H]")] = None,
     vocab_size: Annotated[int | None, typer.Option(help="Pieces to train. [default: 30000]")] = None,
     vocab: Annotated[Path | None, typer.Option(metavar="FILE", help="Use this vocab.txt instead.")] = None,
+    base: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Train this encoder further, in place of a new model.")
+    ] = None,
     steps: Annotated[int | None, typer.Option(help="Budget in steps.")] = None,
     tokens: Annotated[int | None, typer.Option(help="Budget in tokens.")] = None,
     minutes: Annotated[float | None, typer.Option(help="Budget in minutes of training. [default: 3]")] = None,
-    recipe: Annotated[str | None, typer.Option(help="fast, original or a TOML file. [default: fast]")] = None,
+    recipe: Annotated[
+        str | None, typer.Option(help="fast, original, further or a TOML file. [default: fast; with --base, further]")
+    ] = None,
     next_sentence: Annotated[bool | None, typer.Option(help="Train next sentence too. [default: on]")] = None,
     mask_rate: Annotated[float | None, typer.Option(help="Share of the tokens to predict. [default: 0.15]")] = None,
     whole_word: Annotated[bool | None, typer.Option(help="Mask all pieces of a word together.")] = None,
@@ -76,8 +81,9 @@ def pretrain(
     with outputs(output, out) as saved:
         check_spares(saved.paths, corpus)
         result = training.pretrain(
-            sources, out=out, recipe=recipe, vocab=vocab, text_column=text_column, columns=parse_columns(column or []),
-            save_every=save_every, resume=resume, overwrite=overwrite, device=device, **given,
+            sources, out=out, recipe=recipe, vocab=vocab, base=base, text_column=text_column,
+            columns=parse_columns(column or []), save_every=save_every, resume=resume, overwrite=overwrite, device=device,
+            **given,
         )  # fmt: skip
     if is_first_process():
         shown = [

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from bertology.model.checkpoints import Checkpoint
 from bertology.model.destinations import check_spares
 from bertology.model.errors import BertologyError, check_choice, collect_notices, each_notice_once, notify
 from bertology.model.records import Document
@@ -15,6 +16,7 @@ from bertology.model.storage import PathLike, expand_home
 from bertology.model.training.log import read_log, summarise_log
 from bertology.model.training.recipe import BUDGETS, RECIPES, Recipe
 from bertology.model.training.run import Run
+from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.provenance import provenance
 from bertology.workbench.data import read_toml
 from bertology.workbench.data.accounts import collect_accounts
@@ -30,6 +32,7 @@ def pretrain(
     out: PathLike,
     recipe: PathLike | None = None,
     vocab: PathLike | None = None,
+    base: PathLike | LoadedModel | None = None,
     text_column: str | None = None,
     columns: Columns | None = None,
     save_every: int | None = None,
@@ -43,6 +46,7 @@ def pretrain(
     `recipe` is "fast" (the default), "original" or a TOML file of settings. Any setting may also be given by name, as
     in `size="4L/256H", tokens=50_000_000, mask_rate=0.2`; one that is None counts as not given. `vocab` is a vocab.txt
     or a folder that holds one. `resume` goes on with the run in `out`, or starts one if there is none.
+    `base` is an encoder to train further in place of a new model, by default with the recipe "further".
     """
     from bertology.model.training import pretrain as trainer
 
@@ -53,7 +57,10 @@ def pretrain(
         written.pop("vocab_size", None)
     data = Data.of(corpus, columns, "train", text=text_column)
     run = Run(expand_home(out))
-    verbatim, later_passes = resume and run.has_record() and run.read_record().verbatim, ExitStack()
+    record = run.read_record() if resume and run.has_record() else None
+    verbatim, later_passes = bool(record and record.verbatim), ExitStack()
+    if base is None and record and not record.metrics:
+        base = record.base.get("base_model")
 
     def documents() -> Iterator[Document]:
         """The first pass says how the corpus was read. A later one may look only at its start."""
@@ -76,9 +83,17 @@ def pretrain(
         check_spares(run.files, data.sources)
         if any(request.out.resolve().is_relative_to(expand_home(source).resolve()) for source in data.sources):
             notify(f"{out} is inside the corpus, so its files will count as text and the run cannot be resumed.")
-        trainer.pretrain(request)
+        trainer.pretrain(replace(request, base=None if base is None else _base(base, run)))
     found = read_run(request.out)
     return replace(found, notices=tuple(dict.fromkeys([*notices, *found.notices])))
+
+
+def _base(model: PathLike | LoadedModel, run: Run) -> Checkpoint:
+    wb = model if isinstance(model, LoadedModel) else LoadedModel.load(model, device="cpu")
+    if expand_home(wb.name).resolve().is_relative_to(run.folder.resolve()) and expand_home(wb.name).is_dir():
+        raise BertologyError(f"The run in {run.folder} would write over its base, {wb.name}. Choose another folder.")
+    wb.check_weights()
+    return wb.checkpoint
 
 
 def read_run(folder: PathLike) -> PretrainingResult:
@@ -96,6 +111,7 @@ def read_run(folder: PathLike) -> PretrainingResult:
             data_hash=record.corpus.digest,
             vocabulary_hash=record.vocabulary,
             machine=record.machine,
+            **record.base,
         ),
     )
 

@@ -12,8 +12,15 @@ from bertology.workbench.figures.descriptions import Arc, Arcs
 
 
 def attention_arcs(
-    weights: NDArray[np.float32], queries: Axis, keys: Axis, gold: Sentence | None, top: int, min_weight: float
+    weights: NDArray[np.float32],
+    queries: Axis,
+    keys: Axis,
+    first: int,
+    gold: Sentence | None,
+    top: int,
+    min_weight: float,
 ) -> Arcs:
+    """`first` is the position of the text's first word."""
     if top < 1:
         raise BertologyError(f"top must be 1 or more, not {top}.")
     shown = tuple(sorted({unit for unit in queries + keys if not unit.special}, key=lambda unit: unit.position))
@@ -26,7 +33,7 @@ def attention_arcs(
             ranked = [at for at in np.argsort(-row, kind="stable") if not keys[at].special and keys[at] != query]
             strong = [at for at in ranked[:top] if row[at] > 0 and row[at] >= min_weight]
             above += [Arc(place[query.position], place[keys[at].position], float(row[at])) for at in strong]
-    below = () if gold is None else _gold_arcs(gold, shown, place)
+    below = () if gold is None else _gold_arcs(gold, shown, first)
     if gold is not None:
         edges = {frozenset((arc.start, arc.end)) for arc in below}
         above = [replace(arc, wrong=frozenset((arc.start, arc.end)) not in edges) for arc in above]
@@ -40,14 +47,14 @@ def attention_arcs(
     )
 
 
-def _gold_arcs(gold: Sentence, shown: Axis, place: dict[int, int]) -> tuple[Arc, ...]:
-    """With [CLS] at 0, a word's position is its number in CoNLL-U."""
+def _gold_arcs(gold: Sentence, shown: Axis, first: int) -> tuple[Arc, ...]:
     if not isinstance(gold, Sentence) or gold.heads is None:
         raise BertologyError("gold must be a sentence with a tree, as `read_conllu` gives.")
-    for unit in shown:
-        if gold.words[unit.position - 1 : unit.position] != (unit.label,):
+    place = {unit.position - first + 1: at for at, unit in enumerate(shown)}  # by a word's number in CoNLL-U
+    for number, unit in zip(place, shown, strict=True):
+        if gold.words[number - 1 : number] != (unit.label,):
             raise BertologyError(
-                f"Word {unit.position} of the map, {unit.label!r}, is not that of the tree. Use run(sentence.words)."
+                f"Word {number} of the map, {unit.label!r}, is not that of the tree. Use run(sentence.words)."
             )
     return tuple(
         Arc(place[head or word], place[word], label="" if relation == NO_LABEL else relation)

@@ -35,6 +35,7 @@ class AttentionMap(Result):
     words: bool = False
     special_hidden: bool = False
     renormalised: bool = False
+    first_word: int = 1  # its position; 0 in a model without [CLS]
     subtracted: tuple[str, ...] = ()  # in a difference, the heads that were taken away
 
     @property
@@ -140,7 +141,9 @@ class AttentionMap(Result):
         if gold is not None and not (self.words and len(self.texts) == 1):
             raise BertologyError("A gold tree needs a map of words: run(sentence.words).attention_map(words=True).")
         axes = self.query_units, self.key_units
-        return self._each(head, lambda index: attention_arcs(self._unsigned[index], *axes, gold, top, min_weight))
+        return self._each(
+            head, lambda index: attention_arcs(self._unsigned[index], *axes, self.first_word, gold, top, min_weight)
+        )
 
     def _each(self, head: str | None, draw: Callable[[int], Heatmap | Lines | Arcs]) -> Description:
         if head is not None:

@@ -85,6 +85,7 @@ def attention_map(
         words=words,
         special_hidden=hide_special,
         renormalised=renormalise,
+        first_word=int(alignment.special[0]),
         provenance={"tokens": tokens and [tokens.start, tokens.stop, tokens.step]},
     )
 

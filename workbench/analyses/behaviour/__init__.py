@@ -8,6 +8,7 @@ from bertology.workbench.analyses.behaviour.minimal_pairs import MinimalPairScor
 from bertology.workbench.analyses.behaviour.predictions import LayerPredictions, MaskPredictions, NextSentence
 from bertology.workbench.analyses.behaviour.reading import read_layers, read_masks, read_next_sentence
 from bertology.workbench.analyses.behaviour.regions import RegionScores, score_regions
+from bertology.workbench.analyses.behaviour.replaced import ReplacedTokens, replaced_tokens
 
 __all__ = [
     "ClozeScores",
@@ -16,6 +17,7 @@ __all__ = [
     "MinimalPairScores",
     "NextSentence",
     "RegionScores",
+    "ReplacedTokens",
     "SentenceScores",
     "cloze",
     "fill_mask",
@@ -24,6 +26,7 @@ __all__ = [
     "read_layers",
     "read_masks",
     "read_next_sentence",
+    "replaced_tokens",
     "score",
     "score_pairs",
     "score_regions",

@@ -11,6 +11,7 @@ from bertology.model.text.alignment import Alignment
 from bertology.workbench.analyses.behaviour.predictions import LayerPredictions, MaskPredictions, NextSentence
 from bertology.workbench.analyses.behaviour.reading import (
     Words,
+    gap_logits,
     mask_predictions,
     read_layers,
     read_masks,
@@ -47,7 +48,7 @@ def fill_mask(
     if not in_turn:
         return read_masks(trace, top=top, words=words)
     first, *others = positions = mask_positions(trace.alignment, wb.tokenizer)
-    rows = [trace.outputs["masked_word"][first]]
+    rows = [gap_logits(trace, [first])[0]]
     for position in others:
         chosen = {at: int(row.argmax()) for at, row in zip(positions, rows, strict=False)}
         rows.append(_logits(wb, trace.alignment.with_ids(chosen), position, hooks))
@@ -68,7 +69,7 @@ def predict_by_layer(
 ) -> LayerPredictions:
     """Apply the masked-word head to each layer, at the [MASK] or at another token."""
     wb.model.require("masked_word")
-    trace = forward_pass(wb, text, pair, hooks, keep=["embed.out", "layer.*.out"])
+    trace = forward_pass(wb, text, pair, hooks, keep=["embed.out", "layer.*.out", "final"])
     return read_layers(trace, top=top, words=words, position=position)
 
 

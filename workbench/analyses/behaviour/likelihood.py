@@ -19,6 +19,7 @@ from bertology.model.text.batch import in_batches
 from bertology.model.text.fitting import around
 from bertology.probes.copies import note_copies
 from bertology.probes.splits import first_copies
+from bertology.workbench.analyses.behaviour.left_to_right import METHOD, next_word_scores, opened
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.means import MeanOverItems, carried, stored_items
@@ -76,7 +77,7 @@ class SentenceScores(MeanOverItems):
         return Bars(
             labels=self.sentences[:_MOST_BARS],
             values=self.scores[None, :_MOST_BARS],
-            value_title="Pseudo-log-likelihood",
+            value_title="Log-probability" if self.method == METHOD else "Pseudo-log-likelihood",
             note=f"The first {_MOST_BARS} of {len(self.sentences):,} sentences." if more else "",
         )
 
@@ -104,6 +105,7 @@ def score(
 
     The method is that of Salazar et al. (2020). `word-l2r` also masks the later pieces of the same word (Kauf and
     Ivanova 2023). Where a sentence is too long for the model, each token is scored in the window centred on it.
+    A model that predicts the next word gives true log-probabilities, whatever the method.
     """
     records = text_records(sentences, TEXTS)[:limit]
     grouping = carried(records, by, "tokens")
@@ -123,9 +125,9 @@ def score_sentences(wb: LoadedModel, sentences: tuple[str, ...], method: str, ho
     _note_troubles(wb, texts)
     return SentenceScores(
         model=wb.name,
-        method=method,
+        method=METHOD if wb.config.autoregressive else method,
         sentences=sentences,
-        tokens=tuple(text.tokens[1:-1] for text in texts),
+        tokens=tuple(tuple(text.tokens[at] for at in text.body) for text in texts),
         log_probabilities=_token_scores(wb, texts, method, hooks),
         originals=first_copies(text.ids for text in texts),
         provenance={"data": hashlib.sha256(spelled(sentences).encode()).hexdigest()},
@@ -138,7 +140,7 @@ def _encode(wb: LoadedModel, sentence: str) -> Alignment:
         raise BertologyError(f"The sentence {sentence!r:.60} has no tokens to score.")
     if wb.tokenizer.mask_id in text.ids:
         raise BertologyError(f"The sentence {sentence!r:.60} holds a [MASK]. Scoring takes whole sentences.")
-    return text
+    return opened(wb.tokenizer, text)
 
 
 def _note_troubles(wb: LoadedModel, texts: Sequence[Alignment]) -> None:
@@ -168,9 +170,19 @@ def _token_scores(wb: LoadedModel, texts: Sequence[Alignment], method: str, hook
     keys = [(text.ids, text.word_of) if plain else text for text in texts]
     distinct = dict(zip(keys, texts, strict=True))
     unique = list(distinct.values())
-    scores = [np.empty(len(text) - 2, np.float32) for text in unique]
+    if wb.config.autoregressive:
+        scores = next_word_scores(wb, unique, hooks)
+    else:
+        scores = _masked_scores(wb, unique, method, hooks, share=plain)
+    by_key = dict(zip(distinct, scores, strict=True))
+    return np.concatenate([by_key[key] for key in keys])
 
-    questions, most = _questions(wb, unique, method, share=plain), sum(map(len, scores))
+
+def _masked_scores(
+    wb: LoadedModel, unique: list[Alignment], method: str, hooks: Hooks, *, share: bool
+) -> list[NDArray[np.float32]]:
+    scores = [np.empty(len(text) - 2, np.float32) for text in unique]
+    questions, most = _questions(wb, unique, method, share=share), sum(map(len, scores))
     ahead = 1 + _TOKENS_AT_ONCE // min(max(map(len, unique)), wb.config.max_length)
     for _, asked in in_batches(questions, lambda question: len(question.text), "Scoring", ahead=ahead, expected=most):
         answers = [(row, *asker) for row, question in enumerate(asked) for asker in question.askers]
@@ -178,8 +190,7 @@ def _token_scores(wb: LoadedModel, texts: Sequence[Alignment], method: str, hook
         found = _log_probabilities(wb, asked, hooks)[[row for row, _, _ in answers], pieces]
         for (_, sentence, token), value in zip(answers, found.tolist(), strict=True):
             scores[sentence][token - 1] = value
-    by_key = dict(zip(distinct, scores, strict=True))
-    return np.concatenate([by_key[key] for key in keys])
+    return scores
 
 
 def _questions(wb: LoadedModel, texts: list[Alignment], method: str, *, share: bool) -> Iterator[_Question]:

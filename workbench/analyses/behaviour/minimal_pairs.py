@@ -151,7 +151,7 @@ def score_pairs(
     )
     return MinimalPairScores(
         model=wb.name,
-        method=method,
+        method=scored.method,
         pairs=beside(table, others),
         by=names[0] if len(names) == 1 else names,
         originals=note_copies(map(tuple, stored_items(scored.originals).reshape(-1, 2).tolist()), "pairs"),
@@ -161,7 +161,7 @@ def score_pairs(
 
 def _shared_scores(wb: LoadedModel, scored: SentenceScores) -> np.ndarray:
     """(pairs, 2)."""
-    ids = [wb.tokenizer.encode(sentence).ids[1:-1] for sentence in scored.sentences]
+    ids = [[text.ids[at] for at in text.body] for text in map(wb.tokenizer.encode, scored.sentences)]
     scores = np.split(scored.log_probabilities.astype(np.float64), list(accumulate(map(len, ids)))[:-1])
     sums = np.zeros((len(ids) // 2, 2))
     for pair, (good, bad) in enumerate(zip(ids[::2], ids[1::2], strict=True)):

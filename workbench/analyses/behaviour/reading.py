@@ -8,12 +8,15 @@ import torch
 from torch import Tensor
 
 from bertology.model.errors import BertologyError
+from bertology.model.sites import hidden_site
 from bertology.model.text.alignment import Alignment
 from bertology.model.text.scripts import continues, is_in_word, space_between
-from bertology.model.text.tokenizer import Tokenizer
+from bertology.model.text.tokenizer import MASK, Tokenizer
+from bertology.model.text.unknown import watching_unknown
 from bertology.workbench.analyses.behaviour.predictions import LayerPredictions, MaskPredictions, NextSentence
 from bertology.workbench.core.declaration import recorded
-from bertology.workbench.core.forward import ForwardPass
+from bertology.workbench.core.forward import ForwardPass, gap_readers
+from bertology.workbench.core.targets.outcomes import note_sentence_order
 from bertology.workbench.core.targets.words import mask_positions, word_outcome
 
 Words = str | Sequence[str]
@@ -22,9 +25,15 @@ Words = str | Sequence[str]
 @recorded
 def read_masks(trace: ForwardPass, *, top: int = 5, words: Words = ()) -> MaskPredictions:
     """The `top` likeliest pieces at each [MASK], and any `words` besides."""
-    logits = trace.outputs["masked_word"]
+    trace.workbench.model.require("masked_word")
     positions = mask_positions(trace.alignment, trace.workbench.tokenizer)
-    return mask_predictions(trace.workbench.tokenizer, trace.alignment, logits[positions], top, words)
+    return mask_predictions(trace.workbench.tokenizer, trace.alignment, gap_logits(trace, positions), top, words)
+
+
+def gap_logits(trace: ForwardPass, positions: list[int]) -> Tensor:
+    """(positions, vocabulary)."""
+    head = "next_word" if trace.workbench.config.autoregressive else "masked_word"
+    return trace.outputs[head][gap_readers(trace, positions)]
 
 
 @recorded
@@ -32,7 +41,10 @@ def read_masks(trace: ForwardPass, *, top: int = 5, words: Words = ()) -> MaskPr
 def read_layers(
     trace: ForwardPass, *, top: int = 5, words: Words = (), position: int | None = None
 ) -> LayerPredictions:
-    """The masked-word head applied to every layer's hidden state, at the [MASK] or at a token `position`."""
+    """The masked-word head applied to every layer's hidden state, at the [MASK] or at a token `position`.
+
+    In a pre-norm model each goes through the final norm first. A left-to-right one predicts the word after `position`.
+    """
     wb, text = trace.workbench, trace.alignment
     wb.model.require("masked_word")
     _check_top(top)
@@ -42,18 +54,29 @@ def read_layers(
             raise BertologyError(f"The text has masks at positions {[position, *others]}. Choose one as the position.")
     elif not 0 <= position < len(text):
         raise BertologyError(f"No position {position}: the text's tokens are numbered 0 to {len(text) - 1}.")
-    logits = wb.model.decode("masked_word", trace.hidden[:, position].to(wb.model.dtype)).float().cpu()
+    read = gap_readers(trace, [position])[0] if text.ids[position] == wb.tokenizer.mask_id else position
+    states = [trace[hidden_site(layer, wb.config)][read] for layer in range(wb.config.layers + 1)]
+    hidden = torch.stack(states).to(wb.model.dtype)
+    if wb.model.final_norm is not None:
+        hidden[:-1] = wb.model.final_norm(hidden[:-1])
+    logits = wb.model.decode("masked_word", hidden).float().cpu()
 
-    if words and text.special[position]:
+    place = text, position  # of the word that is predicted
+    if wb.config.autoregressive and read == position:
+        with watching_unknown(None):
+            before = text.texts[text.segments[read]][: text.offsets[read][1]]
+            gap = wb.tokenizer.encode(f"{before} {MASK}" if before else MASK)
+        place = gap, gap.find(wb.tokenizer.mask_id)[-1]
+    elif words and text.special[position]:
         raise BertologyError(f"Position {position} is {text.tokens[position]}, where no word can stand.")
-    asked = [_pieces_of(wb.tokenizer, text, [position], word)[0] for word in _listed(words)]
+    asked = [_pieces_of(wb.tokenizer, place[0], [place[1]], word)[0] for word in _listed(words)]
     final = logits[-1].topk(min(top, logits.shape[1])).indices.tolist()
     followed = list(dict.fromkeys(asked or final))
     pieces = list(dict.fromkeys([*followed, *final, *logits.argmax(1).tolist()]))
     return LayerPredictions(
         text=" ".join(text.texts),
         position=position,
-        words=tuple(_label(wb.tokenizer, text, position, piece) for piece in pieces),
+        words=tuple(_label(wb.tokenizer, *place, piece) for piece in pieces),
         piece_ids=tuple(pieces),
         probabilities=logits.softmax(-1)[:, pieces].numpy(),
         ranks=torch.stack([_ranks(row, pieces) for row in logits]).numpy(),
@@ -67,6 +90,7 @@ def read_next_sentence(trace: ForwardPass) -> NextSentence:
     follows, random = trace.outputs["next_sentence"].detach()
     if len(trace.alignment.texts) != 2:
         raise BertologyError("Next-sentence prediction needs a pair of texts.")
+    note_sentence_order(trace.workbench.config)
     text, pair = trace.alignment.texts
     return NextSentence(
         text=text,

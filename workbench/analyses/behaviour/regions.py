@@ -88,8 +88,8 @@ def score_regions(
 ) -> RegionScores:
     """Score each region of a sentence, in each condition.
 
-    The layout is SyntaxGym's (Gauthier et al. 2020). Unlike there, a token is scored with the whole sentence in view,
-    as `score` does, so that a region's score also depends on what follows it.
+    The layout is SyntaxGym's (Gauthier et al. 2020). Unlike there, a masked model scores a token with the whole
+    sentence in view, as `score` does, so that a region's score also depends on what follows it.
     """
     sentences = _first_items(list(Data.of(suites).read(REGIONS)), limit)
     grouping = carried(sentences, by)
@@ -97,7 +97,7 @@ def score_regions(
     rows = [(at, *row) for at, one in enumerate(sentences) for row in _by_region(wb, one, scored.token_scores(at))]
     return RegionScores(
         model=wb.name,
-        method=method,
+        method=scored.method,
         regions=pd.DataFrame(rows, columns=_COLUMNS),
         originals=note_copies(stored_items(scored.originals).tolist(), "sentences"),
         **grouping,
@@ -115,7 +115,8 @@ def _first_items(sentences: list[Stimulus], limit: int | None) -> list[Stimulus]
 def _by_region(wb: LoadedModel, sentence: Stimulus, scores: np.ndarray) -> Iterator[tuple[Any, ...]]:
     # A token goes by its last character, since one of a byte-level tokenizer may start with the space before it.
     ends = list(accumulate(len(region.content) + bool(region.content) for region in sentence.regions))
-    owners = np.array([bisect_left(ends, end + 1) for _, end in wb.tokenizer.encode(sentence.text).offsets[1:-1]])
+    text = wb.tokenizer.encode(sentence.text)
+    owners = np.array([bisect_left(ends, text.offsets[at][1] + 1) for at in text.body])
     for at, region in enumerate(sentence.regions):
         own = scores[owners == at]
         yield sentence.suite, sentence.item, sentence.condition, *region, len(own), float(own.sum(dtype=np.float64))

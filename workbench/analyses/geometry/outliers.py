@@ -26,6 +26,8 @@ from bertology.workbench.core.result import Result
 from bertology.workbench.data.data import DataLike
 from bertology.workbench.figures.descriptions import Array, Curves, Heatmap, Series
 
+_NO_NORM = "the blocks of a pre-norm model have no output LayerNorm, in whose weights outliers are sought."
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class OutlierDimensions(Result):
@@ -36,22 +38,23 @@ class OutlierDimensions(Result):
 
     model: str
     threshold: float
-    scale: Array  # of the block's output LayerNorm
+    scale: Array  # of the block's output LayerNorm; NaN in a pre-norm model, which has none
     bias: Array
     activation: Array | None = None  # of the mean word vector, where texts were given
 
     @property
     def dimensions(self) -> tuple[int, ...]:
-        """The dimensions whose scale and bias are both outliers in half the layers or more, strongest first."""
+        """The outliers in half the layers or more, strongest first: by scale and bias both, or else by activation."""
         frame = self.frame
         return tuple(frame["dimension"][frame["outlier"]].tolist())
 
     @property
     def frame(self) -> pd.DataFrame:
         """Every dimension, ranked by the layers in which scale and bias both pass the threshold, then by how far."""
-        count = (np.minimum(abs(self.scale), abs(self.bias)) > self.threshold).sum(0)
         measured = self.activation is not None
         activation = abs(self.activation) if self.activation is not None else np.full_like(self.scale, np.nan)
+        judged = abs(np.stack([self.scale, self.bias])) if self._has_norms else activation[None]
+        count = (judged.min(0) > self.threshold).sum(0)
         frame = pd.DataFrame(
             {
                 "model": self.model,
@@ -66,12 +69,18 @@ class OutlierDimensions(Result):
                 "activation_deviation": activation.mean(0),
             }
         )
-        order = np.lexsort((-(abs(self.scale) + abs(self.bias)).mean(0), -count))
+        order = np.lexsort((-judged.sum(0).mean(0), -count))
         return frame.iloc[order].reset_index(drop=True)
+
+    @property
+    def _has_norms(self) -> bool:
+        return not np.isnan(self.scale).all()
 
     def _values(self, of: str | None) -> tuple[Array, str]:
         of = of or ("scale" if self.activation is None else "activation")
         known = {"scale": self.scale, "bias": self.bias, "activation": self.activation}
+        if of in ("scale", "bias") and not self._has_norms:
+            raise BertologyError(f"Cannot draw {of!r}: {_NO_NORM}")
         if (values := known.get(of)) is None:
             raise BertologyError(f"Cannot draw {of!r}. Choose scale, bias or, where texts were given, activation.")
         return values, f"{'Mean activation' if of == 'activation' else f'LayerNorm {of}'} (z-score)"
@@ -112,29 +121,39 @@ def outlier_dimensions(
 
     They are the outliers in the blocks' output LayerNorm (Kovaleva et al. 2021), counted from 0.
     The ranking comes from the weights alone. With `texts`, the mean word vector of each layer is measured in the same
-    way, to show whether the outliers reach the hidden states.
+    way, to show whether the outliers reach the hidden states. A pre-norm model is ranked by those alone.
     """
     if not threshold > 0:
         raise BertologyError(f"The threshold is a number of standard deviations above 0, not {threshold}.")
     if hooks and texts is None:
         raise BertologyError("Interventions change activations, not weights. Give texts to run the model on.")
-    scale, bias = (
-        torch.stack([block.get_parameter(f"mlp_norm.{part}") for block in wb.model.blocks]).detach().cpu().double()
-        for part in ("weight", "bias")
-    )
+    config = wb.config
+    scale = bias = np.full((config.layers, config.hidden), np.nan)
+    if config.pre_norm:
+        if texts is None:
+            raise BertologyError(f"Give texts, to find outliers by their activations: {_NO_NORM}")
+        notify(f"Outliers are ranked by their activations alone: {_NO_NORM}")
+    else:
+        norms = [wb.model.block(layer).mlp_norm for layer in range(1, config.layers + 1)]
+        scale, bias = (
+            torch.stack([getattr(norm, part) for norm in norms]).detach().cpu().double().numpy()
+            for part in ("weight", "bias")
+        )
+        if config.block_count < config.layers:
+            notify("This model's layers share their weights, so an outlier of one block counts in all its layers.")
     activation, used = None, {}
     if texts is not None:
         sentences = sample_words(read_sentences(texts), max_words, seed)
         layers = word_vectors(wb, align(wb, sentences), range(1, wb.config.layers + 1), "mean", hooks).values()
         activation = _deviations(np.array([vectors.mean(0, dtype=np.float64) for vectors in layers]))
         used = describe_texts(texts, sentences)
-    if not (scale.std(1).any() or bias.std(1).any()):
+    if not (config.pre_norm or scale.std(1).any() or bias.std(1).any()):
         notify("This model's LayerNorms are as they were initialised, so its weights have no outliers.")
     return OutlierDimensions(
         model=wb.name,
         threshold=threshold,
-        scale=_deviations(scale.numpy()),
-        bias=_deviations(bias.numpy()),
+        scale=_deviations(scale),
+        bias=_deviations(bias),
         activation=activation,
         provenance=used,
     )
