@@ -10,6 +10,8 @@ from bertology.app.subject import available_models, current_subject, model_name
 
 _OUTPUTS = {
     "masked_word": "masked words",
+    "next_word": "the next word",
+    "replaced": "replaced tokens",
     "next_sentence": "next sentence",
     "sequence": "a class or number",
     "token": "tags",

@@ -138,6 +138,11 @@ class BertConfig:
         return next((output for output in self.outputs if output in TASK_OUTPUTS), None)
 
     @property
+    def main_output(self) -> str:
+        """The fine-tuned head, else the one that predicts words or tells which were replaced."""
+        return self.task or next((name for name in self.outputs if name != "next_sentence"), "masked_word")
+
+    @property
     def predicts_words(self) -> bool:
         """Whether it can be asked for the word at a [MASK]."""
         return any(output in WORD_OUTPUTS for output in self.outputs)

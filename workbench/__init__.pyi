@@ -7,6 +7,7 @@ from .analyses.behaviour import (
     MinimalPairScores,
     NextSentence,
     RegionScores,
+    ReplacedTokens,
     SentenceScores,
 )
 from .analyses.geometry import (
@@ -99,6 +100,7 @@ __all__ = [
     "PruningCurve",
     "QueryKey",
     "RegionScores",
+    "ReplacedTokens",
     "Result",
     "SentenceScores",
     "SnapshotSimilarity",

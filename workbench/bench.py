@@ -80,6 +80,7 @@ class Workbench(LoadedModel):
         fill_mask = behaviour.fill_mask
         predict_by_layer = behaviour.predict_by_layer
         next_sentence = behaviour.next_sentence
+        replaced_tokens = behaviour.replaced_tokens
         cloze = behaviour.cloze
         score = behaviour.score
         score_pairs = behaviour.score_pairs

@@ -68,7 +68,7 @@ def heads(subject: Subject, trace: Call) -> None:
 
 def _guesses(subject: Subject, trace: Call) -> None:
     alignment = trace.value().alignment
-    if "masked_word" in subject.wb.config.outputs and alignment.find(subject.wb.tokenizer.mask_id):
+    if subject.wb.config.predicts_words and alignment.find(subject.wb.tokenizer.mask_id):
         for _, rows in trace.then("fill_mask").value().frame.groupby("position"):
             guesses = " · ".join(f"**{literal(row.word)}** {row.probability:.2f}" for row in rows.itertuples())
             st.markdown(f"[MASK] at position {rows.position.iloc[0]}: {guesses}")

@@ -144,9 +144,9 @@ def show() -> None:
     parts = {
         "task": ("Prediction", task, config.task),
         "evaluation": ("Evaluation", evaluation, config.task),
-        "words": ("Masked words", masked_words, "masked_word" in config.outputs),
+        "words": ("Masked words", masked_words, config.predicts_words),
         "next": ("Next sentence", next_sentence, "next_sentence" in config.outputs),
-        "pairs": ("Minimal pairs", minimal_pairs, "masked_word" in config.outputs),
+        "pairs": ("Minimal pairs", minimal_pairs, config.predicts_words),
     }
     if labels := {name: label for name, (label, _, possible) in parts.items() if possible}:
         parts[state.tabs("predictions", labels)][1](subject)

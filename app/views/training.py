@@ -115,10 +115,7 @@ def side_by_side(subject: Subject) -> None:
             trace = subject.trace(given.text, given.one_pair)
             maps.append(trace.then("attention_map", head, words=True))
             chart(maps[-1], name=f"model-{len(maps)}", half=True)
-            if (
-                "masked_word" in subject.wb.config.outputs
-                and subject.wb.tokenizer.mask_id in trace.value().alignment.ids
-            ):
+            if subject.wb.config.predicts_words and subject.wb.tokenizer.mask_id in trace.value().alignment.ids:
                 st.markdown(f"Fills in: {literal(trace.then('fill_mask').value().filled)}")
     if len(maps) == 2:
         chart(maps[0].then("difference", maps[1]), name="difference")

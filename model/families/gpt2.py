@@ -136,7 +136,7 @@ class Gpt2(Family):
                     "A left-to-right model has no [MASK] token, and cannot look past a gap: only a text's first [MASK] "
                     "can be predicted. `cloze` scores a word of several pieces at one [MASK]."
                 )
-            if any(text.ids[at] != GAP_ID and not text.special[at] for at in range(last + 1, len(text))):
+            if text.ids[last] == GAP_ID and any(text.ids[at] != GAP_ID for at in text.body if at > last):
                 notify(
                     "This model reads left to right, so a gap is predicted at the last token before it. "
                     "The text that follows the gap has no effect."

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from bertology.model.checkpoints import Checkpoint
 from bertology.model.hooks import Hook, HookContext, Hooks, Recorder
-from bertology.model.sites import hidden_site
+from bertology.model.sites import stream_site
 from bertology.model.text.batch import Batch, in_batches
 from bertology.probes.erasure.eraser import Array
 from bertology.probes.erasure.masking import MaskedText
@@ -46,24 +46,26 @@ def measure_damage(
         destination = np.concatenate([np.arange(starts[index], starts[index + 1]) for index in chosen])
 
         recorder = Recorder()
-        last = model(batch, [hooks, {hidden_site(layer): recorder for layer, _ in erasures.values()}])
-        intact = found = _log_probabilities(checkpoint, output, last[rows, places], batch, hooks)
+        last = model(batch, [hooks, {stream_site(layer): recorder for layer, _ in erasures.values()}])
+        intact = found = _log_probabilities(checkpoint, output, last, (rows, places), batch, hooks)
         for key, metrics in measured.items():
             if key is not None:
                 layer, hook = erasures[key]
-                site = hidden_site(layer)
+                site = stream_site(layer)
                 erased = hook(recorder.values[site], HookContext(site, layer, None, batch.mask, batch.alignments))
                 assert erased is not None
                 last = model(batch, hooks, resume=(layer, erased.to(model.dtype)))
-                found = _log_probabilities(checkpoint, output, last[rows, places], batch, hooks)
+                found = _log_probabilities(checkpoint, output, last, (rows, places), batch, hooks)
             for name, values in _compare(found, intact, gold if output == "masked_word" else None, words).items():
                 metrics.setdefault(name, np.zeros(starts[-1]))[destination] = values.cpu().numpy()
     return measured
 
 
-def _log_probabilities(checkpoint: Checkpoint, output: str, states: Tensor, batch: Batch, hooks: Hooks) -> Tensor:
+def _log_probabilities(
+    checkpoint: Checkpoint, output: str, last: Tensor, read: tuple[Tensor, Tensor], batch: Batch, hooks: Hooks
+) -> Tensor:
     model = checkpoint.model
-    states = model.pool(states, batch, hooks) if output == "sequence" else states
+    states = model.pool(model.summarise(last, batch), batch, hooks) if output == "sequence" else last[read]
     return model.decode(output, states).float().log_softmax(-1)
 
 

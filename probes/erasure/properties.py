@@ -9,7 +9,7 @@ from bertology.model.checkpoints.checkpoint import Checkpoint
 from bertology.model.errors import BertologyError, notify
 from bertology.model.hooks import DescribedHook, Hooks
 from bertology.model.records import Sentence, check_column
-from bertology.model.sites import hidden_site
+from bertology.model.sites import stream_site
 from bertology.probes.activations.cache import Activations
 from bertology.probes.erasure.eraser import Eraser, fit_leace, random_eraser
 from bertology.probes.erasure.hook import erasure_hook
@@ -51,7 +51,7 @@ def fit_erasers(
 ) -> Iterator[Erasers]:
     if masked_words < 0:
         raise BertologyError(f"masked_words must be 0 or more, not {masked_words}.")
-    items, sites = labelled_words(checkpoint, train, task), [hidden_site(layer) for layer in layers]
+    items, sites = labelled_words(checkpoint, train, task), [stream_site(layer) for layer in layers]
     labels = items.labels
     visible, masked = Activations(checkpoint, items.passages, sites, hooks=hooks), None
     if masked_words and "masked_word" in checkpoint.model.config.outputs:

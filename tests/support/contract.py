@@ -70,6 +70,11 @@ class Call:
     others: dict = field(default_factory=dict)
     model: str = "pretraining"
 
+    @property
+    def tiny(self):
+        """The family and the head of the model that it is made on."""
+        return "electra" if self.model == "replaced" else "bert", self.model
+
 
 MASKED = {"text": "the cat [MASK] here"}
 EXPLAINED = {**MASKED, "target": "is", "foil": "are"}
@@ -83,6 +88,7 @@ CALLS = {
     "fill_mask": Call(MASKED, {**OTHER_TEXT, "words": ["is"]}),
     "predict_by_layer": Call(MASKED, {**OTHER_TEXT, "words": ["is"], "position": 2}),
     "next_sentence": Call({"text": "the cat sat", "pair": "we sleep"}, {"text": "a dog", "pair": "a cat"}),
+    "replaced_tokens": Call({"text": "the cat sat"}, OTHER_TEXT, "replaced"),
     "cloze": Call({"data": CLOZE}, {"template": "so {text}", "candidates": ["is", "are", "was"], "limit": 3}),
     "score": Call({"sentences": TEXTS}, {"limit": 3}),
     "score_pairs": Call({"pairs": PAIRS}, {"limit": 3}),

@@ -19,7 +19,7 @@ class Caller:
     """`call(name, **changes)` runs an analysis as `CALLS` has it. `call.load(name)` is a fresh model for it."""
 
     def __init__(self, tiny_folder, run):
-        self._folder = lambda name: run if CALLS[name].model == "run" else tiny_folder("bert", CALLS[name].model)
+        self._folder = lambda name: run if CALLS[name].model == "run" else tiny_folder(*CALLS[name].tiny)
 
     def load(self, name, **options):
         return Workbench.load(self._folder(name), device="cpu", **options)

@@ -35,7 +35,7 @@ def model(tiny, tmp_path_factory):
     out = tmp_path_factory.mktemp("contract") / "run"
     pretrain(TEXTS, out=out, size="1L/32H/2A", vocab_size=60, steps=4, batch_tokens=256, next_sentence=False)
     run = Workbench.load(out)
-    return lambda name: run if CALLS[name].model == "run" else tiny("bert", CALLS[name].model)
+    return lambda name: run if CALLS[name].model == "run" else tiny(*CALLS[name].tiny)
 
 
 @pytest.fixture(scope="module")

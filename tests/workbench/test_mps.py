@@ -52,7 +52,7 @@ def frame(folder, device, name):
 
 @pytest.mark.parametrize("name", CALLS)
 def test_an_analysis_gives_the_numbers_of_the_cpu(name, run, tiny_folder, tmp_path, monkeypatch):
-    folder = run if CALLS[name].model == "run" else tiny_folder("bert", CALLS[name].model)
+    folder = run if CALLS[name].model == "run" else tiny_folder(*CALLS[name].tiny)
     with fake_mps():
         found = frame(folder, "mps", name)
     monkeypatch.setenv("BERTOLOGY_CACHE", str(tmp_path / "other"))

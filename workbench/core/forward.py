@@ -66,8 +66,7 @@ class ForwardPass:
     @property
     def logits(self) -> Tensor:
         """The fine-tuned head's output, else that of the head that predicts words, or which of them were replaced."""
-        pretrained = next((name for name in self.outputs if name != "next_sentence"), "masked_word")
-        return self.outputs[self.workbench.config.task or pretrained]
+        return self.outputs[self.workbench.config.main_output]
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -152,6 +151,11 @@ class ForwardPass:
         return stacked.view(config.layers, config.heads, *stacked.shape[1:]) if pattern.count("*") == 2 else stacked
 
 
+def as_shown(head: str, logits: Tensor) -> Tensor:
+    """A batch of one without its axis, and ELECTRA's one number a token without its own."""
+    return (logits[0, :, 0] if head == "replaced" else logits[0]).float()
+
+
 def _part(site: Site, whole: Tensor) -> Tensor:
     return (whole[0] if site.head is None else whole[0, site.head - 1]).float()
 
@@ -213,9 +217,7 @@ def forward_pass(
         hidden = model(batch, all_hooks)
         pooled = model.pool(model.summarise(hidden, batch), batch, all_hooks) if config.pooler else hidden
         outputs = {name: model.decode(name, pooled if name in POOLED_OUTPUTS else hidden) for name in config.outputs}
-        logits = Outputs({name: value[0].float() for name, value in outputs.items()})
-        if "replaced" in logits:
-            logits["replaced"] = logits["replaced"][:, 0]
+        logits = Outputs({name: as_shown(name, value) for name, value in outputs.items()})
     return ForwardPass(wb, alignment, logits, hooks, tuple(notices), recorder.values, derives)
 
 

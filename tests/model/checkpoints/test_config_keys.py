@@ -5,19 +5,21 @@ import inspect
 import json
 import re
 import sys
+from itertools import product
 
 import pytest
 import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
-from bertology.model import BertologyError, BertologyWarning
+from bertology.model import Bert, BertologyError, BertologyWarning
 from bertology.model.checkpoints import load_checkpoint, save_checkpoint
 from bertology.model.errors import collect_notices, show_notices
+from bertology.model.families import BY_NAME
 from bertology.model.finetuning.heads import with_head
 from bertology.model.keys import CONFIG_KEYS
 from bertology.workbench import Workbench
-from support.models import FAMILIES, HEADS, load_oracle
+from support.models import ALL_FAMILIES, ENCODERS, HEADS, NEW_ENCODERS, load_oracle
 
 TEXT = "the cat sat on the mat"
 IDLE = " ".join(CONFIG_KEYS.idle.values()).split()
@@ -33,7 +35,7 @@ def assert_same_logits(folder, head="masked_word"):
     torch.testing.assert_close(Workbench.load(folder, device="cpu").run(TEXT).logits, expected, atol=1e-4, rtol=0)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", ALL_FAMILIES)
 def test_every_key_that_transformers_reads_is_in_one_list(family):
     kind = type(transformers.AutoConfig.for_model(family))
     modelling = inspect.getsource(sys.modules[transformers.MODEL_MAPPING[kind].__module__])
@@ -43,8 +45,10 @@ def test_every_key_that_transformers_reads_is_in_one_list(family):
     read |= set(
         re.findall(r'kwargs\.(?:pop|get)\("(\w+)"', inspect.getsource(transformers.PreTrainedConfig.__post_init__))
     )
-    listed = [*CONFIG_KEYS.obeyed.split(), *IDLE, *CONFIG_KEYS.refused]
+    table = BY_NAME[family].table
+    listed = [*table.obeyed.split(), *" ".join(table.idle.values()).split(), *table.refused, *table.required]
     assert len(read) > 30 and len(listed) == len(set(listed))
+    listed += BY_NAME[family].keys.values()
     # Rotary positions are read only by the classes that have them.
     assert {key for key in read - set(listed) if not key.startswith(("_", "rope_"))} == set()
 
@@ -53,6 +57,22 @@ def test_every_key_that_transformers_reads_is_in_one_list(family):
 def test_a_refused_key_is_named(edited, key):
     with pytest.raises(BertologyError, match=f"has {key} = 'something'"):
         load_checkpoint(edited(config={key: "something"}))
+
+
+@pytest.mark.parametrize(
+    ("family", "changes"),
+    [
+        *((family, {key: "other"}) for family in ALL_FAMILIES for key in BY_NAME[family].table.required),
+        ("gpt2", {"scale_attn_weights": False}),
+        ("modernbert", {"rope_scaling": {"rope_type": "yarn"}}),
+        ("modernbert", {"rope_parameters": {"full_attention": {"rope_type": "linear"}}}),
+        ("modernbert", {"classifier_pooling": "max"}),
+        ("modernbert", {"local_attention": 1}),
+    ],
+)
+def test_what_a_family_would_compute_otherwise_is_refused_by_its_key(edited, family, changes):
+    with pytest.raises(BertologyError, match=next(iter(changes))):
+        load_checkpoint(edited(family, config=changes))
 
 
 def test_idle_and_unknown_keys_change_nothing_and_survive(edited, tiny, tmp_path):
@@ -82,8 +102,9 @@ def test_idle_and_unknown_keys_change_nothing_and_survive(edited, tiny, tmp_path
     assert saved_config(checkpoint, tmp_path / "saved").items() >= changes.items()
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-@pytest.mark.parametrize("head", ["masked_word", "sequence", "span"])
+@pytest.mark.parametrize(
+    ("family", "head"), [*product(ENCODERS, ["masked_word", "sequence", "span"]), ("gpt2", "next_word")]
+)
 def test_saving_keeps_all_that_transformers_wrote(tiny, tiny_folder, tmp_path, family, head):
     before = json.loads((tiny_folder(family, head) / "config.json").read_text())
     assert saved_config(tiny(family, head).checkpoint, tmp_path / "saved").items() >= before.items()
@@ -155,13 +176,22 @@ def test_an_impossible_value_is_refused(edited, changes):
         load_checkpoint(edited(config=changes))
 
 
-@pytest.mark.parametrize("family", ["bert", "distilbert", "roberta"])
+@pytest.mark.parametrize("family", ["bert", "distilbert", "roberta", *NEW_ENCODERS])
 @pytest.mark.parametrize("head", ["sequence", "token", "span", "choice"])
 def test_a_head_has_the_dropout_that_it_has_in_transformers(edited, tmp_path, monkeypatch, family, head):
     """Dropout is replaced by a scaling with its rate, so that equal logits mean equal rates in equal places."""
     rates = {"hidden_dropout_prob": 0.05, "attention_probs_dropout_prob": 0.15, "classifier_dropout": 0.5}
-    if family == "distilbert":
-        rates = {"dropout": 0.05, "attention_dropout": 0.15, "seq_classif_dropout": 0.5, "qa_dropout": 0.3}
+    rates = {
+        "distilbert": {"dropout": 0.05, "attention_dropout": 0.15, "seq_classif_dropout": 0.5, "qa_dropout": 0.3},
+        "modernbert": {
+            "embedding_dropout": 0.05,
+            "attention_dropout": 0.15,
+            "mlp_dropout": 0.3,
+            "classifier_dropout": 0.5,
+        },
+        "albert": rates | {"classifier_dropout_prob": 0.3},
+        "electra": rates | {"summary_last_dropout": 0.3},
+    }.get(family, rates)
     folder = edited(family, head, config=rates)
     checkpoint, (model, tokenizer) = load_checkpoint(folder, device="cpu"), load_oracle(folder, head)
     monkeypatch.setattr(torch.nn.functional, "dropout", lambda x, p, training=True, inplace=False: x * (1 - p))
@@ -172,7 +202,9 @@ def test_a_head_has_the_dropout_that_it_has_in_transformers(edited, tmp_path, mo
     ours = checkpoint.model.train().predict(batch, head, {"layer.*.pattern": lambda *_: None})
     torch.testing.assert_close(ours, expected, atol=1e-4, rtol=0)
     assert saved_config(checkpoint, tmp_path / "saved").items() >= rates.items()
-    assert checkpoint.model.config.with_dropout(0.0).head_dropout(head) == 0
+    still = Bert(checkpoint.model.config.with_dropout(0.0), weights=checkpoint.model.state_dict())
+    monkeypatch.undo()
+    torch.testing.assert_close(still.train().predict(batch, head), checkpoint.model.eval().predict(batch, head))
 
 
 @pytest.mark.parametrize("family", ["bert", "distilbert", "roberta"])

@@ -12,14 +12,14 @@ from bertology.model.finetuning import items, trainer
 from bertology.model.finetuning.encoding import Encoder
 from bertology.model.finetuning.heads import with_head
 from bertology.model.records import Answer, Example, MultipleChoice, Question, Sentence
-from support.models import FAMILIES, load_oracle
+from support.models import ENCODERS, load_oracle
 
 pytestmark = pytest.mark.filterwarnings("ignore::bertology.model.errors.BertologyWarning")
 
 PADDED = {"padding": True, "return_tensors": "pt"}
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", ENCODERS)
 def test_losses_are_those_of_transformers(tiny, tiny_folder, family):
     def compare(head, ours, inputs):
         loss = items.Objective(tiny(family, head).checkpoint)(ours) / sum(item.weight for item in ours)

@@ -14,7 +14,7 @@ from bertology.workbench import Workbench, load_result
 from bertology.workbench.analyses.tasks import evaluate, predict, predict_one
 from bertology.workbench.data import read_examples
 from bertology.workbench.training.finetuning import finetune, read_finetuning_log
-from support.models import FAMILIES, load_oracle
+from support.models import ENCODERS, load_oracle
 
 pytestmark = pytest.mark.filterwarnings("ignore::bertology.model.errors.BertologyWarning")
 
@@ -78,7 +78,7 @@ def test_numbers_far_from_zero_are_learnt_in_their_own_units(untrained, generate
 
 
 @pytest.mark.parametrize("task", RECORDS)
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", ENCODERS)
 def test_the_result_opens_in_transformers_and_holds_nothing_untrained(tiny, tmp_path, family, task):
     source = tiny(family, "masked_word")
     before = source.checkpoint.fingerprint(fresh=True)

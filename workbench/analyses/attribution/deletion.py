@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 import torch
 
-from bertology.model.errors import BertologyError, check_choice
+from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.hooks import Hooks
 from bertology.model.progress import report, show_progress
 from bertology.workbench.analyses.attribution.convergence import note_rough
 from bertology.workbench.analyses.attribution.methods import ATTRIBUTION_METHODS, MethodSettings
-from bertology.workbench.analyses.attribution.paths import Baseline, EmbeddingPath, Steps, sum_ends
+from bertology.workbench.analyses.attribution.paths import Baseline, EmbeddingPath, Steps, ignores_scale, sum_ends
 from bertology.workbench.analyses.attribution.tokens import BASELINE_NAMES, word_numbers
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
@@ -177,6 +177,9 @@ def faithfulness(
     names = list(dict.fromkeys(map(str.strip, methods.split(",") if isinstance(methods, str) else methods)))
     for name in names:
         check_choice("attribution method", name, ATTRIBUTION_METHODS)
+    if tuple(names) == DEFAULT_METHODS and ignores_scale(wb.config):
+        names.remove("gradient-x-input")
+        notify("Gradient × input is left out: in this model the length of a token's embedding has no effect.")
     generator, settings = np.random.default_rng(seed), MethodSettings(steps=steps, seed=seed)
 
     asked = {"pair": pair, "target": target, "foil": foil, "position": position, "output": output}

@@ -9,10 +9,17 @@ from torch import Tensor, nn
 
 from bertology.model.hooks import HookContext, Hooks, Recorder
 from bertology.model.progress import report
-from bertology.model.sites import Site, hidden_site
+from bertology.model.sites import Site, stream_site
 from bertology.workbench.analyses.attention.per_head import head_columns, head_heatmap
 from bertology.workbench.analyses.attribution.convergence import MAX_STEPS, integrate
-from bertology.workbench.analyses.attribution.paths import Baseline, EmbeddingPath, MaxSteps, Steps, sum_ends
+from bertology.workbench.analyses.attribution.paths import (
+    Baseline,
+    EmbeddingPath,
+    MaxSteps,
+    Steps,
+    refuse_scaling,
+    sum_ends,
+)
 from bertology.workbench.analyses.attribution.tokens import BASELINE_NAMES
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
@@ -106,6 +113,8 @@ def conductance(
     """
     chosen = resolve_target(wb, text, pair, target, foil, position, output, hooks, similar_to=similar_to)
     warn_of_limits(wb, [chosen])
+    if baseline == "zero":
+        refuse_scaling(wb.config, "An integral from the zero baseline")
     paths = [EmbeddingPath(wb, term, baseline, hooks) for term in chosen.terms]
     at_input, at_baseline = sum_ends(paths)
     count = wb.config.layers + 1
@@ -138,7 +147,7 @@ def _conduct(path: EmbeddingPath, steps: int) -> Tensor:
     from captum.attr import LayerConductance
 
     config = path.config
-    sites = [hidden_site(layer) for layer in range(config.layers + 1)]
+    sites = [stream_site(layer) for layer in range(config.layers + 1)]
     sites += [Site(layer, "z").name for layer in range(1, config.layers + 1)]
     if not path.free.any():
         return torch.zeros(len(sites), len(path.free), config.heads)

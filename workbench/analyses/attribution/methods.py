@@ -11,7 +11,7 @@ from torch import Tensor
 from bertology.model.errors import check_count
 from bertology.model.progress import report, track
 from bertology.workbench.analyses.attribution.convergence import MAX_STEPS, Integral, integrate
-from bertology.workbench.analyses.attribution.paths import EmbeddingPath
+from bertology.workbench.analyses.attribution.paths import EmbeddingPath, refuse_scaling
 
 SAMPLES = 25
 
@@ -37,6 +37,8 @@ class TokenScores(NamedTuple):
 
 def integrated_gradients(paths: Sequence[EmbeddingPath], change: float, settings: MethodSettings) -> TokenScores:
     """Sundararajan et al. (2017), with Captum's Gauss-Legendre rule in place of their Riemann sum."""
+    if paths[0].is_scaled:
+        refuse_scaling(paths[0].config, "An integral from the zero baseline")
 
     def along(path: EmbeddingPath, steps: int) -> Tensor:
         if not path.free.any():
@@ -64,6 +66,7 @@ def integrated_gradients(paths: Sequence[EmbeddingPath], change: float, settings
 
 def gradient_x_input(paths: Sequence[EmbeddingPath], change: float, settings: MethodSettings) -> TokenScores:
     """Shrikumar et al. (2016): the dot product of each token's embedding with its gradient."""
+    refuse_scaling(paths[0].config, "Gradient × input")
     products = [
         _captum().InputXGradient(path.forward).attribute(path.inputs.clone().requires_grad_()) for path in paths
     ]

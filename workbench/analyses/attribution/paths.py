@@ -5,6 +5,8 @@ from typing import Annotated
 import torch
 from torch import Tensor
 
+from bertology.model.config import BertConfig
+from bertology.model.errors import BertologyError, notify
 from bertology.model.hooks import Hooks
 from bertology.model.text.batch import TOKEN_BUDGET
 from bertology.workbench.core.loaded import LoadedModel
@@ -26,6 +28,14 @@ class EmbeddingPath:
         tokenizer, table, ids = wb.tokenizer, wb.model.embeddings.token.detach(), self._readout.batch.ids
         kept = (ids == tokenizer.cls_id) | (ids == tokenizer.sep_id)
         kept[0, term.masks] = True
+        if wb.config.autoregressive:
+            if baseline == "mask":
+                raise BertologyError("A left-to-right model has no [MASK] token. Use the baseline pad or zero.")
+            if baseline == "pad" and not tokenizer.is_framed:
+                notify(f"This model has no [PAD] token, so that baseline is {tokenizer.piece(tokenizer.pad_id)}.")
+            if term.output == "masked_word":  # what follows the gap cannot matter, and is no word to delete
+                kept[0, term.masks[-1] :] = True
+        self.is_scaled = baseline == "zero"  # all along the path, a token's embedding keeps its direction
         self.inputs = table[ids].float()  # (1, tokens, hidden)
         filler = table[tokenizer.mask_id if baseline == "mask" else tokenizer.pad_id].float() * (baseline != "zero")
         self.baseline = torch.where(kept[..., None], self.inputs, filler)
@@ -53,6 +63,19 @@ class EmbeddingPath:
         """The number at the input and at the baseline."""
         numbers = self.at(torch.tensor([[1.0], [0.0]]) if self.free.any() else torch.ones(1, 1)).tolist()
         return numbers[0], numbers[-1]
+
+
+def refuse_scaling(config: BertConfig, what: str) -> None:
+    """For a method that asks what a token's embedding does as it grows or shrinks."""
+    if ignores_scale(config):
+        raise BertologyError(
+            f"{what} means nothing in this model: a token's embedding goes straight into a LayerNorm, so its length "
+            "has no effect. Use integrated gradients from pad or mask, saliency or occlusion."
+        )
+
+
+def ignores_scale(config: BertConfig) -> bool:
+    return not (config.position_count or config.segments)  # nothing is added to it before the norm
 
 
 def sum_ends(paths: list[EmbeddingPath]) -> tuple[float, float]:

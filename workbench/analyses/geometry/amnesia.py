@@ -10,7 +10,7 @@ from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.hooks import Hook, Hooks
 from bertology.model.progress import report
 from bertology.model.records import Sentence
-from bertology.model.sites import hidden_site, parse_layers
+from bertology.model.sites import parse_layers, stream_site
 from bertology.model.text.unknown import watching_unknown
 from bertology.probes.activations import Activations
 from bertology.probes.controls.intervals import SHARE, UNBOUNDED
@@ -131,7 +131,7 @@ def amnesic(
         items = labelled_words(wb.checkpoint, testing, task)
     originals = note_copies(keys_of(items), "test sentences")
     labels, groups = items.labels, originals[items.groups]
-    vectors = Activations(wb.checkpoint, items.passages, [hidden_site(layer) for layer in chosen], hooks=hooks)
+    vectors = Activations(wb.checkpoint, items.passages, [stream_site(layer) for layer in chosen], hooks=hooks)
     first_half = np.isin(groups, hold_out(np.unique(groups).tolist(), share=0.5, seed=seed)[0])
     erasures: dict[tuple[int, str], tuple[int, Hook]] = {}
     checks: list[Measured] = []
@@ -139,9 +139,9 @@ def amnesic(
     for done, (layer, erasers) in enumerate(zip(chosen, fitted, strict=True)):
         conditions = {"erased": erasers, "random": erasers.random(seed)}
         erasures |= {(layer, name): (layer, one.hook(wb.checkpoint)) for name, one in conditions.items()}
-        checks += what_is_left(layer, conditions, vectors[hidden_site(layer)], labels, groups, first_half, seed)
+        checks += what_is_left(layer, conditions, vectors[stream_site(layer)], labels, groups, first_half, seed)
         report("Fitting erasers", done + 1, len(chosen))
-    if output == "sequence" and wb.config.layers in chosen:
+    if output == "sequence" and wb.config.layers in chosen and not (wb.config.mean_pooling or wb.config.autoregressive):
         notify("This model classifies from one special token, so erasing words at the last layer changes nothing.")
     texts = texts_to_predict(
         wb.checkpoint, [passage.alignment for passage in items.passages], output, max_predictions, seed
@@ -196,6 +196,11 @@ def _output(wb: LoadedModel) -> str:
         raise BertologyError(
             "Amnesic probing needs a model that predicts masked words, or one class for a text or a word. "
             "For other heads, pass the hooks of `erase` to the analysis of your choice."
+        )
+    if output == "masked_word" and wb.config.autoregressive:
+        raise BertologyError(
+            "Amnesic probing erases a property where a word is masked, and a left-to-right model has no such place. "
+            "Pass the hooks of `erase` to `score` or `cloze`."
         )
     wb.model.require(output)
     return output

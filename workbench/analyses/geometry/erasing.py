@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from bertology.model.hooks import DescribedHook, Hooks
-from bertology.model.sites import hidden_site, parse_layers
+from bertology.model.sites import parse_layers, stream_site
 from bertology.probes.erasure.properties import fit_erasers
 from bertology.workbench.core.declaration import checked
 from bertology.workbench.core.loaded import LoadedModel
@@ -44,4 +44,4 @@ def erase(
     """
     layers = parse_layers([layer], wb.config.layers)
     (erasers,) = fit_erasers(wb.checkpoint, task, read_tagged(train), layers, masked_words, seed, hooks)
-    return {hidden_site(layers[0]): (erasers.random(seed) if random else erasers).hook(wb.checkpoint)}
+    return {stream_site(layers[0]): (erasers.random(seed) if random else erasers).hook(wb.checkpoint)}

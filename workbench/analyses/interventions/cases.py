@@ -169,15 +169,15 @@ def _masked_words(wb: LoadedModel, records: Sequence[Prompt | MinimalPair], seed
             row = fit(wb, prompt.text, cast(str | None, prompt.pair))
             if not (words := corpus.ordinary_positions(wb, row)):
                 return None
-            hidden = sorted(generator.sample(words, max(1, round(_MASKED_SHARE * len(words)))))
-            return Case(
-                (corpus.masked(wb, row, hidden),),
-                tuple(row.ids[at] for at in hidden),
-                tuple((0, at) for at in hidden),
-                extra=prompt.extra,
-            )
+            shown = row
+            if not wb.config.autoregressive:  # which predicts every word, with none of them masked
+                words = sorted(generator.sample(words, max(1, round(_MASKED_SHARE * len(words)))))
+                shown = corpus.masked(wb, row, words)
+            gold, places = tuple(row.ids[at] for at in words), tuple((0, at) for at in words)
+            return Case((shown,), gold, places, extra=prompt.extra)
 
-        return Cases("masked_word", "mlm_accuracy", keep_usable(prompts, mask, "texts", "no known word"))
+        metric = "next_word_accuracy" if wb.config.autoregressive else "mlm_accuracy"
+        return Cases("masked_word", metric, keep_usable(prompts, mask, "texts", "no known word"))
     return Cases(
         "masked_word", "accuracy", [Case(target.rows, margin=target.terms[0], extra=target.extra) for target in targets]
     )

@@ -11,6 +11,7 @@ from bertology.model.progress import track
 from bertology.model.records import Extra
 from bertology.model.text.alignment import Alignment
 from bertology.model.text.batch import TOKEN_BUDGET
+from bertology.model.text.tokenizer import GAP_ID
 from bertology.probes.records import MinimalPair
 from bertology.workbench.analyses.interventions.replacement import check_same_length
 from bertology.workbench.core.loaded import LoadedModel
@@ -37,7 +38,8 @@ class Contrast:
         """(tokens,): each token's index in ROLES."""
         term, other = self.clean.terms[0], self.corrupted.terms[0]
         changed = corpus.differences(term.alignment, other.alignment)
-        read = [at for at in term.positions if at]
+        # A left-to-right model predicts a gap at the token before it.
+        read = [at - (term.alignment.ids[at] == GAP_ID) for at in term.positions if at]
         marks = sorted(changed + read)
 
         def role(at: int) -> str:
@@ -130,6 +132,8 @@ def _aligned(wb: LoadedModel, pair: MinimalPair) -> tuple[Alignment, Alignment, 
     good, bad = fit(wb, pair.good), fit(wb, pair.bad)
     changed = corpus.differences(good, bad)
     shared = [at for at in corpus.ordinary_positions(wb, good) if at not in changed]
+    if changed and wb.config.autoregressive:  # the words before the change are as likely in both
+        shared = [at for at in shared if at > changed[0]]
     return (good, bad, shared, corpus.pair_columns(pair)) if changed and shared else None
 
 

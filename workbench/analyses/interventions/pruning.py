@@ -113,7 +113,11 @@ class PruningCurve(Result):
             Series(name=_ORDERS[1], x=self.removed, y=self.most_first),
             Series(name=_ORDERS[2], x=self.removed, y=mean, baseline=True, low=low, high=high),
         )
-        titles = {"mse": "Mean squared error", "mlm_accuracy": "Masked-word accuracy"}
+        titles = {
+            "mse": "Mean squared error",
+            "mlm_accuracy": "Masked-word accuracy",
+            "next_word_accuracy": "Next-word accuracy",
+        }
         y_title = titles.get(self.metric, self.metric.replace("_", " ").capitalize())
         note = f"{self.count} examples. Random: mean and range of {len(self.random)} orders."
         return Curves(series=series, x_title="Heads removed", y_title=y_title, note=note)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from bertology.model.hooks import Hooks, Recorder
-from bertology.model.sites import Site, hidden_site
+from bertology.model.sites import Site, stream_site
 from bertology.model.text.batch import TOKEN_BUDGET
 from bertology.workbench.core.forward import differentiable
 from bertology.workbench.core.loaded import LoadedModel
@@ -23,7 +23,7 @@ class EditablePass:
         self.mask = self._readout.batch.mask
         names = [site.name for site in sites]
         recorder = Recorder()
-        kept = dict.fromkeys([*map(hidden_site, range(wb.config.layers)), *names], recorder)
+        kept = dict.fromkeys([*map(stream_site, range(wb.config.layers)), *names], recorder)
         with torch.set_grad_enabled(gradients):
             numbers = self._readout([hooks, dict.fromkeys(names if gradients else (), differentiable), kept])
             self._gradients: dict[str, Tensor] = {}
@@ -62,7 +62,7 @@ class EditablePass:
         layer = site.layer or 0
         if site.part == "out":
             return self._readout(self._hooks, copies=copies, resume=(layer, edited))
-        below = self.values[hidden_site(layer - 1)].repeat(copies, 1, 1)
+        below = self.values[stream_site(layer - 1)].repeat(copies, 1, 1)
         hooks: Hooks = [self._hooks, {site.name: lambda value, context: edited}]
         return self._readout(hooks, copies=copies, resume=(layer - 1, below))
 

@@ -65,6 +65,7 @@ def read_targets(
     elif (
         function
         or wb.config.task
+        or "replaced" in wb.config.outputs
         or any(p.pair or p.target or p.similar_to or any(mask in p.text for mask in masks) for p in prompts)
     ):
         prompts, targets = prompt_targets(wb, prompts, hooks, function)
@@ -227,6 +228,8 @@ def pair_targets(wb: LoadedModel, pairs: Sequence[MinimalPair]) -> list[Target]:
             return None
         if any(wb.tokenizer.unk_id in (good.ids[at], bad.ids[at]) for at in changed):
             return None
+        if wb.config.autoregressive and (len(changed) > 1 or not changed[0]):
+            return None
         outcome, foil = (
             Outcome(row.words[row.word_of[changed[0]]], tuple(Logit(at, row.ids[at]) for at in changed))
             for row in (good, bad)
@@ -234,6 +237,12 @@ def pair_targets(wb: LoadedModel, pairs: Sequence[MinimalPair]) -> list[Target]:
         return Target("masked_word", (masked(wb, good, changed),), outcome, foil, extra=pair_columns(pair))
 
     why = "sentences that do not differ in just one known word, of as many pieces in both"
+    if wb.config.autoregressive:
+        why = "sentences that do not differ in just one piece, after their first"
+        notify(
+            "A left-to-right model sees only what comes before the word in which a pair differs. Where the evidence "
+            "comes after it, as in 'this/these dog', this measures no grammar. `score_pairs` reads whole sentences."
+        )
     return keep_usable(pairs, target, "pairs", why)
 
 
@@ -255,7 +264,7 @@ def masked(wb: LoadedModel, alignment: Alignment, positions: Sequence[int]) -> A
 def ordinary_positions(wb: LoadedModel, alignment: Alignment) -> list[int]:
     """The tokens that are worth predicting."""
     special = wb.tokenizer.special_ids.values()
-    return [at for at, piece in enumerate(alignment.ids) if piece not in special]
+    return [at for at, piece in enumerate(alignment.ids) if at and piece not in special]  # nothing predicts a first
 
 
 def keep_usable(records: Sequence[T], make: Callable[[T], U | None], noun: str, fault: str) -> list[U]:

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import torch
 
+from bertology.model.config import BertConfig
 from bertology.model.errors import BertologyError, notify, unknown
 from bertology.model.finetuning.answers import LONGEST_ANSWER, null_position, span_scores
 from bertology.model.finetuning.encoding import WindowedPassage
@@ -20,7 +21,6 @@ from bertology.workbench.core.targets.target import Logit, Outcome, all_logits
 from bertology.workbench.core.targets.words import choose_masks, piece_outcome, word_outcome
 
 Name: TypeAlias = str | int | None
-NEXT_SENTENCE_LABELS = ("next", "random")
 
 
 class Asked(NamedTuple):
@@ -70,7 +70,34 @@ def _sequence(request: Asked) -> Outcomes:
 
 
 def _next_sentence(request: Asked) -> Outcomes:
-    return _classes(NEXT_SENTENCE_LABELS, request.logits)
+    config = request.wb.config
+    note_sentence_order(config)
+    return _classes(next_sentence_labels(config), request.logits)
+
+
+def next_sentence_labels(config: BertConfig) -> tuple[str, str]:
+    return "next", "swapped" if config.sentence_order else "random"
+
+
+def note_sentence_order(config: BertConfig) -> None:
+    if config.sentence_order:
+        notify(
+            "This model's head tells sentence order: whether B follows A or comes before it, not whether B is random."
+        )
+
+
+def _replaced(request: Asked) -> Outcomes:
+    """At one token, by default the likeliest to have been replaced."""
+    text, at = request.rows[0], request.position
+    if not text.body:
+        raise BertologyError("The text has no token that could have been replaced.")
+    if at is None:
+        at = text.body[int(request.logits(text.body).argmax())]
+    elif isinstance(at, str) and text.tokens.count(at) == 1:
+        at = text.tokens.index(at)
+    if not isinstance(at, int) or at not in text.body:
+        raise BertologyError(f"No token {at!r}. Name one that occurs once, or a position from 1 to {text.body[-1]}.")
+    return _classes(["replaced"], lambda: torch.zeros(1), at)._replace(place=f"{text.tokens[at]!r} (token {at})")
 
 
 def _token(request: Asked) -> Outcomes:
@@ -181,6 +208,7 @@ def _span(request: Asked) -> Outcomes:
 OUTCOMES: dict[str, Callable[[Asked], Outcomes]] = {
     "masked_word": _masked_word,
     "next_sentence": _next_sentence,
+    "replaced": _replaced,
     "sequence": _sequence,
     "token": _token,
     "span": _span,

@@ -16,6 +16,7 @@ from bertology.model.hooks import Hooks
 from bertology.model.sentences import SentenceEncoder
 from bertology.model.text.alignment import Alignment
 from bertology.model.text.batch import Batch
+from bertology.workbench.core.forward import as_shown
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.sentences import sentence_encoder
 
@@ -49,8 +50,8 @@ class ModelOutputs:
 
     @property
     def logits(self) -> Tensor:
-        """The fine-tuned head's output, else the masked-word head's, as in a trace."""
-        return self[self._wb.config.task or "masked_word"]
+        """The fine-tuned head's output, else the pretraining head's, as in a trace."""
+        return self[self._wb.config.main_output]
 
     @cached_property
     def sentence(self) -> Tensor:
@@ -62,10 +63,12 @@ class ModelOutputs:
     def __getitem__(self, head: str) -> Tensor:
         model, read = self._wb.model, self._hidden[None]
         model.require(head)
+        if head not in model.heads:
+            raise BertologyError("This model predicts each token's successor. Its logits are outputs['next_word'].")
         if head not in self._logits:
             if head in POOLED_OUTPUTS:
-                read = model.pool(read[:, model.summary_positions(self._batch)[0, 0]], self._batch, self._hooks)
-            self._logits[head] = model.decode(head, read)[0].float()
+                read = model.pool(model.summarise(read, self._batch), self._batch, self._hooks)
+            self._logits[head] = as_shown(head, model.decode(head, read))
         return self._logits[head]
 
     @cached_property

@@ -14,7 +14,7 @@ from bertology.model.text.alignment import Alignment
 from bertology.model.text.fitting import truncate
 from bertology.workbench.core.loaded import LoadedModel, encode_cut, encode_whole, note_unknown
 from bertology.workbench.core.sentences import note_metric, sentence_encoder, sentence_vectors, whole_sentence
-from bertology.workbench.core.targets.outcomes import NEXT_SENTENCE_LABELS, OUTCOMES, Asked, Name
+from bertology.workbench.core.targets.outcomes import OUTCOMES, Asked, Name, next_sentence_labels
 from bertology.workbench.core.targets.readings import FUNCTION, SIMILARITY, Similarity, TargetFunction, UserFunction
 from bertology.workbench.core.targets.target import Logit, Outcome, Target
 from bertology.workbench.core.task_data import encoder_for
@@ -45,8 +45,9 @@ def resolve_target(
         return function_target(wb, text, pair, target, quiet=quiet)
     output = output or default_output(wb, text, pair, target)
     wb.model.require(output)
+    output = "masked_word" if output == "next_word" else output  # the word at a gap, read at the token before it
     rows, windows = encode_rows(wb, output, text, pair, quiet=quiet)
-    if position is not None and output not in ("masked_word", "token", "span"):
+    if position is not None and output not in ("masked_word", "replaced", "token", "span"):
         raise BertologyError(f"The {output} head reads the whole text, so it takes no position or word.")
     is_number, labels = output == "sequence" and gives_numbers(wb.config), wb.config.labels
     if is_number and len(labels) == 1 and (foil is not None or target not in (None, *labels)):
@@ -186,10 +187,10 @@ def default_output(wb: LoadedModel, text: str | Sequence[str], pair: Pair, targe
     outputs = wb.config.outputs
     if wb.config.task:
         return wb.config.task
-    if "next_sentence" in outputs and "masked_word" not in outputs:
-        return "next_sentence"
+    if outputs and not wb.config.predicts_words:
+        return outputs[0]
     if "next_sentence" in outputs and isinstance(text, str) and isinstance(pair, str):
         masked = wb.tokenizer.mask_id in wb.tokenizer.encode(text, pair).ids
-        if not masked and target in (None, *NEXT_SENTENCE_LABELS):
+        if not masked and target in (None, *next_sentence_labels(wb.config)):
             return "next_sentence"
     return "masked_word"
