@@ -32,7 +32,7 @@ class Bert(nn.Module):
         self.blocks = nn.ModuleList(family.block(config, layer) for layer in range(1, config.block_count + 1))
         self.final_norm = family.final_norm(config)
         self.pooler = family.pooler(config) if config.pooler else None
-        self.heads = nn.ModuleDict([(name, family.head(config, name)) for name in config.outputs])
+        self.heads = nn.ModuleDict({name: family.head(config, name) for name in config.outputs})
         if weights is not None:
             self.load_state_dict(weights)
         elif not self.embeddings.token.is_meta:

@@ -32,7 +32,7 @@ def with_head(
     old = source.model.config
     if old.autoregressive:
         raise BertologyError(
-            f"{source.name} is no encoder, and bertology fine-tunes only those. One that was fine-tuned elsewhere loads."
+            f"{source.name} is no encoder, and bertology fine-tunes only those. One fine-tuned elsewhere loads."
         )
     alike = old.task == head and old.multi_label == multi_label and sorted(old.labels) == sorted(labels)
     same = alike and not gives_numbers(old)

@@ -87,7 +87,8 @@ def check_store(store: Store, tokenizer: Tokenizer, recipe: Recipe) -> None:
     if unknown > 0.5 * pieces:
         raise BertologyError(
             f"The vocabulary does not suit the corpus: {unknown / pieces:.0%} of the pieces are unknown to it, and "
-            "read as [UNK]. Without --vocab or --base, one is trained on the corpus; raise --vocab-size for a large alphabet."
+            "read as [UNK]. Without --vocab or --base, one is trained on the corpus; raise --vocab-size for a large "
+            "alphabet."
         )
     note_unknown_share(unknown, pieces, "the training text", above=_NOTABLE_UNKNOWN)
     held = len(store.held_out.tokens) / (len(store.held_out.tokens) + len(store.training.tokens))

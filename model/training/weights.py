@@ -39,7 +39,8 @@ def initial_model(recipe: Recipe, tokenizer: Tokenizer, store: Store, base: Chec
         model = continued(base, recipe)
         bias = model.state_dict().get("heads.masked_word.bias")
         if recipe.frequency_bias and bias is not None and "masked_word" not in base.model.config.outputs:
-            bias.fill_((frequencies := log_frequencies(store)).min())[: len(frequencies)] = frequencies
+            frequencies = log_frequencies(store)
+            bias.fill_(frequencies.min())[: len(frequencies)] = frequencies  # a model may have spare embeddings
         return model
     model = Bert(recipe.config(tokenizer.vocab_size, tokenizer.pad_id), seed=recipe.seed)
     if recipe.frequency_bias:
