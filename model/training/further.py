@@ -35,9 +35,7 @@ def fitted_to(base: Checkpoint, recipe: Recipe, given: Mapping[str, Any]) -> Rec
         raise BertologyError(f"{base.name} has no segment embeddings, which the next sentence needs. Leave that out.")
     wanted = _outputs(recipe)
     if new := [name for name in wanted if name not in config.outputs]:
-        notify(
-            f"{base.name} has no {' or '.join(new)} head, so a new one is trained with the rest."
-        )
+        notify(f"{base.name} has no {' or '.join(new)} head, so a new one is trained with the rest.")
     if stale := [name for name in config.outputs if name not in wanted]:
         notify(f"The {' and '.join(stale)} head of {base.name} is not trained, and the new model does not have it.")
     return recipe

@@ -176,7 +176,7 @@ def head_statistics(c):
 @check
 def head_clusters(c):
     maps = c.oracle.attention(LONG).flatten(0, 1).double()
-    expected = (jensenshannon(maps[1], maps[10], axis=1) ** 2).mean()
+    expected = (jensenshannon(maps[1], maps[10], base=2, axis=1) ** 2).mean() ** 0.5
     close(c.wb.head_clusters([LONG], clusters=2).distances[1, 10], expected)
 
 
@@ -270,7 +270,9 @@ def head_importance(c):
 def prune_heads(c):
     ranking = [f"{layer}-{head}" for layer in (1, 2, 3) for head in (1, 2, 3, 4)]
     found = c.wb.prune_heads(CLOZE, ranking=ranking, counts=[0, 5], draws=1).frame.query("removed == 5")
-    expected = [np.mean([c.number(text, ablate(gone)) > 0 for text in CLOZE["text"]]) for gone in (ranking[:5], ranking[-5:])]
+    expected = [
+        np.mean([c.number(text, ablate(gone)) > 0 for text in CLOZE["text"]]) for gone in (ranking[:5], ranking[-5:])
+    ]
     close(sorted(found["value"][:2]), sorted(expected))
 
 
@@ -285,7 +287,9 @@ def probe(c):
     found = c.wb.probe("deprel", train=TREES[:6], test=TREES[6:], layers="3", controls="none", C=0.003).frame
     train, test = c.vectors(WORDS[:6])[3], c.vectors(WORDS[6:])[3]
     scaler, tags = StandardScaler().fit(train), TREES["deprel"][0]
-    expected = LogisticRegression(C=0.003).fit(scaler.transform(train), tags * 6).score(scaler.transform(test), tags * 4)
+    expected = (
+        LogisticRegression(C=0.003).fit(scaler.transform(train), tags * 6).score(scaler.transform(test), tags * 4)
+    )
     close(found.query("metric == 'accuracy' and layer == 3")["value"], [expected])
 
 
@@ -293,7 +297,9 @@ def probe(c):
 def decode_trees(c):
     """A tree, and the same whether it is decoded alone or beside a longer sentence."""
     options = {"train": TREES, "test": TREES, "layer": 3, "rank": 2}
-    (alone,), (beside, _) = (c.wb.decode_trees(texts, **options) for texts in (["a cat saw a dog"], ["a cat saw a dog", LONG]))
+    (alone,), (beside, _) = (
+        c.wb.decode_trees(texts, **options) for texts in (["a cat saw a dog"], ["a cat saw a dog", LONG])
+    )
     assert alone.edges == beside.edges and len(alone.edges) == 4 and {*np.ravel(alone.edges)} == {*range(5)}
 
 
@@ -392,13 +398,21 @@ def similarity(c):
 def attention_map(c):
     trace, maps = c.wb.run(LONG), c.oracle.attention(LONG)
     close(trace.attention_map().weights, maps.flatten(0, 1))
-    close(trace.attention_map(words=True, hide_special=True).weights, c.oracle.word_attention(LONG.split()).flatten(0, 1))
-    steps, rollout = (maps.mean(1) + torch.eye(maps.shape[-1])) / 2, trace.attention_map("3-*", view="rollout", average=True)
+    close(
+        trace.attention_map(words=True, hide_special=True).weights, c.oracle.word_attention(LONG.split()).flatten(0, 1)
+    )
+    steps, rollout = (
+        (maps.mean(1) + torch.eye(maps.shape[-1])) / 2,
+        trace.attention_map("3-*", view="rollout", average=True),
+    )
     close(rollout.weights[0], steps[2] @ steps[1] @ steps[0])
     assert any("pre-norm" in notice for notice in rollout.notices) == c.wb.config.pre_norm
     # What a head passes on from one key is its output when it attends to nothing else.
     only = {"layer.3.pattern": lambda value, _: value * (torch.arange(value.shape[-1]) == 2)}
-    close(trace.attention_map("3-2", view="norm").weights[0, :, 2], c.wb.run(LONG, hooks=only)["layer.3.head.2.head_out"].norm(dim=-1))
+    close(
+        trace.attention_map("3-2", view="norm").weights[0, :, 2],
+        c.wb.run(LONG, hooks=only)["layer.3.head.2.head_out"].norm(dim=-1),
+    )
 
 
 @check
@@ -407,7 +421,9 @@ def query_key(c):
     terms = [trace.query_key("2-3", 6, key) for key in (3, 5)]
     close(terms[0].frame["term"].sum() - terms[1].frame["term"].sum(), (expected[3] / expected[5]).log(), 1e-3)
     close([terms[0].weight, terms[0].score], [expected[3], trace["layer.2.head.3.scores"][6, 3]])
-    assert any("masked and never used" in notice for notice in trace.query_key("2-3", 6, 12).notices) == (expected[12] == 0)
+    assert any("masked and never used" in notice for notice in trace.query_key("2-3", 6, 12).notices) == (
+        expected[12] == 0
+    )
 
 
 ON_A_CLASSIFIER = ("evaluate", "predict", "predict_one")
