@@ -16,19 +16,18 @@ FROM_THE_BASE = ("causal", "dropout", "next_sentence", "lengths", "length_shares
 
 
 def fitted_to(base: Checkpoint, recipe: Recipe, given: Mapping[str, Any]) -> Recipe:
-    """The recipe with the model's shape, and with its dropout, heads and length where the user gave none."""
+    """The recipe with the model's shape, and with its dropout, heads and length where `given` has none."""
     config, family = base.model.config, base.model.family
     if config.autoregressive:
         raise BertologyError(f"{base.name} predicts the next word, and the trainer teaches masked words only.")
     if fixed := [name for name in _OF_NEW_MODELS if name in given]:
         raise BertologyError(f"{fixed[0]} is for a new model. With a base, that is as {base.name} has it.")
     own: dict[str, Any] = {"dropout": config.dropout, "next_sentence": "next_sentence" in config.outputs}
-    if recipe.max_length > config.max_length:
-        if "lengths" in given:
-            raise BertologyError(f"{base.name} takes {config.max_length} tokens, not rows of {recipe.max_length}.")
-        own["lengths"] = (*(length for length in recipe.lengths if length < config.max_length), config.max_length)
+    own["lengths"] = sorted({min(length, config.max_length) for length in recipe.lengths})
     shape = {"size": config.size, "causal": config.causal, "vocab_size": base.tokenizer.vocab_size}
-    recipe = recipe.changed({name: value for name, value in own.items() if name not in given} | shape)
+    recipe = recipe.changed({**own, **given, **shape})
+    if recipe.max_length > config.max_length:
+        raise BertologyError(f"{base.name} takes {config.max_length} tokens, not rows of {recipe.max_length}.")
     if recipe.next_sentence and not any("next_sentence" in heads for heads in family.classes.values()):
         raise BertologyError(f"{family.title} has no head for the next sentence. Leave next_sentence out.")
     if recipe.next_sentence and not config.segments > 1:

@@ -90,17 +90,18 @@ def _open(run: Run, request: Request, processes: Processes, held: ExitStack) -> 
         _reopen(run, request, processes)
         return
     base = request.base
-    recipe = RECIPES[request.recipe or ("further" if base else "fast")].changed(request.settings)
+    recipe = RECIPES[request.recipe or ("further" if base else "fast")]
+    with collect_notices() as on_the_base:
+        recipe = fitted_to(base, recipe, request.settings) if base else recipe.changed(request.settings)
     _check_free(run, request)
     if problem := why_unwritable(run.folder):
         raise BertologyError(f"Cannot write {run.folder}: {problem}.")
     tokenizer = open_vocabulary(request.vocab, cased=request.settings.get("cased")) if request.vocab else None
     if tokenizer:
         recipe = replace(recipe, vocab_size=tokenizer.vocab_size, cased=not tokenizer.backend.normalizer.lowercase)
-    notices = held.enter_context(collect_notices())
-    if base:
-        recipe, tokenizer = fitted_to(base, recipe, request.settings), base.tokenizer
+    tokenizer = base.tokenizer if base else tokenizer
     _check_runnable(recipe, processes, base)
+    notices = held.enter_context(collect_notices())
     corpus = survey(request.documents, held_out=recipe.held_out)
     if not tokenizer:
         tokenizer = open_vocabulary(
@@ -117,7 +118,7 @@ def _open(run: Run, request: Request, processes: Processes, held: ExitStack) -> 
         )
     store = held.enter_context(cached_store(request.documents, corpus, tokenizer, request.cache))
     check_store(store, tokenizer, recipe)
-    on_the_data = tuple(notices)
+    on_the_data = (*on_the_base, *notices)
     recipe = _settled(recipe, [*request.settings, *["size"] * bool(base)], processes.device)
 
     held.enter_context(run.claim())

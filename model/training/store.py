@@ -97,7 +97,7 @@ class _Writer:
         space = ""
         for line in lines:
             for sentence in split_sentences(line.replace("[UNK]", self._unknown)):
-                self._waiting.append(space + sentence)
+                self._waiting.append((space + sentence.lstrip()).rstrip())
                 space = self._space
             self._characters += len(line)
             if self._characters >= _CHARACTERS_AT_ONCE:

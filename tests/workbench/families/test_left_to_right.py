@@ -29,14 +29,14 @@ def test_a_word_of_several_pieces_has_its_true_probability(wb, oracle):
     context, word = (oracle.tokenizer(text).input_ids for text in ("the cat", " zebra"))
     expected = sum(after(oracle, context + word[:at])[piece] for at, piece in enumerate(word))
     found = wb.cloze([{"text": "the cat [MASK]", "target": "zebra"}])
-    assert len(word) > 2 and np.log(found.frame["probability"][0]) == pytest.approx(expected, abs=1e-4)
+    assert len(word) > 2 and np.log(found.frame["probability"][0]) == pytest.approx(float(expected), abs=1e-4)
     assert not any("follows the gap" in notice for notice in found.notices)
 
 
 def test_a_gap_at_the_start_is_read_at_the_token_that_starts_a_text(wb, oracle):
     expected = after(oracle, [oracle.tokenizer.bos_token_id])[oracle.tokenizer("The").input_ids[0]]
     found = wb.cloze([{"text": "[MASK] cat", "target": "The"}]).frame
-    assert np.log(found["probability"][0]) == pytest.approx(expected, abs=1e-4)
+    assert np.log(found["probability"][0]) == pytest.approx(float(expected), abs=1e-4)
 
 
 def test_it_cannot_look_past_a_gap_but_can_fill_gaps_in_turn(wb, oracle):
@@ -50,7 +50,7 @@ def test_it_cannot_look_past_a_gap_but_can_fill_gaps_in_turn(wb, oracle):
 def test_the_lens_at_a_token_predicts_the_next(wb, oracle):
     found = wb.predict_by_layer("the cat sat on", position=1, words=["saw"])
     expected = after(oracle, oracle.tokenizer("the cat").input_ids)[oracle.piece("saw")].exp()
-    assert found.words[0] == "saw" and found.probabilities[-1, 0] == pytest.approx(expected, rel=1e-4)
+    assert found.words[0] == "saw" and found.probabilities[-1, 0] == pytest.approx(float(expected), rel=1e-4)
 
 
 def test_a_long_text_is_scored_and_embedded_with_context_on_the_left(wb, oracle):
@@ -59,7 +59,7 @@ def test_a_long_text_is_scored_and_embedded_with_context_on_the_left(wb, oracle)
     assert len(ids) == len(found.log_probabilities) == 84 and any("window" in notice for notice in found.notices)
     np.testing.assert_allclose(found.log_probabilities[:47], oracle.token_scores(" ".join(words[:47])), atol=1e-4)
     later = after(oracle, [oracle.tokenizer.bos_token_id, *ids[24:47]])[ids[47]]  # the second window starts half way
-    assert found.log_probabilities[47] == pytest.approx(later, abs=1e-4)
+    assert found.log_probabilities[47] == pytest.approx(float(later), abs=1e-4)
     torch.testing.assert_close(wb.embed([words])[0][:, :48], oracle.words(words[:48]), atol=1e-4, rtol=1e-4)
 
 
@@ -68,7 +68,7 @@ def test_heads_are_ranked_on_plain_text_by_the_next_words_loss(wb):
     trace = wb.run(text, hooks={"layer.1.head.2.z": lambda z, _: z * gate})
     loss = torch.nn.functional.cross_entropy(trace.logits[:-1], torch.tensor(trace.alignment.ids[1:]))
     (expected,) = torch.autograd.grad(loss, gate)
-    assert wb.head_importance([text]).importance[0, 1] == pytest.approx(expected.abs(), rel=1e-3)
+    assert wb.head_importance([text]).importance[0, 1] == pytest.approx(float(expected.abs()), rel=1e-3)
 
 
 def test_over_a_table_the_predicting_token_has_the_role_predicted(wb):
