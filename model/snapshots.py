@@ -1,8 +1,13 @@
-"""Where a training run keeps the models that it passed through."""
+"""Where a training run keeps the models that it passed through: in folders, or as revisions on the Hub."""
 
+import re
+from decimal import Decimal
 from pathlib import Path
 
 from bertology.model.storage import PathLike, read_json
+
+# A whole number, or one such as 1.5k. It may not go on as 1_000 or 2e5 do, of which only the start would be read.
+_STEP = re.compile(r"(?<![a-z])(?:steps?|checkpoint|ckpt)[-_=]?(\d+(?:\.\d+(?=[km]))?)([km]?)(?![a-z\d]|[._,]\d)")
 
 
 def snapshot_folder(run: PathLike, step: int) -> Path:
@@ -19,3 +24,16 @@ def step_of(folder: PathLike) -> int | None:
     """The step of one of our trainer's models, without opening its weights."""
     step: int | None = (read_json(Path(folder) / "config.json").get("bertology") or {}).get("step")
     return step
+
+
+def split_revision(name: str) -> tuple[str, str | None]:
+    """`NAME@REVISION` as its parts. The caller has ruled out a folder, which may have an @ in its name."""
+    model, at, revision = name.rpartition("@")
+    return (model, revision) if at else (name, None)
+
+
+def step_of_revision(revision: str | None) -> int | None:
+    """The step in a name such as step1000, step_20k, checkpoint-500 or step1000-tokens4B, if it gives just one."""
+    found = _STEP.findall((revision or "").lower())
+    steps = {int(Decimal(number) * {"": 1, "k": 1000, "m": 1_000_000}[unit]) for number, unit in found}
+    return steps.pop() if len(steps) == 1 else None

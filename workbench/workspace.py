@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from bertology.model.snapshots import split_revision
 from bertology.model.storage import PathLike, expand_home
 
 
@@ -26,7 +27,13 @@ def cells_folder() -> Path:
 def find_model(name: PathLike) -> PathLike:
     """A run's folder if `name` is one in the workspace and not a path of its own; else `name` as it is."""
     inside = workspace() / expand_home(name)
-    return inside if not expand_home(name).exists() and (inside / "config.json").is_file() else name
+    if expand_home(name).exists():
+        return name
+    if (inside / "config.json").is_file():
+        return inside
+    # A run with a revision is to be refused as a folder, not looked for on the Hub.
+    run, revision = split_revision(str(name))
+    return f"{found}@{revision}" if revision and run and (found := find_model(run)) != run else name
 
 
 def list_models() -> list[Path]:

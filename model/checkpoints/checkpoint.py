@@ -9,10 +9,11 @@ from pathlib import Path
 import torch
 
 from bertology.model.bert import Bert, check_fits_in_memory
-from bertology.model.checkpoints.companions import ADAPTER_FILE, check_adapter
+from bertology.model.checkpoints.companions import check_adapter
 from bertology.model.checkpoints.sentence_files import TOP_FILES, SentenceFiles
 from bertology.model.checkpoints.sentence_settings import read_encoder
 from bertology.model.checkpoints.settings import read_config, write_config
+from bertology.model.checkpoints.sources import find_source
 from bertology.model.checkpoints.tensors import from_model, to_model
 from bertology.model.checkpoints.weights import read_weights, write_weights
 from bertology.model.devices import pick_device, pick_dtype
@@ -30,8 +31,9 @@ class Checkpoint:
     model: Bert
     tokenizer: Tokenizer
     name: str = "unnamed"
-    step: int | None = None  # of training, for models from our trainer
+    step: int | None = None  # of training, from our trainer or from the name of a revision
     sentence_files: SentenceFiles | None = None  # of a sentence-transformers folder
+    commit: str | None = None  # of a Hub model
     _hashes: dict[object, str] = field(default_factory=dict, init=False, repr=False)
 
     def fingerprint(self, *, fresh: bool = False) -> str:
@@ -68,22 +70,30 @@ class Checkpoint:
     def randomised(self, seed: int = 0) -> "Checkpoint":
         """The same architecture and tokenizer with untrained weights, as a control."""
         model = Bert(self.model.config, seed=seed).to(self.model.device, self.model.dtype)
-        return replace(self, model=model.eval().requires_grad_(False), name=f"{self.name} (random weights)")
+        name = f"{self.name} (random weights)"
+        return replace(self, model=model.eval().requires_grad_(False), name=name, commit=None)
 
 
-def load_checkpoint(source: PathLike, *, device: str | None = None, precision: str = "float32") -> Checkpoint:
-    """Open a folder or a Hub name, ready for analysis: in evaluation mode, with its weights frozen."""
+def load_checkpoint(
+    source: PathLike, *, revision: str | None = None, device: str | None = None, precision: str = "float32"
+) -> Checkpoint:
+    """Open a folder or a Hub name, ready for analysis: in evaluation mode, with its weights frozen.
+
+    `revision`, or `NAME@REVISION`, is a Hub model's branch, tag or commit.
+    """
     where, dtype = pick_device(device), pick_dtype(precision)
-    folder, unfetched = _find(source)
+    found = find_source(source, revision)
+    folder, source = found.folder, found.name
     check_adapter(folder, source)
     document = read_json(folder / "config.json")
-    config = read_config(document, str(source))
+    config = read_config(document, source)
     check_fits_in_memory(config)
     tokenizer = load_tokenizer(folder)
-    files = SentenceFiles.read(folder, unfetched)
+    files = SentenceFiles.read(folder, found.unfetched)
     config = replace(config, sentence_model=config.sentence_model or files is not None)
-    model = to_model(config, read_weights(folder), tokenizer, str(source)).to(where, dtype).eval().requires_grad_(False)
-    return Checkpoint(model, tokenizer, str(source), (document.get("bertology") or {}).get("step"), files)
+    model = to_model(config, read_weights(folder), tokenizer, source).to(where, dtype).eval().requires_grad_(False)
+    step = (document.get("bertology") or {}).get("step") if found.step is None else found.step
+    return Checkpoint(model, tokenizer, source, step, files, found.commit)
 
 
 def save_checkpoint(checkpoint: Checkpoint, folder: PathLike, *, overwrite: bool = False) -> Path:
@@ -108,23 +118,6 @@ def save_checkpoint(checkpoint: Checkpoint, folder: PathLike, *, overwrite: bool
             files.write_settings(staged)
             files.write_modules(target if is_taken else staged)  # a swap takes files, not folders
     return target
-
-
-def _find(source: PathLike) -> tuple[Path, tuple[str, ...]]:
-    folder = expand_home(source)
-    if not str(source).strip():
-        raise BertologyError("No model was named. Give a Hub name or a folder.")
-    if folder.is_file():
-        raise BertologyError(f"{source} is a file. Give the folder that holds the model's config.json.")
-    if folder.is_dir():
-        if not any((folder / name).is_file() for name in ("config.json", ADAPTER_FILE)):
-            raise BertologyError(f"{source} is not a model: it has no config.json. Has its training finished?")
-        return folder, ()
-    if not isinstance(source, str) or folder.is_absolute() or source.startswith("."):
-        raise BertologyError(f"There is no folder {str(source)!r}.")
-    from bertology.model.checkpoints.hub import hub_folder, unfetched
-
-    return (folder := hub_folder(source)), unfetched(folder)
 
 
 def _write(checkpoint: Checkpoint, folder: Path) -> None:

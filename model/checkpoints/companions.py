@@ -8,7 +8,7 @@ from bertology.model.storage import read_json
 ADAPTER_FILE = "adapter_config.json"  # PEFT's
 MODULES_FILE = "modules.json"  # sentence-transformers'
 
-_MERGE = "To analyse the adapted model, merge the adapter into the weights (merge_and_unload in PEFT) and save that."
+MERGE_ADVICE = "To analyse the adapted model, merge the adapter into the weights (merge_and_unload in PEFT)."
 
 
 def check_adapter(folder: Path, source: object) -> None:
@@ -16,5 +16,7 @@ def check_adapter(folder: Path, source: object) -> None:
         return
     if not (folder / "config.json").is_file():
         base = read_json(path).get("base_model_name_or_path") or "another model"
-        raise BertologyError(f"{source} is not a whole model, but an adapter for {base}. {_MERGE}")
-    notify(f"{source} has an {ADAPTER_FILE}. The adapter is not applied, so results are the base model's. {_MERGE}")
+        raise BertologyError(f"{source} is not a whole model, but an adapter for {base}. {MERGE_ADVICE}")
+    notify(
+        f"{source} has an {ADAPTER_FILE}. The adapter is not applied, so results are the base model's. {MERGE_ADVICE}"
+    )

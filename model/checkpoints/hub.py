@@ -36,18 +36,18 @@ class _Progress(tqdm):  # type: ignore[misc]
             self._context.copy().run(report, "Downloading the model", self.n, self.total, f"{self.total / 1e6:.0f} MB")
 
 
-def hub_folder(name: str) -> Path:
-    """The local folder of a Hub model, downloaded if need be."""
+def hub_folder(name: str, revision: str | None = None) -> Path:
+    """The local folder of a Hub model, downloaded if need be. By default the revision is the main branch."""
     try:
-        config = hub.try_to_load_from_cache(name, "config.json")
+        config = hub.try_to_load_from_cache(name, "config.json", revision=revision)
     except errors.HFValidationError:
         raise BertologyError(f"There is no folder {name!r}, and that is not the name of a Hub model either.") from None
     folder = Path(config).parent if isinstance(config, str) else None
     if folder is None or not _is_usable(folder):
-        return _reaching(name, folder)
+        return _reaching(name, revision, folder)
     if _unasked(folder, _OPTIONAL) or unfetched(folder):
         try:
-            _reaching(name, folder)
+            _reaching(name, revision, folder)
         except BertologyError:  # a refusal of the model itself comes again on loading
             # tokenizer.json repeats what the files of added tokens say.
             needed = ("tokenizer_config.json", *ADDED_TOKEN_FILES * (not (folder / "tokenizer.json").is_file()))
@@ -65,24 +65,38 @@ def unfetched(folder: Path) -> tuple[str, ...]:
     return tuple(name for group in lacking for name in _unasked(folder, group))
 
 
-def _reaching(name: str, cached: Path | None) -> Path:
+def _reaching(name: str, revision: str | None, cached: Path | None) -> Path:
     """`_download`, with its failures put into words."""
     try:
-        return _download(name, cached)
+        return _download(name, revision, cached)
     except BertologyError:
         raise
     except Exception as error:  # the library passes on the errors of whichever HTTP client it uses
         if _status(error) in (401, 403, 404):
+            if revision and not cached and (isinstance(error, errors.RevisionNotFoundError) or _is_on_the_hub(name)):
+                raise BertologyError(
+                    f"{name} is on the Hugging Face Hub, but has no revision {revision!r} that holds a model. "
+                    "Give one of its branches, tags or commits."
+                ) from error
             raise BertologyError(
                 f"There is no folder {name!r}, and the Hugging Face Hub has no such model that you may read. "
                 "Check the spelling; for a private or gated model, set HF_TOKEN."
             ) from error
         if isinstance(error, OSError) and error.errno:
             raise BertologyError(f"Cannot download {name}: {error.strerror}.") from error
+        asked = f"{name}@{revision}" if revision else name
         raise BertologyError(
-            f"There is no folder {name!r}, it is not whole in the Hub's cache, and the Hugging Face Hub cannot be "
+            f"There is no folder {asked!r}, it is not whole in the Hub's cache, and the Hugging Face Hub cannot be "
             "reached. Check the connection, or give the folder of a downloaded model."
         ) from error
+
+
+def _is_on_the_hub(name: str) -> bool:
+    try:
+        _metadata(name, "config.json", None)
+    except Exception:  # whatever the reason, the caller's own error is then the one to give
+        return False
+    return True
 
 
 def _status(error: BaseException | None) -> int | None:
@@ -107,7 +121,7 @@ def _absence(folder: Path, name: str) -> Path:
     return folder.parents[1] / ".no_exist" / folder.name / name
 
 
-def _download(name: str, cached: Path | None) -> Path:
+def _download(name: str, asked: str | None, cached: Path | None) -> Path:
     """Fetch whatever the cache lacks. A revision that it holds in part is completed, not replaced."""
 
     def fetch(file: str) -> bool:
@@ -120,16 +134,19 @@ def _download(name: str, cached: Path | None) -> Path:
             return False
         return True
 
+    def first(file: str) -> Path:
+        return Path(hub.hf_hub_download(name, file, revision=asked, tqdm_class=_Progress)).parent
+
     # One plain request first: a download would retry an unreachable Hub for half a minute, logging each try.
     try:
-        latest = _metadata(name, "config.json").commit_hash
+        latest = _metadata(name, "config.json", asked).commit_hash
     except errors.HfHubHTTPError as error:
         if _status(error) == 404 and not cached:
-            _metadata(name, ADAPTER_FILE)
-            check_adapter(Path(hub.hf_hub_download(name, ADAPTER_FILE, tqdm_class=_Progress)).parent, name)
+            _metadata(name, ADAPTER_FILE, asked)
+            check_adapter(first(ADAPTER_FILE), name)
         raise
-    revision = cached.name if cached and cached.name != latest else None
-    folder = cached or Path(hub.hf_hub_download(name, "config.json", tqdm_class=_Progress)).parent
+    revision = cached.name if cached and cached.name != latest else asked
+    folder = cached or first("config.json")
     # Another architecture or tokenizer is refused before its weights come down.
     read_config(read_json(folder / "config.json"), name)
     for file in _unasked(folder, _OPTIONAL):
@@ -147,5 +164,6 @@ def _download(name: str, cached: Path | None) -> Path:
     return folder
 
 
-def _metadata(name: str, file: str) -> hub.HfFileMetadata:
-    return hub.get_hf_file_metadata(hub.hf_hub_url(name, file), timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
+def _metadata(name: str, file: str, revision: str | None) -> hub.HfFileMetadata:
+    address = hub.hf_hub_url(name, file, revision=revision)
+    return hub.get_hf_file_metadata(address, timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)

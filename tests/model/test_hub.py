@@ -2,16 +2,21 @@
 
 import hashlib
 import json
+import re
 import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
 
 import pytest
+import torch
 from huggingface_hub import constants, hf_hub_download
 
 from bertology.model import BertologyError, BertologyWarning
 from bertology.model.progress import show_progress
-from bertology.workbench import Workbench
+from bertology.model.snapshots import step_of_revision
+from bertology.workbench import Workbench, compare
+from support.sentences import library_vectors, write_encoder, write_old_encoder
 
 
 @pytest.fixture(params=["hub", "mirror"])
@@ -24,12 +29,19 @@ def server(request, tiny_folder, tmp_path, monkeypatch):
             hub.requests.append(self.path)
             repository, _, rest = self.path.partition("/resolve/")
             revision, _, name = rest.partition("/")
-            known, file = repository == "/lab/tiny", folder / name
+            commit = {"main": hub.latest, **hub.branches}.get(unquote(revision), revision)
+            known, file = repository == "/lab/tiny", hub.folders.get(commit, folder) / name
+            if known and not re.fullmatch("[a-f]{40}", commit):
+                self.send_response(404)
+                if request.param == "hub":
+                    self.send_header("X-Error-Code", "RevisionNotFound")
+                self.end_headers()
+                return b""
             content = file.read_bytes() if known and file.is_file() else b""
             self.send_response(200 if content else 404)
             if not content and request.param == "hub":  # a mirror's 404 does not say what is missing
                 self.send_header("X-Error-Code", "EntryNotFound" if known else "RepoNotFound")
-            self.send_header("X-Repo-Commit", hub.latest if revision == "main" else revision)
+            self.send_header("X-Repo-Commit", commit)
             self.send_header("ETag", hashlib.sha256(content).hexdigest())
             self.send_header("Content-Length", str(len(content)))
             self.end_headers()
@@ -43,6 +55,7 @@ def server(request, tiny_folder, tmp_path, monkeypatch):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as hub:
         hub.requests, hub.folder, hub.latest = [], folder, "a" * 40
+        hub.branches, hub.folders = {}, {}  # a name's commit, and a commit's files
         address = f"http://127.0.0.1:{hub.server_port}"
         monkeypatch.setattr(constants, "ENDPOINT", address)
         monkeypatch.setattr(
@@ -129,3 +142,100 @@ def test_an_adapter_on_the_hub_names_its_base(server):
     (server.folder / "adapter_config.json").write_text('{"base_model_name_or_path": "lab/base"}')
     with pytest.raises(BertologyError, match="an adapter for lab/base"):
         Workbench.load("lab/tiny")
+
+
+def go_offline(server):
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.fixture
+def branched(server, tiny_folder):
+    server.branches = {"step_20k": "c" * 40, "refs/pr/1": "c" * 40}
+    server.folders = {"c" * 40: tiny_folder("bert", "masked_word")}
+    return server
+
+
+@pytest.mark.parametrize(("revision", "step"), [("step_20k", 20000), ("refs/pr/1", None), ("c" * 40, None)])
+def test_a_revision_is_its_own_model_and_then_loads_with_no_request(branched, tiny, revision, step):
+    main, wb = Workbench.load("lab/tiny"), Workbench.load("lab/tiny", revision=revision)
+    assert wb.checkpoint.fingerprint() == tiny("bert", "masked_word").checkpoint.fingerprint()
+    assert (wb.name, wb.step, wb.provenance()["commit"]) == (f"lab/tiny@{revision}", step, "c" * 40)
+    assert (main.step, main.fill_mask("a [MASK]").provenance["commit"]) == (None, "a" * 40)
+    branched.requests.clear()
+    assert Workbench.load(wb.name).provenance() == wb.provenance()
+    assert Workbench.load("lab/tiny").provenance() == main.provenance() and not branched.requests
+    assert main.checkpoint.fingerprint() == tiny().checkpoint.fingerprint() and "commit" not in tiny().provenance()
+
+
+def test_a_revision_is_named_in_commands_and_studies(branched, cli, tmp_path):
+    assert cli("fill", "lab/tiny@step_20k", "a [MASK]", "-o", tmp_path / "found.json").status == 0
+    assert "c" * 40 in (tmp_path / "found.json").read_text()
+    study = compare("score", ["the cat", "a dog"], models=["lab/tiny", "lab/tiny@step_20k"])
+    assert [result.provenance["commit"] for result in study.results] == ["a" * 40, "c" * 40]
+
+
+def test_a_half_cached_revision_is_completed_after_its_branch_has_moved(branched, tiny):
+    hf_hub_download("lab/tiny", "config.json", revision="step_20k")
+    branched.branches["step_20k"] = "a" * 40
+    found = Workbench.load("lab/tiny@step_20k").provenance()
+    assert (found["commit"], found["weights"]) == ("c" * 40, tiny("bert", "masked_word").checkpoint.fingerprint())
+
+
+def test_a_revision_that_cannot_be_had_is_never_replaced_by_the_main_branch(branched):
+    Workbench.load("lab/tiny")
+    with pytest.raises(BertologyError, match="has no revision 'step7'"):
+        Workbench.load("lab/tiny@step7")
+    with pytest.raises(BertologyError, match="has no such model"):
+        Workbench.load("lab/other@step7")
+    go_offline(branched)
+    with pytest.raises(BertologyError, match=r"lab/tiny@step_20k.*cannot be reached"):
+        Workbench.load("lab/tiny@step_20k")
+
+
+def test_folders_have_no_revisions_and_may_have_an_at_sign(server, tiny_folder, tmp_path):
+    odd = shutil.copytree(tiny_folder(), tmp_path / "runs" / "mine@step5")
+    shutil.copytree(tiny_folder(), tmp_path / "runs" / "run")
+    assert Workbench.load(str(odd)).step is None and Workbench.load("mine@step5").name == str(odd)
+    for name, revision, message in [
+        (odd, "main", "is a folder"),
+        (f"{odd}@main", None, "is a folder"),
+        ("run@main", None, "is a folder"),
+        ("run", "main", "is a folder"),
+        ("lab/tiny@a", "b", "Give one"),
+        ("lab/tiny@", None, "not ''"),
+        ("lab/tiny", "../b", "not '../b'"),
+        ("lab/tiny", 1000, "not 1000"),
+    ]:
+        with pytest.raises(BertologyError, match=message):
+            Workbench.load(name, revision=revision)
+    assert not server.requests
+
+
+def test_the_step_in_a_revisions_name():
+    steps = {"step0": 0, "step1000": 1000, "step_20k": 20000, "seed_3-step_1.1M": 1100000, "checkpoint-500": 500}
+    steps |= {"stage2-step1000-tokens4B": 1000, "global_step40": 40, "ckpt-0007": 7}
+    steps |= dict.fromkeys(["main", "v1.0", "1000", "step1_000", "step2e5", "step1.5", "step5-step6", "misstep3"])
+    assert {name: step_of_revision(name) for name in steps} == steps
+
+
+def test_a_sentence_encoders_files_come_down_once(server, tiny_folder, tmp_path):
+    options = {"dense": [{"out_features": 8}], "prompts": {"a": "who ? "}, "default_prompt_name": "a"}
+    folder = server.folders["a" * 40] = write_encoder(tmp_path / "a", tiny_folder("bert", "encoder"), "max", **options)
+    found = Workbench.load("lab/tiny").embed_sentences(["the cat"])
+    torch.testing.assert_close(found, library_vectors(folder, ["the cat"]))
+    server.requests.clear()
+    assert Workbench.load("lab/tiny").embed_sentences(["the cat"]).equal(found) and not server.requests
+
+
+def test_a_cached_encoder_that_lacks_a_setting_is_completed_or_gives_no_vector(server, tiny_folder, tmp_path):
+    server.folders["a" * 40] = write_old_encoder(tmp_path / "a", tiny_folder("bert", "encoder"), max_seq_length=9)
+    Workbench.load("lab/tiny")
+    (setting,) = tmp_path.glob("hub/*/snapshots/*/sentence_bert_config.json")
+    setting.unlink()
+    assert Workbench.load("lab/tiny").checkpoint.sentence_encoder.max_length == 9
+    setting.unlink()
+    go_offline(server)
+    wb = Workbench.load("lab/tiny")
+    with pytest.raises(BertologyError, match="cache has no sentence_bert_config"):
+        wb.similarity("the cat", "a dog")

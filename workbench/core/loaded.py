@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from bertology.model.checkpoints.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
+from bertology.model.checkpoints.memory import copy_checkpoint
 from bertology.model.errors import BertologyError, notify
 from bertology.model.hooks import Hooks, describe_hooks, is_finite
 from bertology.model.sites import Head, Heads, parse_heads
@@ -37,9 +38,30 @@ class LoadedModel:
         self._sound_weights: object = None  # their state when they were last found finite
 
     @classmethod
-    def load(cls, model: PathLike, *, device: str | None = None, precision: str = "float32") -> Self:
-        """Open a folder, a run in the workspace, or a Hub name, tried in that order."""
-        return cls(load_checkpoint(find_model(model), device=device, precision=precision))
+    def load(
+        cls, model: PathLike, *, revision: str | None = None, device: str | None = None, precision: str = "float32"
+    ) -> Self:
+        """Open a folder, a run in the workspace, or a Hub name, tried in that order.
+
+        `revision`, or `NAME@REVISION`, is a Hub model's branch, tag or commit.
+        """
+        return cls(load_checkpoint(find_model(model), revision=revision, device=device, precision=precision))
+
+    @classmethod
+    def from_transformers(
+        cls,
+        model: Any,
+        tokenizer: Any,
+        *,
+        name: str | None = None,
+        device: str | None = None,
+        precision: str = "float32",
+    ) -> Self:
+        """Copy a model and a tokenizer that transformers holds in memory, as if they were saved and loaded.
+
+        Neither is changed, and later changes to them are not seen. Results call it `name`, with a hash of its weights.
+        """
+        return cls(copy_checkpoint(model, tokenizer, name=name, device=device, precision=precision))
 
     def save(self, folder: PathLike) -> Path:
         """Write the model to a new folder, which transformers opens too."""
@@ -67,7 +89,7 @@ class LoadedModel:
 
     def provenance(self, *, hooks: Hooks = None, **settings: Any) -> dict[str, Any]:
         """What a result of this model records: its identity, the interventions and these settings."""
-        origin = {}
+        origin = {"commit": self.checkpoint.commit} if self.checkpoint.commit else {}
         if self.checkpoint.is_sentence_encoder:  # which the weights' fingerprint leaves out
             origin["sentence_pooling"] = self.checkpoint.sentence_encoder.description
         return provenance(
