@@ -24,7 +24,7 @@ HUB_MODELS = (
     "distilbert/distilbert-base-cased-distilled-squad",
     "dslim/bert-base-NER",
 )
-_KEPT_SITES = ("embed.out", "layer.*.out", "layer.*.pattern", "layer.*.q", "layer.*.k", "layer.*.v")
+_KEPT_SITES = ("embed.out", "layer.*.out", "final", "layer.*.pattern", "layer.*.q", "layer.*.k", "layer.*.v")
 
 
 def short_path(path: Path) -> Stored:

@@ -14,6 +14,7 @@ from pathlib import Path
 from bertology.workbench import BertologyError, Workbench
 
 UNCASED, CASED = "google-bert/bert-base-uncased", "google-bert/bert-base-cased"
+FAMILIES = {"BERT": CASED, "ModernBERT": "answerdotai/ModernBERT-base", "GPT-2": "openai-community/gpt2"}
 EWT = {"train": "ud-en-ewt:dev", "test": "ud-en-ewt:test"}
 INTRODUCTION = """# Published findings, reproduced
 
@@ -118,14 +119,23 @@ def blimp(options):
     return table(("Method", "Published", "Ours", "Interval", "Pairs"), *rows)
 
 
-def anisotropy(_):
-    """Anisotropy (Ethayarajh 2019)
+def three_families(_):
+    """BERT beside ModernBERT and GPT-2 (Ethayarajh 2019)
 
-    bert-base-cased: the mean cosine of two random words. The paper samples pairs from STS sentences; this is all pairs
-    among 10,000 words of EWT dev, so the shape should agree and the values only roughly.
+    bert-base-cased, ModernBERT-base and gpt2, which all keep case. UPOS is the accuracy of the probe above. Cosine is
+    anisotropy, the mean cosine of two random words. The paper samples pairs from STS sentences; this is all pairs among
+    10,000 words of EWT dev, so the shape should agree and the values only roughly. It finds GPT-2's last layer so
+    nearly one direction that two random words have a cosine of almost 1. The last layers of ModernBERT and GPT-2 are
+    after their final norm.
     """
-    ours = load(CASED).anisotropy("ud-en-ewt:dev", layers=[0, 6, 11, 12]).anisotropy
-    return table(("Layer", 0, 6, 11, 12), ("Published", 0.105, 0.420, 0.675, 0.477), ("Ours", *ours.tolist()))
+    tags, cosines = {}, {"BERT, published": {0: 0.105, 6: 0.420, 11: 0.675, 12: 0.477}}
+    for name, model in FAMILIES.items():
+        tags[name] = dict(enumerate(scores(load(model).probe("upos", controls="none", **EWT), "accuracy")))
+        cosines[name] = dict(enumerate(load(model).anisotropy("ud-en-ewt:dev").anisotropy.tolist()))
+    columns = {f"UPOS, {name}": one for name, one in tags.items()}
+    columns |= {f"Cosine, {name}": one for name, one in cosines.items()}
+    layers = range(max(map(len, tags.values())))
+    return table(("Layer", *columns), *((layer, *(one.get(layer, "") for one in columns.values())) for layer in layers))
 
 
 def outliers(_):
@@ -151,7 +161,16 @@ def word_senses(_):
     )
 
 
-FINDINGS = (syntactic_heads, attention_on_sep, layer_curve, structural_probe, blimp, anisotropy, outliers, word_senses)
+FINDINGS = (
+    syntactic_heads,
+    attention_on_sep,
+    layer_curve,
+    three_families,
+    structural_probe,
+    blimp,
+    outliers,
+    word_senses,
+)
 
 
 def main(arguments=None):

@@ -41,7 +41,7 @@ class Normalize(NamedTuple):
         return F.normalize(vectors, dim=-1)
 
 
-class Dense(NamedTuple):
+class Projection(NamedTuple):
     description: str
     weight: Tensor  # (out, in)
     bias: Tensor
@@ -63,7 +63,7 @@ class SentenceEncoder:
     prompt: str = ""  # put before every text
     pools_prompt: bool = True
     modes: tuple[str, ...] = ("mean",)  # their vectors are joined end to end
-    steps: tuple[Dense | Normalize, ...] = ()
+    steps: tuple[Projection | Normalize, ...] = ()
     width: int | None = None  # only so many dimensions are kept
     metric: str = "cosine"  # by which the model's authors compare its vectors
 

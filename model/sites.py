@@ -59,9 +59,21 @@ def stream_site(layer: int) -> str:
     return Site(layer, "out").name
 
 
-def hidden_site(layer: int, config: BertConfig | None = None) -> str:
+def hidden_site(layer: int, config: BertConfig) -> str:
     """The site of a layer's hidden state. As in transformers, a pre-norm model's last is after its final norm."""
-    return Site(layer, "final" if config and config.pre_norm and layer == config.layers else "out").name
+    return Site(layer, "final" if config.pre_norm and layer == config.layers else "out").name
+
+
+def kinds_of(names: Iterable[str]) -> dict[str, str]:
+    """For one model's sites: `out` for every hidden state, `head.z` for every head's z, and so on.
+
+    `final` carries on the curve of `out`, unless the stream before it is there too.
+    """
+    kinds = {name: re.sub(r"^(embed|layer)\.|\d+\.", "", name) for name in names}
+    return {
+        name: "out" if kind == "final" and f"{name.removesuffix(kind)}out" not in kinds else kind
+        for name, kind in kinds.items()
+    }
 
 
 def parse_heads(heads: Heads, layers: int, per_layer: int) -> list[Head]:

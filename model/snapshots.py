@@ -32,6 +32,11 @@ def split_revision(name: str) -> tuple[str, str | None]:
     return (model, revision) if at else (name, None)
 
 
+def series_of_revision(revision: str) -> str:
+    """What the revisions of one run have in common: all but the step and the count of tokens."""
+    return re.sub(r"tokens[-_=]?[\d.]+[kmbt]?", "", _STEP.sub("", revision.lower())).strip("-_")
+
+
 def step_of_revision(revision: str | None) -> int | None:
     """The step in a name such as step1000, step_20k, checkpoint-500 or step1000-tokens4B, if it gives just one."""
     found = _STEP.findall((revision or "").lower())

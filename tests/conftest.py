@@ -27,6 +27,11 @@ def isolated(isolated_session, tmp_path, monkeypatch):
     monkeypatch.setenv("BERTOLOGY_CACHE", str(tmp_path / "cache"))
 
 
+@pytest.fixture
+def no_figures(monkeypatch):
+    monkeypatch.setattr("bertology.workbench.figures.export", lambda *arguments, **options: None)
+
+
 @pytest.fixture(scope="session")
 def tiny_folder(tmp_path_factory):
     """`tiny_folder(family, head)`: the folder of a random model; see support.models. Copy it before changing it."""

@@ -23,7 +23,7 @@ from bertology.model.checkpoints.sentence_files import (
 )
 from bertology.model.config import BertConfig
 from bertology.model.errors import BertologyError, check_choice, check_count
-from bertology.model.sentences import POOLING_MODES, Dense, Normalize, SentenceEncoder
+from bertology.model.sentences import POOLING_MODES, Normalize, Projection, SentenceEncoder
 from bertology.model.text.tokenizer import Tokenizer
 
 # The older spelling: a switch for each mode, whose vectors are joined in this order.
@@ -69,7 +69,7 @@ def _read(contents: Mapping[str, bytes], config: BertConfig, tokenizer: Tokenize
     modes = (modes,) if isinstance(modes, str) else tuple(modes)
     for mode in modes:
         check_choice("pooling_mode", mode, POOLING_MODES)
-    steps: list[Dense | Normalize] = []
+    steps: list[Projection | Normalize] = []
     width = len(modes) * config.hidden
     for module in others:
         if kind_of(module) == "Dense":
@@ -116,7 +116,7 @@ def _modules(contents: Mapping[str, bytes]) -> list[Mapping[str, Any]]:
     return list(modules[1:])
 
 
-def _dense(contents: Mapping[str, bytes], place: str, width: int) -> Dense:
+def _dense(contents: Mapping[str, bytes], place: str, width: int) -> Projection:
     settings = _settings(contents, f"{place}/config.json", _DENSE_KEYS, _USUAL_STEP, required=True)
     named = settings.get("activation_function", "torch.nn.Tanh")
     if not named.startswith("torch.nn.") or (activation := named.rpartition(".")[2]) not in _ACTIVATIONS:
@@ -129,7 +129,7 @@ def _dense(contents: Mapping[str, bytes], place: str, width: int) -> Dense:
     if (stored := {name: tuple(tensor.shape) for name, tensor in weights.items()}) != shapes:
         raise BertologyError(f"the weights of {place} have the shapes {stored}, where {shapes} would fit.")
     digest = hashlib.sha256(b"".join(weights[name].numpy().tobytes() for name in shapes)).hexdigest()[:16]
-    return Dense(
+    return Projection(
         f"dense {width} to {out} ({activation}{', residual' * adds}, {digest})",
         weights["linear.weight"],
         weights.get("linear.bias", torch.zeros(out)),

@@ -13,7 +13,7 @@ from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.hooks import Hooks, Recorder, are_described, flatten_hooks
 from bertology.model.kernels import packing
 from bertology.model.progress import track
-from bertology.model.sites import HEAD_PARTS, Site, expand, note_pooled, parse_layers
+from bertology.model.sites import HEAD_PARTS, Site, expand, hidden_site, note_pooled, parse_layers, stream_site
 from bertology.model.text.alignment import Alignment, Span
 from bertology.model.text.batch import TOKEN_BUDGET, in_batches
 from bertology.model.text.fitting import best_windows
@@ -40,6 +40,12 @@ def choose_layers(source: VectorSource, layers: str | int | Iterable[int] | None
     if isinstance(source, WordVectors):
         return source.choose_layers(layers)
     return parse_layers(layers, source.model.config.layers)
+
+
+def hidden_sites(source: VectorSource, layers: Iterable[int]) -> list[str]:
+    if isinstance(source, WordVectors):
+        return list(map(stream_site, layers))
+    return [hidden_site(layer, source.model.config) for layer in layers]
 
 
 def vector_sites(checkpoint: VectorSource, patterns: Sequence[str]) -> list[Site]:
@@ -151,8 +157,7 @@ def _read(checkpoint: Checkpoint, texts: list[Alignment], sites: list[Site], hoo
     values = {}
     for site in sites:
         if site.layer is None:
-            summary = hidden[torch.arange(len(batch)), model.summary_positions(batch)[:, 0]]
-            values[site.name] = model.pool(summary, batch, hooks)[:, None].expand_as(hidden)
+            values[site.name] = model.pool(model.summarise(hidden, batch), batch, hooks)[:, None].expand_as(hidden)
         elif site.head is not None:
             values[site.name] = recorder.values[site._replace(head=None).name][:, site.head - 1]
         else:

@@ -8,10 +8,10 @@ from bertology.model.errors import BertologyError, notify, unknown
 from bertology.model.finetuning.tasks import GLUE_TASKS
 from bertology.model.hooks import Hooks
 from bertology.model.records import NO_LABEL, bio_spans, column_names
-from bertology.model.sites import Site, hidden_site
+from bertology.model.sites import Site
 from bertology.model.text.unknown import watching_unknown
 from bertology.probes import tasks
-from bertology.probes.activations.extract import check_no_hooks, choose_layers, vector_sites
+from bertology.probes.activations.extract import check_no_hooks, choose_layers, hidden_sites, vector_sites
 from bertology.probes.copies import keys_of, note_copies, note_leakage
 from bertology.probes.engine.settings import ProbeSettings
 from bertology.probes.outside import VectorSource, WordVectors
@@ -121,7 +121,7 @@ def choose_sites(
 ) -> list[Site]:
     numbers = choose_layers(checkpoint, layers)
     if sites is None:
-        return vector_sites(checkpoint, [hidden_site(layer) for layer in numbers])
+        return vector_sites(checkpoint, hidden_sites(checkpoint, numbers))
     patterns = [name.strip() for name in sites.split(",")] if isinstance(sites, str) else sites
     found = [site for site in vector_sites(checkpoint, patterns) if site.layer is None or site.layer in numbers]
     if not found:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from bertology.model.errors import BertologyError, notify
 from bertology.model.progress import track
+from bertology.model.sites import kinds_of
 from bertology.probes.controls import Estimate
 from bertology.probes.engine.labels import Fitter
 from bertology.probes.engine.probing import MIX, Finding, Findings, Probing
@@ -13,7 +14,8 @@ from bertology.probes.measures import LayerStack, centre_of_gravity, expected_la
 def probe_mix(probing: Probing) -> Findings:
     sites, seeds = probing.sites, probing.settings.seeds
     layers = [site.layer for site in sites if site.layer is not None]
-    if len(sites) < 2 or layers != sorted(set(layers)) or len({(site.part, site.head) for site in sites}) > 1:
+    kinds = kinds_of(site.name for site in sites)
+    if len(sites) < 2 or layers != sorted(set(layers)) or len({(kinds[site.name], site.head) for site in sites}) > 1:
         raise BertologyError("A scalar mix takes the same site in two layers or more, such as the hidden states.")
     if layers != list(range(len(layers))):
         notify("The mix has not every layer from 0 up, so its centre of gravity and expected layer are not the usual.")

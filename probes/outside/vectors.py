@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bertology.model.errors import BertologyError, notify
-from bertology.model.sites import Site, hidden_site, parse_layers
+from bertology.model.sites import Site, parse_layers, stream_site
 from bertology.model.text.alignment import Alignment, Span
 from bertology.probes.outside.stand_in import StandIn, needs_model
 from bertology.probes.outside.words import WholeWords
@@ -50,7 +50,7 @@ class WordVectors(StandIn, ABC):
         return [0]
 
     def sites(self, names: Sequence[str]) -> list[Site]:
-        known = {hidden_site(layer): Site(layer, "out") for layer in range(self.layers + 1)}
+        known = {stream_site(layer): Site(layer, "out") for layer in range(self.layers + 1)}
         if others := [name for name in names if name not in known]:
             raise needs_model(self.name, f"The site {others[0]}")
         return [known[name] for name in dict.fromkeys(names)]

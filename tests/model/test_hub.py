@@ -15,8 +15,11 @@ from huggingface_hub import constants, hf_hub_download
 from bertology.model import BertologyError, BertologyWarning
 from bertology.model.progress import show_progress
 from bertology.model.snapshots import step_of_revision
-from bertology.workbench import Workbench, compare
+from bertology.workbench import Workbench, compare, load_result, run_experiment
+from bertology.workbench.studies.groups import runs_among
 from support.sentences import library_vectors, write_encoder, write_old_encoder
+
+TEXTS = ["the cat saw a dog", "a dog sleeps"]
 
 
 @pytest.fixture(params=["hub", "mirror"])
@@ -173,6 +176,52 @@ def test_a_revision_is_named_in_commands_and_studies(branched, cli, tmp_path):
     assert "c" * 40 in (tmp_path / "found.json").read_text()
     study = compare("score", ["the cat", "a dog"], models=["lab/tiny", "lab/tiny@step_20k"])
     assert [result.provenance["commit"] for result in study.results] == ["a" * 40, "c" * 40]
+
+
+@pytest.fixture
+def over_training(server, tiny_folder, tmp_path):
+    """By revision, the scores of three checkpoints that differ."""
+    scores = {}
+    for revision, commit in {"step9": "c" * 40, "step100": "d" * 40, "step2k": "e" * 40}.items():
+        wb = Workbench.load(tiny_folder())
+        wb.model.embeddings.token.mul_(1 + len(scores))
+        server.branches[revision], server.folders[commit] = commit, wb.save(tmp_path / revision)
+        scores[f"lab/tiny@{revision}"] = wb.score(TEXTS).frame["score"].mean()
+    return scores
+
+
+@pytest.mark.filterwarnings("ignore::bertology.model.BertologyWarning")
+@pytest.mark.parametrize("server", ["hub"], indirect=True)
+@pytest.mark.parametrize("way", ["list", "group", "workbenches", "command", "experiment"])
+def test_revisions_at_several_steps_are_snapshots_of_one_seed(over_training, way, cli, tmp_path, no_figures):
+    names, texts, saved = sorted(over_training), tmp_path / "texts.txt", tmp_path / "study.json"
+    texts.write_text("\n".join(TEXTS))
+    if way == "command":
+        assert cli("score", names[0], texts, "--also", names[1], "--also", names[2], "-o", saved).status == 0
+        study = load_result(saved)
+    elif way == "experiment":
+        (tmp_path / "a.toml").write_text(f"models = {names}\n[[analyses]]\nanalysis = 'score'\nsentences = 'texts.txt'")
+        study = run_experiment(tmp_path / "a.toml", out=tmp_path / "out").study("score")
+    else:
+        models = {"list": names, "group": {"ours": names}, "workbenches": map(Workbench.load, names)}[way]
+        study = compare("score", texts, models=models)
+    assert study.places[["model", "step", "seed", "final"]].to_numpy().tolist() == [
+        ["lab/tiny@step9..step2k", step, 0, step == 2000] for step in (9, 100, 2000)
+    ]
+    assert study.summary["step"].tolist() == [9, 100, 2000] and not any("seeds" in one for one in study.notices)
+    assert study.summary["mean"].tolist() == pytest.approx(list(over_training.values()))
+
+
+def test_revisions_that_are_not_one_run_count_as_seeds_aloud(over_training):
+    with pytest.warns(BertologyWarning, match="2 models of ours are revisions of lab/tiny, and count as independent"):
+        compare("score", TEXTS, models={"ours": ["lab/tiny", "lab/tiny@step100", "lab/tiny@step2k"]})
+    with pytest.raises(BertologyError, match="both step 2000 of one run"):
+        compare("score", TEXTS, models=["lab/tiny@step2k", "lab/tiny@step2000"])
+
+
+def test_runs_are_told_apart_by_all_but_the_step():
+    names = ["a/b@seed1-step5-tokens1B", "a/b@seed2-step5", "a/b@seed1-step10-tokens2.5B", "a/c@step1", "a/b@v2"]
+    assert list(runs_among(names).values()) == [[names[0], names[2]], [names[1]], [names[3]], [names[4]]]
 
 
 def test_a_half_cached_revision_is_completed_after_its_branch_has_moved(branched, tiny):

@@ -82,8 +82,8 @@ def pretrain(
         check_spares(saved.paths, corpus)
         result = training.pretrain(
             sources, out=out, recipe=recipe, vocab=vocab, base=base, text_column=text_column,
-            columns=parse_columns(column or []), save_every=save_every, resume=resume, overwrite=overwrite, device=device,
-            **given,
+            columns=parse_columns(column or []), save_every=save_every, resume=resume, overwrite=overwrite,
+            device=device, **given,
         )  # fmt: skip
     if is_first_process():
         shown = [

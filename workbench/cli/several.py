@@ -13,7 +13,7 @@ from bertology.workbench.analyses.probing.drawing import short_names
 from bertology.workbench.bench import compare
 from bertology.workbench.cli.output import OutputFiles, print_frame
 from bertology.workbench.core.declaration import Declaration
-from bertology.workbench.studies.groups import matching
+from bertology.workbench.studies.groups import matching, runs_among
 from bertology.workbench.studies.results import HeadRule
 from bertology.workbench.studies.study import Study
 
@@ -82,7 +82,8 @@ def _groups(typed: list[str]) -> dict[str, list[str]]:
     """A model without a group is one of its own."""
     named = [("", one) if os.path.exists(one) or "=" not in one else one.split("=", 1) for one in typed]  # noqa: PTH110
     found = [(group, model) for group, name in named for model in matching(name)]
-    short, groups = short_names(model for group, model in found if not group), dict[str, list[str]]()
+    runs, groups = runs_among(model for group, model in found if not group), dict[str, list[str]]()
+    short = {model: name for run, name in short_names(runs).items() for model in runs[run]}
     if both := {*short.values()} & {group for group, _ in found}:
         raise BertologyError(f"{both.pop()} is the name of a group and of a model outside it. Give that model a group.")
     for group, model in found:

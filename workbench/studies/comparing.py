@@ -57,16 +57,16 @@ class Comparison:
             with collect_notices() as notices:
                 inputs = identify_call(self.declared, self.options)  # finds a missing file before any model is opened
                 work = [
-                    (group, name, seed, model, stage)
+                    (group, name, seed, versions.get(stage.source, stage.source), stage)
                     for group, members in groups_from(models).items()
-                    for seed, (name, model) in enumerate(members.items())
-                    for stage in stages(name, snapshots)
+                    for seed, (name, versions) in enumerate(members.items())
+                    for stage in stages([*versions], snapshots)
                 ]
                 self._note_conditions(len(work))
             is_checked = False
             for done, (group, name, seed, model, stage) in enumerate(work):
                 report("Models", done, len(work), name)
-                self._add(group, name, seed, model if stage.final else stage.source, stage, inputs)
+                self._add(group, name, seed, model, stage, inputs)
                 if self.cells and not is_checked:
                     is_checked = _check_measure(self.cells[0], fields)
                 if self._opened:  # the model is part of a cycle

@@ -47,6 +47,7 @@ class _StepKeys(TypedDict, total=False):
     name: NonEmpty
     seeds: Seeds
     model: NonEmpty
+    base: NonEmpty
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,20 +100,21 @@ def read_step(kind: str, table: dict[str, Any], folder: Path, groups: Mapping[st
         raise BertologyError(f"Two groups are called {own['name']!r}. Give each a `name` of its own.")
     if taken := [key for key in _SET_BY_THE_RUN if key in table]:
         raise BertologyError(f"The run sets {taken[0]!r} itself." + " Write `seeds`." * (taken[0] == "seed"))
-    bases: list[str | None] = [None]
+    key, other = ("model", "base") if kind == "finetune" else ("base", "model")
+    if other in own:
+        raise BertologyError(f"[[{kind}]] takes no `{other}`. What it starts from is its `{key}`.")
+    start = own.get(key)
+    bases: list[str | None] = [*(groups.get(start) or [locate_model(start, folder)])] if start else [None]
     if kind == "finetune":
-        bases = [*(groups.get(own["model"]) or [locate_model(own["model"], folder)])]
         options = _options(declaration_of(finetune), table, folder, _SET_BY_THE_RUN)
-    elif "model" in own:
-        raise BertologyError("Pretraining starts from random weights, so it takes no `model`.")
     else:
-        options = _pretraining(table, folder)
+        options = _pretraining(table, folder, "further" if start else None)
     given = own.get("seeds", len(bases))
     for number in listed(given):
         check_count("seeds", number, int(not isinstance(given, list)))
     seeds = listed(given) if isinstance(given, list) else range(given)
     if len(bases) not in (1, len(seeds)):
-        raise BertologyError(f"Each of the {len(bases)} models of {own['model']} gets one seed, so give that many.")
+        raise BertologyError(f"Each of the {len(bases)} models of {start} gets one seed, so give that many.")
     runs = {f"{own['name']}/seed-{seed}": (seed, bases[at % len(bases)]) for at, seed in enumerate(seeds)}
     return TrainingStep(kind=kind, name=own["name"], options=options, runs=runs)
 
@@ -148,11 +150,12 @@ def _options(
     return table
 
 
-def _pretraining(table: dict[str, Any], folder: Path) -> dict[str, Any]:
+def _pretraining(table: dict[str, Any], folder: Path, recipe: str | None) -> dict[str, Any]:
     require(table, "corpus")
     table["corpus"] = locate_data(table["corpus"], folder)
     for key in ("recipe", "vocab"):
         if key in table and (key == "vocab" or str(table[key]).lower().endswith(".toml")):
             table[key] = Path(locate(str(table[key]), folder, Path(str(table[key]))))
-    recipe_of(table.get("recipe"), {key: value for key, value in table.items() if key not in _BESIDE_THE_RECIPE})
+    settings = {key: value for key, value in table.items() if key not in _BESIDE_THE_RECIPE}
+    recipe_of(table.get("recipe", recipe), settings)
     return table

@@ -19,12 +19,14 @@ from bertology.workbench.core.reading import read_record
 from bertology.workbench.data.data import Data
 from bertology.workbench.data.texts import TEXTS
 
+_OF_A_MODEL = ("weights", "tokenizer", "precision", "step", "outside_layers", "sentence_pooling")
+
 
 def identify(wb: LoadedModel) -> dict[str, Any]:
     known = wb.provenance()
     return {
         "release": version("bertology"),
-        **{key: known[key] for key in ("weights", "tokenizer", "precision", "step", "outside_layers") if key in known},
+        **{key: known[key] for key in _OF_A_MODEL if key in known},
     }
 
 

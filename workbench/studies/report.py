@@ -9,7 +9,7 @@ import pandas as pd
 
 from bertology.model.errors import BertologyError, check_choice
 from bertology.workbench.analyses.probing import ProbeReport
-from bertology.workbench.analyses.probing.drawing import REFERENCES, select, short_names
+from bertology.workbench.analyses.probing.drawing import REFERENCES, select, short_names, site_kinds
 from bertology.workbench.core.measures import metric_title
 from bertology.workbench.core.result import Result
 from bertology.workbench.figures.descriptions import Bars, Description, Grid, Heatmap
@@ -104,7 +104,7 @@ class ExperimentReport(Result):
             return pd.DataFrame(columns=[*_PLACE, "metric", "value"])
         table = pd.DataFrame(lines).astype(dict.fromkeys(("step", "layer", "head"), "Int64")).dropna(axis=1, how="all")
         dull = {
-            "site": table["site"].str.endswith(".out").all(),
+            "site": (site_kinds(table) == "out").all(),
             "step": "step" in table and table.groupby("model")["step"].nunique().max() < 2,
             "seeds": table["seeds"].max() == 1,
         }

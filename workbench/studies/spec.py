@@ -16,7 +16,7 @@ from bertology.workbench.analyses.probing.drawing import short_names
 from bertology.workbench.data import read_toml
 from bertology.workbench.data.data import Data
 from bertology.workbench.studies.entries import AnalysisEntry, TrainingStep, read_analysis, read_step
-from bertology.workbench.studies.groups import matching
+from bertology.workbench.studies.groups import matching, note_revisions, runs_among
 from bertology.workbench.studies.keys import ANY_MODEL, NameList, Seeds, Wholes, listed, locate, locate_model, require
 
 FORMAT_VERSION = 1
@@ -79,6 +79,7 @@ class ProbeTask:
 @dataclass(frozen=True, kw_only=True)
 class Experiment:
     models: dict[str, str]  # from the name as written to a full path or a Hub name
+    revisions: dict[str, list[str]]  # of those that are a run on the Hub; `models` has the last
     groups: dict[str, list[str]]  # the names of each one's models, those that are yet to be trained too
     steps: list[TrainingStep]
     snapshots: bool
@@ -107,8 +108,10 @@ def read_experiment(path: Path) -> Experiment:
             raise BertologyError('It needs one or more [[tasks]] or [[analyses]], or a list such as tasks = ["upos"].')
         if not (top.get("pretrain") or top.get("finetune")):
             require(top, "models")
-        groups, steps = _groups(top.get("models", []), path.parent), []
-        models = {name: locate_model(name, path.parent) for members in groups.values() for name in members}
+        given, steps = _groups(top.get("models", []), path.parent), []
+        groups = {group: list(members) for group, members in given.items()}
+        runs = {name: sources for members in given.values() for name, sources in members.items()}
+        models = {name: locate_model(sources[-1], path.parent) for name, sources in runs.items()}
         for kind in ("pretrain", "finetune"):
             for number, table in enumerate(top.get(kind, ()), 1):
                 where = f"{path}, {kind} {number}"
@@ -133,6 +136,7 @@ def read_experiment(path: Path) -> Experiment:
         raise BertologyError(f"{where}: {error}") from None
     return Experiment(
         models=models,
+        revisions={name: sources for name, sources in runs.items() if len(sources) > 1},
         groups=groups,
         steps=steps,
         snapshots=document.get("snapshots", False),
@@ -143,13 +147,17 @@ def read_experiment(path: Path) -> Experiment:
     )
 
 
-def _groups(models: str | list[str] | dict[str, Any], folder: Path) -> dict[str, list[str]]:
-    def members(names: str | list[str]) -> list[str]:
-        return listed([found for name in listed(names) for found in matching(name, folder)])
+def _groups(models: str | list[str] | dict[str, Any], folder: Path) -> dict[str, dict[str, list[str]]]:
+    def members(names: str | list[str]) -> dict[str, list[str]]:
+        return runs_among([found for name in listed(names) for found in matching(name, folder)], folder)
 
-    if isinstance(models, dict):
-        return {group: members(names) for group, names in models.items()}
-    return {short: [name] for name, short in short_names(members(models)).items()}
+    if not isinstance(models, dict):
+        runs = members(models)
+        return {short: {name: runs[name]} for name, short in short_names(runs).items()}
+    groups = {group: members(names) for group, names in models.items()}
+    for group, runs in groups.items():
+        note_revisions(group, runs, folder)
+    return groups
 
 
 def _task(table: dict[str, Any], folder: Path) -> ProbeTask:

@@ -24,20 +24,21 @@ _SPLITS = {"corpus": "train", "train": "train", "dev": "dev"}  # of the options 
 @dataclass(frozen=True, kw_only=True)
 class TrainingJob:
     model: str
-    base: str | None  # None for pretraining
+    pretrains: bool
+    base: str | None  # None for a new model
     folder: Path
     options: dict[str, Any]
 
     @property
     def is_finished(self) -> bool:
-        if self.base is None:
+        if self.pretrains:
             return Run(self.folder).has_record() and read_run(self.folder).finished
         return OutputFolder(self.folder).has_model and not OutputFolder(self.folder).is_unfinished
 
     @property
     def notices(self) -> tuple[str, ...]:
         with show_notices(lambda notice: None):
-            return (read_run if self.base is None else read_finetuning_log)(self.folder).notices
+            return (read_run if self.pretrains else read_finetuning_log)(self.folder).notices
 
     def failure(self, error: str) -> Failure:
         return Failure(self.model, None, None, None, self.options["seed"], None, error)
@@ -57,7 +58,8 @@ def training_jobs(
             failures.append(Failure(model, None, None, None, seed, None, str(error)))
         else:
             folder = out.absolute() / name / f"seed-{seed}-{cell_name(key)[:8]}"
-            jobs.append(TrainingJob(model=model, base=source, folder=folder, options=step.options | {"seed": seed}))
+            options, pretrains = step.options | {"seed": seed}, step.kind == "pretrain"
+            jobs.append(TrainingJob(model=model, pretrains=pretrains, base=source, folder=folder, options=options))
     return jobs, failures
 
 
@@ -65,8 +67,8 @@ def train(job: TrainingJob, device: str | None) -> Failure | None:
     """A run that was stopped or killed goes on from its last save."""
     try:
         with show_notices(lambda notice: None):  # they are kept in the folder
-            if job.base is None:
-                pretrain(**job.options, out=job.folder, resume=True, device=device)
+            if job.pretrains or job.base is None:
+                pretrain(**job.options, base=job.base, out=job.folder, resume=True, device=device)
             else:
                 finetune(job.base, **job.options, out=job.folder, resume=True, device=device)
     except Exception as error:

@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 from bertology.workbench import BertologyError, Workbench, ablate, pretrain
 from bertology.workbench.core.declaration import ANALYSES
-from support.contract import CLOZE, GAP, LABELLED, PAIRS, REGIONS, TEXTS, TREES
+from support.contract import CLOZE, GAP, LABELLED, PAIRS, REGIONS, TREES
 from support.models import ALL_FAMILIES, TEXT
 from support.oracle import Oracle
 
@@ -29,11 +29,9 @@ NO_WORDS = "has no masked_word head"
 REFUSED = {
     **{("next_sentence", model): "has no next_sentence head" for model in MODELS if model not in ("bert", "albert")},
     **{("replaced_tokens", model): "has no replaced head" for model in ALL_FAMILIES},
-    **{
-        (name, "discriminator"): NO_WORDS
-        for name in "fill_mask predict_by_layer cloze score score_pairs score_regions head_importance prune_heads".split()
-    },
-    ("amnesic", "discriminator"): NO_WORDS,
+    **{(name, "discriminator"): NO_WORDS for name in ("fill_mask", "predict_by_layer", "cloze", "amnesic", "score")},
+    **{(name, "discriminator"): NO_WORDS for name in ("score_pairs", "score_regions", "head_importance")},
+    ("prune_heads", "discriminator"): NO_WORDS,
     ("amnesic", "gpt2"): "left-to-right model has no such place",
     ("snapshot_cka", "gpt2"): "predicts the next word",
 }
@@ -137,8 +135,8 @@ def score_pairs(c):
 @check
 def score_regions(c):
     regions = REGIONS[:2].assign(item="one", region=[1, 2], content=["the cat", "saw a dog"])
-    scores = c.oracle.token_scores("the cat saw a dog")
-    close(c.wb.score_regions(regions).frame["score"], [scores[:-3].sum(), scores[-3:].sum()])
+    found, scores = c.wb.score_regions(regions), c.oracle.token_scores("the cat saw a dog")
+    close(found.frame["score"], [scores[:-3].sum(), scores[-3:].sum()])
 
 
 def classes(c):

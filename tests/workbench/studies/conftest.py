@@ -38,11 +38,6 @@ def grid(tmp_path, tiny_folder, treebanks):
     return write
 
 
-@pytest.fixture
-def no_figures(monkeypatch):
-    monkeypatch.setattr("bertology.workbench.figures.export", lambda *arguments, **options: None)
-
-
 @pytest.fixture(scope="session")
 def seeds(tmp_path_factory, tiny):
     """`seeds(0, 1, layers=6, steps=[0, 4])`: folders of random models. With steps, runs whose last is the model."""

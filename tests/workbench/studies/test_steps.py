@@ -39,6 +39,17 @@ def test_models_are_trained_over_seeds_and_then_compared(trained_grid, tmp_path,
     assert len(Workbench.load(relabelled.folders["tuned/seed-0"]).config.labels) == 10
 
 
+def test_each_seed_is_pretrained_further(trained_grid, no_figures):
+    path = trained_grid()
+    further = '[[pretrain]]\nname = "adapted"\nbase = "ours"\ncorpus = "corpus.txt"\nsteps = 2\nbatch_tokens = 256\n'
+    path.write_text(path.read_text().replace("[[finetune]]", further + "[[finetune]]"))
+    report = run_experiment(path)
+    assert report.failures.empty
+    for seed in (0, 1):
+        base = Workbench.load(report.folders[f"ours/seed-{seed}"]).checkpoint.fingerprint()
+        assert read_run(report.folders[f"adapted/seed-{seed}"]).provenance["base_weights"] == base
+
+
 def test_a_killed_training_goes_on_and_changed_data_trains_anew(trained_grid, tmp_path, no_figures):
     def kill(task, done, total, detail):
         if list(tmp_path.glob("out/models/ours/seed-1*/state.safetensors")):

@@ -8,10 +8,10 @@ from typing import Annotated, Any, TypeAlias
 from bertology.model.errors import BertologyError, notify
 from bertology.model.hooks import Hooks
 from bertology.model.records import Example, Sentence
-from bertology.model.sites import hidden_site
 from bertology.model.text.alignment import Alignment
 from bertology.probes.activations import Passage
 from bertology.probes.activations.cache import Activations
+from bertology.probes.activations.extract import hidden_sites
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.options import DataOption, Option
 from bertology.workbench.data.data import Data, DataLike
@@ -75,4 +75,4 @@ def word_vectors(
 ) -> Activations:
     """By layer. Of a whole text, every word is read."""
     spans = [one if isinstance(one, Passage) else Passage.of_words(one) for one in passages]
-    return Activations(wb.checkpoint, spans, list(map(hidden_site, layers)), pooling=pooling, hooks=hooks)
+    return Activations(wb.checkpoint, spans, hidden_sites(wb.checkpoint, layers), pooling=pooling, hooks=hooks)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bertology.model.errors import BertologyError, check_choice
+from bertology.model.sites import kinds_of
 from bertology.workbench.analyses.probing.scores import Fit, ProbeScores
 from bertology.workbench.core.measures import metric_title
 from bertology.workbench.figures.descriptions import Bars, Curves, Description, Grid, Heatmap, Series
@@ -29,7 +30,7 @@ _MOST_CURVES = 7
 
 def summarise(rows: pd.DataFrame) -> pd.DataFrame:
     keys = [key for key in ("model", "step") if rows[key].nunique(dropna=False) > 1]
-    if rows["layer"].isna().any() or _parts(rows).nunique() > 1:
+    if rows["layer"].isna().any() or site_kinds(rows).nunique() > 1:
         keys.append("site")
     else:
         keys += ["layer", "head"] if rows["head"].notna().any() else ["layer"]
@@ -84,7 +85,9 @@ def series(rows: pd.DataFrame, name: str, x: str = "layer", *, baseline: bool = 
 
 def layer_series(rows: pd.DataFrame, name: str, *, baseline: bool = False, flat: Collection[str] = ()) -> list[Series]:
     """A curve over the layers for each model and kind of site. The models in `flat` are level lines."""
-    rows = rows.assign(flat=rows["model"].isin(flat))[rows["head"].isna() & rows["layer"].notna()].assign(part=_parts)
+    rows = rows.assign(flat=rows["model"].isin(flat))[rows["head"].isna() & rows["layer"].notna()].assign(
+        part=site_kinds
+    )
     rows = rows.assign(model=rows["model"].map(short_names(rows["model"])))
     keys = [key for key in ("model", "part") if rows[key].nunique() > 1]
     if not keys:
@@ -127,14 +130,14 @@ def select(rows: pd.DataFrame, metric: str, step: int | None = None) -> pd.DataF
     return rows[at_step & (rows["metric"] == metric)]
 
 
-def _parts(rows: pd.DataFrame) -> "pd.Series[str]":
-    """`out` for every hidden state, `head.z` for every head's z, and so on."""
-    return rows["site"].str.replace(r"^(embed|layer)\.|\d+\.", "", regex=True)
+def site_kinds(rows: pd.DataFrame) -> "pd.Series[str]":
+    """The kind of each row's site."""
+    return rows.groupby("model", sort=False)["site"].transform(lambda sites: sites.map(kinds_of(sites))).astype(str)
 
 
 def _lone_part(rows: pd.DataFrame) -> list[str]:
     """The kind of site, if all rows have the same and it is not the hidden state: no legend would name it."""
-    parts = list(_parts(rows).unique())
+    parts = list(site_kinds(rows).unique())
     return parts if len(parts) == 1 and parts != ["out"] else []
 
 
@@ -195,7 +198,7 @@ def _heads(
     metric = metric or report.metric
     rows = select(report.rows, metric, step).dropna(subset="head")
     rows = _one(rows, "model", rows["model"], model)
-    rows = _one(rows, "part", _parts(rows).str.removeprefix("head."), part)
+    rows = _one(rows, "part", site_kinds(rows).str.removeprefix("head."), part)
     table = rows.groupby(["layer", "head"])["value"].mean().unstack()
     return Heatmap(
         values=table.to_numpy(float),
@@ -245,7 +248,7 @@ def site_title(site: str) -> str:
     match site.split("."):
         case ["embed", "out"]:
             return "Layer 0"
-        case ["layer", layer, "out"]:
+        case ["layer", layer, "out" | "final"]:
             return f"Layer {layer}"
     return site
 

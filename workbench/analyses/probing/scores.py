@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bertology.model.errors import BertologyError, check_choice
+from bertology.model.sites import kinds_of
 from bertology.probes.controls.bootstrap import Bootstrap
 from bertology.probes.controls.predictions import OF_PREDICTIONS, entity_marks
 from bertology.workbench.core.means import MeanOverItems, beside
@@ -100,7 +101,8 @@ class ProbeScores(MeanOverItems):
                 found = replace(found, statistic=Bootstrap.mean, reads=(name,))
             else:
                 found = replace(found, statistic=OF_PREDICTIONS[name], reads=("(said)", "(true)"))
-        parts = found.rows["site"].map({site: site.rpartition(".")[2] for site in self.rows["site"].unique()})
+        kinds = kinds_of(self.rows["site"].unique())
+        parts = found.rows["site"].map({site: kind.removeprefix("head.") for site, kind in kinds.items()})
         kept = ["site"] * (set(parts) != {"out"}) + [key for key in keys[1:] if found.rows[key].notna().any()]
         return replace(found, rows=found.rows.assign(site=parts), keys=tuple(kept))
 

@@ -9,7 +9,7 @@ from typing import Self
 
 from bertology.model.errors import BertologyError, located, notify
 from bertology.model.records import Sentence
-from bertology.model.sites import hidden_site
+from bertology.model.sites import stream_site
 from bertology.probes.outside.vectors import Stack, Words
 from bertology.probes.outside.words import WholeWords
 from bertology.probes.records import SensePair
@@ -72,7 +72,8 @@ class SentenceDump(VectorFile):
     def read(self, sentences: Sequence[Words]) -> Iterator[Stack]:
         self.check_unchanged()
         origin = self._contents.origin
-        if (sites := origin.get("sites", [])) != list(map(hidden_site, range(len(sites)))):
+        sites = origin.get("sites", [])
+        if [site.replace(".final", ".out") for site in sites] != list(map(stream_site, range(len(sites)))):
             notify(f"The layers of {self.name}, counted from 0, are {', '.join(sites)} of {origin.get('model')}.")
         yield from read_dump(self.path, list(map(self._name_of, sentences)))
         self.check_unchanged()
