@@ -8,6 +8,7 @@ import streamlit as st
 from bertology.app import state
 from bertology.app.subject import Subject
 from bertology.model.errors import BertologyError
+from bertology.workbench.core.targets.outcomes import next_sentence_labels
 from bertology.workbench.demo import EXAMPLES
 
 Sample = tuple[str, str]  # text and pair
@@ -90,21 +91,26 @@ def target_input(subject: Subject, given: Input) -> dict[str, Any]:
         raise BertologyError("This model is an encoder with no output head, so it has no prediction to explain.")
     task, alignment = wb.config.task, wb.encode(given.text, given.one_pair)
     options: dict[str, Any] = {"pair": given.pair}
-    masks = alignment.find(wb.tokenizer.mask_id)
+    masks, words = alignment.find(wb.tokenizer.mask_id), [start for start, _ in alignment.text_word_spans]
+
+    def position(places: list[int]) -> Any:
+        return state.select(
+            "Word", "position", places, show=lambda at: f"{alignment.words[alignment.word_of[at]]} ({at})", width=170
+        )
+
+    if wb.config.main_output == "replaced":
+        return options | {"position": position(words)}
     if task is None and not masks:
         if not (given.pair and "next_sentence" in wb.config.outputs):
             raise BertologyError(
                 "Put [MASK] in place of a word, or click one on the Predictions page, to have a prediction to explain."
             )
-        labels: list[str] = ["next", "random"]
+        labels: list[str] = list(next_sentence_labels(wb.config))
     else:
         labels = list(given.pair or ()) if task == "choice" else list(wb.config.labels)
 
-    places = [start for start, _ in alignment.text_word_spans] if task == "token" else masks if task is None else []
-    if len(places) > 1 or task == "token":
-        options["position"] = state.select(
-            "Word", "position", places, show=lambda at: f"{alignment.words[alignment.word_of[at]]} ({at})", width=170
-        )
+    if task == "token" or (task is None and len(masks) > 1):
+        options["position"] = position(words if task else masks)
     if len(labels) > 1:
         for name, blank in (("target", "Top prediction"), ("foil", "None")):
             shown = {"": blank} | {label: label for label in labels}

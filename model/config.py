@@ -84,7 +84,7 @@ class BertConfig:
         check_choice("model family", self.family, FAMILIES)
         check_choice("kind of positions", self.positions, ("learned", "sinusoidal", "rotary"))
         if self.positions == "rotary" and not len(self.rotary_bases) == len(self.reach) == self.layers:
-            raise BertologyError("Rotary positions are ModernBERT's, and need a base and a reach for each layer.")
+            raise BertologyError("Rotary positions are ModernBERT's, and layer_types needs an entry for each layer.")
         if not 1 <= self.block_count <= self.layers:
             raise BertologyError(f"{self.layers} layers cannot share {self.shared} blocks.")
         for activation in (self.activation, self.head_activation):

@@ -32,9 +32,18 @@ def split_revision(name: str) -> tuple[str, str | None]:
     return (model, revision) if at else (name, None)
 
 
-def series_of_revision(revision: str) -> str:
-    """What the revisions of one run have in common: all but the step and the count of tokens."""
-    return re.sub(r"tokens[-_=]?[\d.]+[kmbt]?", "", _STEP.sub("", revision.lower())).strip("-_")
+def place_in_run(name: str, *, is_folder: bool) -> tuple[str, int | None]:
+    """What the names of one run's checkpoints have in common, and the step that this one gives.
+
+    On the Hub, a checkpoint is a revision or a repository of its own. A folder's name must be just the step.
+    """
+    if is_folder:
+        path = Path(name)
+        return str(path.parent), step_of_revision(path.name) if _STEP.fullmatch(path.name.lower()) else None
+    model, revision = split_revision(name)
+    step = step_of_revision(revision)
+    common = re.sub(r"tokens[-_=]?[\d.]+[kmbt]?", "", _STEP.sub("", name.lower())).strip("-_")
+    return common, step_of_revision(model) if step is None else step
 
 
 def step_of_revision(revision: str | None) -> int | None:

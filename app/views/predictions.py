@@ -88,6 +88,17 @@ def next_sentence(subject: Subject) -> None:
     chart(result, name="next-sentence")
 
 
+def replaced_tokens(subject: Subject) -> None:
+    given = text_input(subject)
+    explain(
+        "How likely the model finds it that each token was put in by its generator.",
+        "a rare word that is right can look as suspect as a wrong one.",
+    )
+    result = subject.ask("replaced_tokens", given.text, given.one_pair)
+    chart(result, name="replaced")
+    table(result.value().frame)
+
+
 def task(subject: Subject) -> None:
     given = text_input(subject)
     explain(
@@ -107,19 +118,24 @@ def task(subject: Subject) -> None:
 
 
 def minimal_pairs(subject: Subject) -> None:
+    exact = subject.wb.config.autoregressive
+    how = "predicting" if exact else "masking"
     explain(
-        "Which of two sentences the model finds likelier, by masking each token in turn.",
+        f"Which of two sentences the model finds likelier, by {how} each token in turn.",
         "summed scores favour the shorter sentence, and one pair is an anecdote.",
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
         good = state.text("Acceptable", "good", EXAMPLES.masked.replace(MASK, EXAMPLES.target))
         bad = state.text("Unacceptable", "bad", EXAMPLES.masked.replace(MASK, EXAMPLES.foil))
-        method = state.switch("Method", "scoring", {"pll": "Plain", "word-l2r": "Word, left to right"})
+        methods = {"pll": "Plain", "word-l2r": "Word, left to right"}
+        method = "pll" if exact else state.switch("Method", "scoring", methods)
     with guarded():
         scores = subject.ask("score", [good, bad], method)
         for number, column in enumerate(st.columns(2, gap="medium")):
             with column:
-                st.metric("Pseudo-log-likelihood", f"{scores.value().scores[number]:.2f}")
+                st.metric(
+                    "Log-probability" if exact else "Pseudo-log-likelihood", f"{scores.value().scores[number]:.2f}"
+                )
                 chart(scores, "text", name=f"sentence-{number + 1}", half=True, sentence=number)
     st.subheader("A file of pairs")
     over_a_file(
@@ -145,6 +161,7 @@ def show() -> None:
         "task": ("Prediction", task, config.task),
         "evaluation": ("Evaluation", evaluation, config.task),
         "words": ("Masked words", masked_words, config.predicts_words),
+        "replaced": ("Replaced tokens", replaced_tokens, "replaced" in config.outputs),
         "next": ("Next sentence", next_sentence, "next_sentence" in config.outputs),
         "pairs": ("Minimal pairs", minimal_pairs, config.predicts_words),
     }

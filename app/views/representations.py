@@ -92,11 +92,16 @@ def anisotropy(subject: Subject) -> None:
 
 
 def outliers(subject: Subject) -> None:
-    explain(
-        "Hidden dimensions whose LayerNorm weights lie far from the others'.",
-        "this comes from the weights alone; zero a dimension under Interventions to see whether it matters.",
-    )
-    result = subject.load.then("outlier_dimensions")
+    advice = "zero a dimension under Interventions to see whether it matters."
+    if subject.wb.config.pre_norm:
+        explain("Hidden dimensions whose activations lie far from the others'.", advice)
+        result = subject.ask("outlier_dimensions", pick_texts(subject), max_words=_QUICK_WORDS)
+    else:
+        explain(
+            "Hidden dimensions whose LayerNorm weights lie far from the others'.",
+            f"this comes from the weights alone; {advice}",
+        )
+        result = subject.load.then("outlier_dimensions")
     chart(result, name="outliers")
     table(result.value().frame.head(10))
 

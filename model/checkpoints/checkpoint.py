@@ -31,7 +31,7 @@ class Checkpoint:
     model: Bert
     tokenizer: Tokenizer
     name: str = "unnamed"
-    step: int | None = None  # of training, from our trainer or from the name of a revision
+    step: int | None = None  # of training, from our trainer or from its name
     sentence_files: SentenceFiles | None = None  # of a sentence-transformers folder
     commit: str | None = None  # of a Hub model
     _hashes: dict[object, str] = field(default_factory=dict, init=False, repr=False)

@@ -8,9 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+import torch
 from torch import Tensor, nn
 
-from bertology.model.bert import check_fits_in_memory
+from bertology.model.bert import Bert, check_fits_in_memory
 from bertology.model.checkpoints.checkpoint import Checkpoint
 from bertology.model.checkpoints.companions import MERGE_ADVICE
 from bertology.model.checkpoints.settings import read_config
@@ -18,6 +19,7 @@ from bertology.model.checkpoints.tensors import to_model
 from bertology.model.devices import pick_device, pick_dtype
 from bertology.model.errors import BertologyError, notify, show_notices
 from bertology.model.storage import read_json
+from bertology.model.text.batch import Batch
 from bertology.model.text.vocabulary import load_tokenizer
 
 T = TypeVar("T")
@@ -47,9 +49,12 @@ def copy_checkpoint(
         ours = _renaming(place, source, lambda: load_tokenizer(folder))
     if config.vocab_size - ours.vocab_size > _MOST_SPARE_ROWS:
         notify(f"{source} has {config.vocab_size} embeddings for {ours.vocab_size} pieces. Is the tokenizer its own?")
-    _note_hooks(model, source)
-    copied = to_model(config, _weights(model, source), ours, source).to(where, dtype).eval().requires_grad_(False)
-    checkpoint = Checkpoint(copied, ours)
+    copied = to_model(config, _weights(model, source), ours, source).eval().requires_grad_(False)
+    if hooked := _hooked(model):
+        notify(f"{source} has a hook or a replaced forward at {hooked}. The copy runs without it.")
+    else:
+        _check_same_pass(model, copied, source)
+    checkpoint = Checkpoint(copied.to(where, dtype), ours)
     # Never the name that it was loaded by: it may have been edited since, and files are looked for under a name.
     return replace(checkpoint, name=f"{label} (in memory, {checkpoint.fingerprint()[:8]})")
 
@@ -93,12 +98,32 @@ def _architecture(model: Any) -> str:
     return next(kind.__name__ for kind in type(model).__mro__ if _is_theirs(kind, "transformers"))
 
 
-def _note_hooks(model: nn.Module, source: str) -> None:
+def _hooked(model: nn.Module) -> str | None:
     for place, part in model.named_modules():
         added = [*part._forward_hooks.values(), *part._forward_pre_hooks.values(), vars(part).get("forward")]
         if any(hook and not _is_theirs(getattr(hook, "func", hook), "transformers", "accelerate") for hook in added):
-            notify(f"{source} has a hook or a replaced forward at {place or 'its top'}. The copy runs without it.")
-            return
+            return place or "its top"
+    return None
+
+
+@torch.no_grad()
+def _check_same_pass(model: Any, copied: Bert, source: str) -> None:
+    """Layers that were moved, and a config that was changed after loading, show in nothing but the numbers."""
+    config, modes = copied.config, {part: part.training for part in model.modules()}
+    tokens = min(config.max_length, 16 + 2 * max(config.reach, default=0))
+    ids = torch.linspace(config.vocab_size // 2, config.vocab_size - 1, tokens).long()[None]
+    ours = copied(Batch(ids, torch.zeros_like(ids), torch.ones_like(ids, dtype=torch.bool)))
+    try:
+        theirs = model.eval().base_model(input_ids=ids.to(model.device))[0].float().cpu()
+    finally:
+        for part, mode in modes.items():
+            part.training = mode
+    gap = float((ours - theirs).norm() / theirs.norm())
+    if gap > (0.005 if model.dtype.itemsize > 2 else 0.2):  # well above the rounding of either precision
+        raise BertologyError(
+            f"{source} computes something else than its weights and config say: its last layer differs from the "
+            f"copy's by {gap:.1%}. If layers were moved or modules swapped, make the config agree, as in layer_types."
+        )
 
 
 def _weights(model: nn.Module, source: str) -> dict[str, Tensor]:

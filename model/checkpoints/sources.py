@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bertology.model.checkpoints.companions import ADAPTER_FILE
 from bertology.model.errors import BertologyError
-from bertology.model.snapshots import split_revision, step_of_revision
+from bertology.model.snapshots import place_in_run, split_revision
 from bertology.model.storage import PathLike, expand_home
 
 _REVISION = re.compile(r"(?!.*\.\.)\w[\w.+=,/-]*")  # it also names a file in the Hub's cache
@@ -16,7 +16,7 @@ class Source(NamedTuple):
     folder: Path
     name: str  # with its revision, if one was asked for
     commit: str | None = None
-    step: int | None = None  # that the revision's name gives
+    step: int | None = None  # that its name gives
     unfetched: tuple[str, ...] = ()  # files of a sentence encoder for which the Hub could not be asked
 
 
@@ -32,8 +32,11 @@ def find_source(source: PathLike, revision: str | None = None) -> Source:
         raise BertologyError(f"{name} is a folder, and only a Hub model has revisions such as {typed or revision!r}.")
     if folder.is_dir():
         if not any((folder / file).is_file() for file in ("config.json", ADAPTER_FILE)):
-            raise BertologyError(f"{source} is not a model: it has no config.json. Has its training finished?")
-        return Source(folder, name)
+            advice = "Has its training finished?"
+            if (folder / "modules.json").is_file():
+                advice = "Its layout is an old one of sentence-transformers: load and save it once with that library."
+            raise BertologyError(f"{source} is not a model: it has no config.json. {advice}")
+        return Source(folder, name, step=place_in_run(name, is_folder=True)[1])
     if not isinstance(source, str) or folder.is_absolute() or source.startswith("."):
         raise BertologyError(f"There is no folder {str(source)!r}.")
     if None not in (typed, revision) and typed != revision:
@@ -48,4 +51,4 @@ def _on_the_hub(name: str, revision: str | None) -> Source:
 
     folder = hub_folder(name, revision)  # the cache names it for its commit
     named = f"{name}@{revision}" if revision else name
-    return Source(folder, named, folder.name, step_of_revision(revision), unfetched(folder))
+    return Source(folder, named, folder.name, place_in_run(named, is_folder=False)[1], unfetched(folder))

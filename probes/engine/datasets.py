@@ -89,6 +89,8 @@ def suited(settings: ProbeSettings, source: VectorSource, hooks: Hooks) -> Probe
     check_no_hooks(source, hooks)
     if settings.pooling == "cls":
         raise needs_model(source.name, "The pooling cls")
+    if settings.probe == "mix" and not source.layers:
+        raise BertologyError(f"{source.name} has only one layer, so there is nothing to mix. Probe it on its own.")
     if settings.controls == ("random-weights",):
         raise needs_model(source.name, "The random-weights control")
     if "random-weights" in settings.controls:

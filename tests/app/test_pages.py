@@ -57,6 +57,21 @@ def test_every_kind_of_fine_tuned_model_opens_on_an_example(visit, tiny_folder, 
     assert not plain(app.error) and app.main.get("plotly_chart")
 
 
+@pytest.mark.parametrize("family", ["modernbert", "albert", "mpnet", "gpt2", "discriminator"])
+@pytest.mark.slow
+def test_every_family_opens_in_the_views_of_one_text(visit, tiny_folder, family):
+    folder = tiny_folder("electra", "replaced") if family == "discriminator" else tiny_folder(family)
+    views = {page: PARTS[page][:-1] for page in ("attention", "attribution", "interventions", "representations")}
+    shown = {}
+    for page, parts in (
+        views | {"predictions": ["replaced"] if family == "discriminator" else ["words", "pairs"]}
+    ).items():
+        for part in parts:
+            app = visit(page, model=folder, **{page: part})
+            shown[page, part] = plain(app.error) or bool(app.main.get("plotly_chart") or app.main.button)
+    assert {view: found for view, found in shown.items() if found is not True} == {}
+
+
 def test_a_fine_tuned_model_shows_its_classes(visit, workspace):
     app = visit("predictions", model="tuned", text="The cats sleep.")
     expected = Workbench.load(workspace / "tuned").run("The cats sleep.").logits.softmax(-1).sort(descending=True)

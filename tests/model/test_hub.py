@@ -206,9 +206,10 @@ def test_revisions_at_several_steps_are_snapshots_of_one_seed(over_training, way
         models = {"list": names, "group": {"ours": names}, "workbenches": map(Workbench.load, names)}[way]
         study = compare("score", texts, models=models)
     assert study.places[["model", "step", "seed", "final"]].to_numpy().tolist() == [
-        ["lab/tiny@step9..step2k", step, 0, step == 2000] for step in (9, 100, 2000)
+        ["lab/tiny@step9..step2000", step, 0, step == 2000] for step in (9, 100, 2000)
     ]
     assert study.summary["step"].tolist() == [9, 100, 2000] and not any("seeds" in one for one in study.notices)
+    assert [one["commit"] for one in study.provenance["models"]] == [letter * 40 for letter in "cde"]
     assert study.summary["mean"].tolist() == pytest.approx(list(over_training.values()))
 
 
@@ -222,6 +223,10 @@ def test_revisions_that_are_not_one_run_count_as_seeds_aloud(over_training):
 def test_runs_are_told_apart_by_all_but_the_step():
     names = ["a/b@seed1-step5-tokens1B", "a/b@seed2-step5", "a/b@seed1-step10-tokens2.5B", "a/c@step1", "a/b@v2"]
     assert list(runs_among(names).values()) == [[names[0], names[2]], [names[1]], [names[3]], [names[4]]]
+    apart = [f"google/multiberts-seed_{seed}-step_{step}k" for step in (20, 100) for seed in (0, 1)]
+    with pytest.warns(BertologyWarning, match="2 models of g are snapshots of one seed"):
+        assert list(runs_among(apart, group="g").values()) == [apart[::2], apart[1::2]]
+    assert list(runs_among(apart)) == apart
 
 
 def test_a_half_cached_revision_is_completed_after_its_branch_has_moved(branched, tiny):

@@ -80,7 +80,10 @@ def tests_of(study: Study) -> pd.DataFrame | None:
 
 def _groups(typed: list[str]) -> dict[str, list[str]]:
     """A model without a group is one of its own."""
-    named = [("", one) if os.path.exists(one) or "=" not in one else one.split("=", 1) for one in typed]  # noqa: PTH110
+    named = [
+        one.split("=", 1) if "=" in one.partition("@")[0] and not os.path.exists(one) else ("", one)  # noqa: PTH110
+        for one in typed
+    ]
     found = [(group, model) for group, name in named for model in matching(name)]
     runs, groups = runs_among(model for group, model in found if not group), dict[str, list[str]]()
     short = {model: name for run, name in short_names(runs).items() for model in runs[run]}

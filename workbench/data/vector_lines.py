@@ -27,6 +27,7 @@ class NotVectorsError(BertologyError):
 class VectorLayout(NamedTuple):
     width: int
     words: int | None  # where a header counts them
+    numbered: bool = False  # a header numbers the columns, as pandas writes it
 
 
 def read_layout(path: Path) -> VectorLayout:
@@ -46,6 +47,10 @@ def read_layout(path: Path) -> VectorLayout:
         raise NotVectorsError(str(error)) from error
     if len(first) == 2 and all(field.isdecimal() for field in first) and int(first[1]):
         return VectorLayout(int(first[1]), int(first[0]))
+    for numbers in (first, first[1:]):
+        if len(numbers) > 2 and numbers == list(map(str, range(len(numbers)))):
+            notify(f"The first line of {path} counts from 0 up, and is taken for the names of its columns.")
+            return VectorLayout(len(numbers), None, numbered=True)
     if (width := len(list(takewhile(_NUMBER.fullmatch, first[:0:-1])))) < 2:
         raise NotVectorsError("Its first line is not a word and numbers with a decimal point, parted by spaces.")
     return VectorLayout(width, None)
@@ -55,7 +60,7 @@ def read_vectors(path: Path, layout: VectorLayout, wanted: Collection[str]) -> d
     """Those of `wanted` that the file has. Every line's length is checked, but only their numbers are parsed."""
     found: dict[str, NDArray[np.float32]] = {}
     lines = ((number, text) for number, line in read_lines(path, whole=False) if (text := line.rstrip(" \t")))
-    if layout.words is not None:
+    if layout.words is not None or layout.numbered:
         next(lines)
     count, twice = 0, []
     for count, (number, line) in enumerate(lines, 1):
@@ -91,7 +96,7 @@ def _parted(line: str, width: int, source: str) -> tuple[str, str]:
     if len(fields) <= width or (len(fields) > width + 1 and _NUMBER.fullmatch(fields[-width - 1])):
         raise BertologyError(
             f"{source}: {shorten(fields[0])} is followed by {len(fields) - 1} numbers, where the first line "
-            f"calls for {width}. The file is cut short or damaged."
+            f"calls for {width}. The file is cut short, or one of the two lines is damaged."
         )
     return " ".join(fields[:-width]), " ".join(fields[-width:])
 

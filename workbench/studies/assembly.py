@@ -10,13 +10,11 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from bertology.model.errors import BertologyError, collect_notices, notify
-from bertology.workbench.core.provenance import provenance
+from bertology.workbench.core.provenance import model_identity, provenance
 from bertology.workbench.core.result import Result
 from bertology.workbench.studies.estimates import column_of
 from bertology.workbench.studies.results import PLACE
 from bertology.workbench.studies.study import Study
-
-_IDENTITY = ("weights", "tokenizer", "precision", "interventions")
 
 
 class Place(NamedTuple):
@@ -58,7 +56,8 @@ def assemble(
         tuple(one for _, one in cells),
     )
     models = [
-        dict(zip(PLACE, place, strict=False)) | {key: result.provenance.get(key) for key in _IDENTITY}
+        model_identity(result.provenance)
+        | dict(zip(PLACE, place, strict=False), interventions=result.provenance.get("interventions"))
         for place, result in cells
     ]
     study = Study(
@@ -95,7 +94,9 @@ def _of_results(cells: Sequence[tuple[Place, Result]]) -> Iterator[str]:
         for notice in result.notices:
             about[notice][place.model] = None
     count = len({place.model for place, _ in cells})
-    return (notice if len(models) == count else f"{', '.join(models)}: {notice}" for notice, models in about.items())
+    for notice, models in about.items():
+        whose = ", ".join(models)
+        yield notice if len(models) == count or notice.startswith(f"{whose} ") else f"{whose}: {notice}"
 
 
 def _of_seeds(cells: Sequence[tuple[Place, Result]], study: Study) -> Iterator[str]:

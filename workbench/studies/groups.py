@@ -2,13 +2,12 @@
 
 import glob
 import os
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from bertology.model.errors import BertologyError, notify
-from bertology.model.snapshots import list_snapshots, series_of_revision, split_revision, step_of, step_of_revision
+from bertology.model.snapshots import list_snapshots, place_in_run, split_revision, step_of
 from bertology.model.storage import PathLike, expand_home
 from bertology.workbench.analyses.probing.drawing import short_names
 from bertology.workbench.core.loaded import LoadedModel
@@ -17,7 +16,7 @@ from bertology.workbench.workspace import find_model
 
 Member: TypeAlias = PathLike | LoadedModel | PretrainingResult | FinetuningRun
 Models: TypeAlias = Mapping[str, Member | Iterable[Member]] | Iterable[Member] | Member
-Versions: TypeAlias = dict[str, str | LoadedModel]  # by name: one model, or its revisions over training
+Versions: TypeAlias = dict[str, str | LoadedModel]  # by name: one model, or its checkpoints over training
 Groups: TypeAlias = dict[str, dict[str, Versions]]  # by group, and by the name of each model
 
 
@@ -32,11 +31,9 @@ class Stage(NamedTuple):
 def groups_from(models: Models) -> Groups:
     """Without groups, each model is a group of its own."""
     if isinstance(models, Mapping):
-        groups = {str(group): _members(given, f"The group {group}") for group, given in models.items()}
-        for group, members in groups.items():
-            note_revisions(group, members)
+        groups = {str(group): _members(given, str(group)) for group, given in models.items()}
     else:
-        members = _members(models, "models")
+        members = _members(models, None)
         groups = {short: {name: members[name]} for name, short in short_names(members).items()}
     if not groups:
         raise BertologyError("No model was given.")
@@ -53,38 +50,53 @@ def matching(name: str, folder: Path = Path()) -> Sequence[str]:
     return sorted(found, key=lambda one: (len(one), one))  # seed-2 before seed-10
 
 
-def runs_among(names: Iterable[str], folder: Path = Path()) -> dict[str, list[str]]:
-    """Revisions of one Hub model at several steps are one run, named `NAME@FIRST..LAST`. Any other name is its own."""
-    series: dict[object, dict[int | None, str]] = {}
+def runs_among(names: Iterable[str], folder: Path = Path(), group: str | None = None) -> dict[str, list[str]]:
+    """Checkpoints whose names differ only in the step are one run, named `FIRST..LAST`. Any other is its own.
+
+    Outside a group, where nothing is taken for a seed, that goes only for revisions.
+    """
+    series: dict[object, dict[int, str]] = {}
     for name in names:
-        model, revision = _on_the_hub(name, folder)
-        step = step_of_revision(revision)
-        run = series.setdefault(name if step is None else (model, series_of_revision(revision or "")), {})
-        if run.setdefault(step, name) != name:
-            raise BertologyError(f"{run[step]} and {name} are both step {step} of one run. Give one of them.")
-    runs = [[run[step] for step in sorted(run, key=lambda step: step or 0)] for run in series.values()]
-    return {f"{run[0]}..{split_revision(run[-1])[1]}" if len(run) > 1 else run[0]: run for run in runs}
+        is_folder = _is_folder(name, folder)
+        common, step = place_in_run(name, is_folder=is_folder)
+        in_run = step is not None and (group is not None or ("@" in name and not is_folder))
+        run = series.setdefault((common, is_folder) if in_run else name, {})
+        if run.setdefault(step or 0, name) != name:
+            raise BertologyError(f"{run[step or 0]} and {name} are both step {step} of one run. Give one of them.")
+    runs = {}
+    for run in series.values():
+        first, *later = (run[step] for step in sorted(run))
+        runs[f"{first}..step{max(run)}" if later else first] = [first, *later]
+    if group is not None:
+        _note_runs(group, runs, folder)
+    return runs
 
 
-def note_revisions(group: str, names: Iterable[str], folder: Path = Path()) -> None:
-    for model, count in Counter(_on_the_hub(name, folder)[0] for name in names).items():
-        if count > 1:
+def _note_runs(group: str, runs: Mapping[str, list[str]], folder: Path) -> None:
+    revised: dict[str, list[int]] = {}
+    for name, (first, *later) in runs.items():
+        model, revision = (first, None) if _is_folder(first, folder) else split_revision(first)
+        revised.setdefault(model, []).append(len(later))
+        if later and not revision:
+            notify(f"By their names, {1 + len(later)} models of {group} are snapshots of one seed: {name}.")
+    for model, lengths in revised.items():
+        if len(lengths) > 1 and not all(lengths):
             notify(
-                f"{count} models of {group} are revisions of {model}, and count as independent seeds. Revisions are "
+                f"{len(lengths)} models of {group} are revisions of {model}, and count as independent seeds. They are "
                 "snapshots of one run only if their names differ in nothing but a step, as step1000 and step2000 do."
             )
 
 
-def _on_the_hub(name: str, folder: Path) -> tuple[str, str | None]:
-    is_local = os.path.exists(folder / expand_home(name)) or find_model(name) != name  # noqa: PTH110 (never raises)
-    return (name, None) if is_local else split_revision(name)
+def _is_folder(name: str, folder: Path) -> bool:
+    return os.path.exists(folder / expand_home(name)) or find_model(name) != name  # noqa: PTH110 (never raises)
 
 
 def stages(sources: Sequence[str], snapshots: bool) -> list[Stage]:
-    """Of one run. Revisions were named one by one, so all are used, with or without `snapshots`."""
+    """Of one run. Checkpoints that were named one by one are all used, with or without `snapshots`."""
     *earlier, source = sources
     if earlier:
-        return [Stage(one, step_of_revision(split_revision(one)[1]), final=one == source) for one in sources]
+        steps = [place_in_run(one, is_folder=_is_folder(one, Path()))[1] for one in sources]
+        return [Stage(one, step, final=one == source) for one, step in zip(sources, steps, strict=True)]
     folder = expand_home(find_model(source))
     found = list_snapshots(folder) if snapshots else {}
     if snapshots and not found:
@@ -93,8 +105,9 @@ def stages(sources: Sequence[str], snapshots: bool) -> list[Stage]:
     return [*(Stage(str(path), step, final=False) for step, path in found.items() if step != last), Stage(source)]
 
 
-def _members(given: Member | Iterable[Member], whose: str) -> dict[str, Versions]:
+def _members(given: Member | Iterable[Member], group: str | None) -> dict[str, Versions]:
     members: Versions = {}
+    whose = "models" if group is None else f"The group {group}"
     for one in given if isinstance(given, Iterable) and not isinstance(given, str) else [given]:
         one = one.folder if isinstance(one, PretrainingResult | FinetuningRun) else one
         if not isinstance(one, str | os.PathLike | LoadedModel):
@@ -106,4 +119,4 @@ def _members(given: Member | Iterable[Member], whose: str) -> dict[str, Versions
             members[name] = model
     if not members:
         raise BertologyError(f"{whose} has no model.")
-    return {run: {name: members[name] for name in names} for run, names in runs_among(members).items()}
+    return {run: {name: members[name] for name in names} for run, names in runs_among(members, group=group).items()}

@@ -15,19 +15,14 @@ from bertology.model.storage import expand_home, file_hash
 from bertology.workbench.core.declaration import Declaration
 from bertology.workbench.core.loaded import RECORD_FILE, LoadedModel
 from bertology.workbench.core.outside import open_model
+from bertology.workbench.core.provenance import model_identity
 from bertology.workbench.core.reading import read_record
 from bertology.workbench.data.data import Data
 from bertology.workbench.data.texts import TEXTS
 
-_OF_A_MODEL = ("weights", "tokenizer", "precision", "step", "outside_layers", "sentence_pooling")
-
 
 def identify(wb: LoadedModel) -> dict[str, Any]:
-    known = wb.provenance()
-    return {
-        "release": version("bertology"),
-        **{key: known[key] for key in _OF_A_MODEL if key in known},
-    }
+    return {"release": version("bertology"), **model_identity(wb.provenance())}
 
 
 def surroundings(wb: LoadedModel) -> dict[str, Any]:

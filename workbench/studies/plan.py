@@ -137,7 +137,7 @@ def plan(experiment: Experiment) -> tuple[list[ProbeJob | AnalysisJob], list[Fai
         except BertologyError as error:
             fail(error, task=entry.name)
     for name in track(list(experiment.models) if tasks or entries else [], "Checking the models"):
-        sources = experiment.revisions.get(name, [experiment.models[name]])
+        sources = experiment.checkpoints.get(name, [experiment.models[name]])
         for source, step, final in stages(sources, experiment.snapshots):
             try:
                 wb = open_model(source, device="cpu", precision=experiment.precision)

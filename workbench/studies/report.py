@@ -158,7 +158,10 @@ class ExperimentReport(Result):
                 about = [title] + [names[str(model)]] * (len(names) > 1)
                 one = replace(scores, rows=own, task=", ".join(about))
                 # A model without snapshots, beside others that have them, is drawn by layer.
-                panels += [one.describe(k, metric=metric) for k in one.figure_kinds[:1] if k != "bars"]
+                if (suited := one.figure_kinds[0]) != "bars":
+                    panels.append(one.describe(suited, metric=metric))
+                elif kind == "steps":
+                    panels.append(_bars(select(own, metric or headline), one.task))
         return panels or [_bars(select(rows, metric or headline), title)]
 
 

@@ -16,7 +16,7 @@ from bertology.model.storage import PathLike, expand_home
 from bertology.workbench.analyses.probing.scores import COLUMNS
 from bertology.workbench.core.declaration import checked
 from bertology.workbench.core.means import names_of
-from bertology.workbench.core.provenance import provenance
+from bertology.workbench.core.provenance import model_identity, provenance
 from bertology.workbench.studies.assembly import Missing, Place, assemble
 from bertology.workbench.studies.cells import AnalysisCell, Cell, cell_name, find_cell, write_cell
 from bertology.workbench.studies.cluster import connect, on_cluster
@@ -149,9 +149,7 @@ def _assemble(
     metrics, models, data, versions = {}, {}, {}, []
     for job in jobs:
         content, found = job.content, [cells.get(cell_name(job.key(sites))) for sites in job.cells]
-        named = ("step", "weights", "tokenizer", "precision", "outside_layers")
-        identity = {key: content[key] for key in named if key in content}
-        models[job.model, content["step"]] = {"model": job.model, **identity}
+        models[job.model, content["step"]] = {"model": job.model, **model_identity(content)}
         if isinstance(job, AnalysisJob):
             for result in found[0].results if isinstance(found[0], AnalysisCell) else ():
                 notices += result.notices

@@ -16,7 +16,7 @@ from bertology.workbench.analyses.probing.drawing import short_names
 from bertology.workbench.data import read_toml
 from bertology.workbench.data.data import Data
 from bertology.workbench.studies.entries import AnalysisEntry, TrainingStep, read_analysis, read_step
-from bertology.workbench.studies.groups import matching, note_revisions, runs_among
+from bertology.workbench.studies.groups import matching, runs_among
 from bertology.workbench.studies.keys import ANY_MODEL, NameList, Seeds, Wholes, listed, locate, locate_model, require
 
 FORMAT_VERSION = 1
@@ -79,7 +79,7 @@ class ProbeTask:
 @dataclass(frozen=True, kw_only=True)
 class Experiment:
     models: dict[str, str]  # from the name as written to a full path or a Hub name
-    revisions: dict[str, list[str]]  # of those that are a run on the Hub; `models` has the last
+    checkpoints: dict[str, list[str]]  # of those that were named step by step; `models` has the last
     groups: dict[str, list[str]]  # the names of each one's models, those that are yet to be trained too
     steps: list[TrainingStep]
     snapshots: bool
@@ -110,8 +110,11 @@ def read_experiment(path: Path) -> Experiment:
             require(top, "models")
         given, steps = _groups(top.get("models", []), path.parent), []
         groups = {group: list(members) for group, members in given.items()}
-        runs = {name: sources for members in given.values() for name, sources in members.items()}
-        models = {name: locate_model(sources[-1], path.parent) for name, sources in runs.items()}
+        runs = {
+            name: [locate_model(one, path.parent) for one in sources]
+            for members in given.values()
+            for name, sources in members.items()
+        }
         for kind in ("pretrain", "finetune"):
             for number, table in enumerate(top.get(kind, ()), 1):
                 where = f"{path}, {kind} {number}"
@@ -135,8 +138,8 @@ def read_experiment(path: Path) -> Experiment:
     except BertologyError as error:
         raise BertologyError(f"{where}: {error}") from None
     return Experiment(
-        models=models,
-        revisions={name: sources for name, sources in runs.items() if len(sources) > 1},
+        models={name: sources[-1] for name, sources in runs.items()},
+        checkpoints={name: sources for name, sources in runs.items() if len(sources) > 1},
         groups=groups,
         steps=steps,
         snapshots=document.get("snapshots", False),
@@ -148,16 +151,13 @@ def read_experiment(path: Path) -> Experiment:
 
 
 def _groups(models: str | list[str] | dict[str, Any], folder: Path) -> dict[str, dict[str, list[str]]]:
-    def members(names: str | list[str]) -> dict[str, list[str]]:
-        return runs_among([found for name in listed(names) for found in matching(name, folder)], folder)
+    def members(names: str | list[str], group: str | None = None) -> dict[str, list[str]]:
+        return runs_among([found for name in listed(names) for found in matching(name, folder)], folder, group)
 
-    if not isinstance(models, dict):
-        runs = members(models)
-        return {short: {name: runs[name]} for name, short in short_names(runs).items()}
-    groups = {group: members(names) for group, names in models.items()}
-    for group, runs in groups.items():
-        note_revisions(group, runs, folder)
-    return groups
+    if isinstance(models, dict):
+        return {group: members(names, group) for group, names in models.items()}
+    runs = members(models)
+    return {short: {name: runs[name]} for name, short in short_names(runs).items()}
 
 
 def _task(table: dict[str, Any], folder: Path) -> ProbeTask:

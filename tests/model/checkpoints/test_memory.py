@@ -8,7 +8,7 @@ from torch import nn
 from bertology.model import BertologyError, BertologyWarning
 from bertology.model.errors import collect_notices
 from bertology.workbench import Workbench, compare
-from support.models import FAMILIES, HEADS, load_oracle
+from support.models import ALL_FAMILIES, HEADS, load_oracle
 
 TEXT = "The keys [MASK] here"
 
@@ -31,7 +31,7 @@ def assert_as_saved(model, tokenizer, folder):
 
 
 @pytest.mark.parametrize(
-    ("family", "head"), [*(("bert", head) for head in HEADS), *((one, "masked_word") for one in FAMILIES[1:])]
+    ("family", "head"), [*(("bert", head) for head in HEADS), *((one, "pretraining") for one in ALL_FAMILIES[1:])]
 )
 def test_it_is_the_model_of_the_saved_folder(tiny_folder, tmp_path, family, head):
     assert_as_saved(*load_oracle(tiny_folder(family, head), head), tmp_path)
@@ -98,6 +98,7 @@ def adapted(model):
         (lambda model: model.resize_token_embeddings(10), "pieces for 10 embeddings"),
         (lambda model: model.to("meta"), "meta device"),
         (lambda model: setattr(model.bert.encoder.layer[1].output, "dense", Doubled(128, 32)), "1.output.dense is a"),
+        (lambda model: setattr(model.config, "hidden_act", "relu"), "computes something else"),
         (adapted, "PEFT adapter"),
     ],
 )
@@ -105,6 +106,14 @@ def test_models_that_are_refused(objects, edit, message):
     edit(objects[0])
     with pytest.raises(BertologyError, match=message):
         Workbench.from_transformers(*objects)
+
+
+def test_layers_that_carry_their_own_reach_cannot_change_places(tiny_folder):
+    model, tokenizer = load_oracle(tiny_folder("modernbert", "masked_word"))
+    layers = model.model.layers
+    layers[1], layers[2] = layers[2], layers[1]
+    with pytest.raises(BertologyError, match="computes something else"):
+        Workbench.from_transformers(model, tokenizer)
 
 
 def test_wrong_arguments(objects):

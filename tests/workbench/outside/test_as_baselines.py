@@ -105,7 +105,7 @@ def test_a_saved_probe_is_applied_to_its_own_file_only(files, tmp_path):
     saved, words = load_result(report.save(tmp_path / "report.json")), files.scored[0]
     reading = saved.apply(OutsideVectors.load(files.elmo), " ".join(words))
     assert reading.predicted == tuple(f"c{coin(words, at)}" for at in range(len(words)))
-    assert len(saved.apply(OutsideVectors.load(files.glove), "A cat.").predicted) == 3
+    assert len(saved.apply(files.glove, "A cat.").predicted) == 3
     with pytest.raises(BertologyError, match="has other weights"):
         saved.apply(OutsideVectors.load(write_glove(tmp_path / "glove.txt", TAGS)), "a cat")
 
@@ -178,6 +178,22 @@ def test_a_word_is_projected_from_a_dump_and_is_one_point_in_a_table(files):
 def test_options_that_need_a_model_are_refused_before_any_model_is_opened(options, what, files, tmp_path):
     with pytest.raises(BertologyError, match=f"{what}.* needs a model, and .*elmo.hdf5 holds only word vectors"):
         probe([tmp_path / "absent", files.elmo], **{"task": "upos", **options}, train=files.train)
+
+
+def test_a_mix_names_the_table_before_any_model_is_opened(files, tmp_path):
+    with pytest.raises(BertologyError, match=r"glove\.txt has only one layer"):
+        probe([tmp_path / "absent", files.glove], "upos", probe="mix", train=files.train)
+
+
+def test_an_experiment_draws_a_table_beside_a_models_steps(files, tiny, tmp_path, no_figures):
+    for step in (1, 2):
+        tiny().save(tmp_path / f"checkpoint-{step}")
+    (tmp_path / "run.toml").write_text(
+        f"models = {{a = 'checkpoint-*', b = '{files.glove}'}}\n"
+        f"[[tasks]]\ntask = 'upos'\nC = 1.0\nlayers = [0]\ncontrols = 'none'\ntrain = '{files.train}'"
+    )
+    steps, table = run_experiment(tmp_path / "run.toml").describe().panels
+    assert steps.series[0].x.tolist() == [1, 2] and "glove.txt" in table.title
 
 
 def test_every_other_analysis_is_refused(files):

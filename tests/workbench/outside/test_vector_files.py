@@ -6,6 +6,7 @@ import tracemalloc
 
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 
 from bertology.workbench import BertologyError, BertologyWarning, OutsideVectors, probe
@@ -46,6 +47,20 @@ def test_a_word_is_tried_as_written_then_in_lower_case_and_else_is_counted(tmp_p
     np.testing.assert_array_equal(found[0], [*map(vector_of, ["The", "the", "cat"]), *np.zeros((3, WIDTH))])
     with pytest.raises(BertologyError, match="None of the 1 words"):
         embedded(path, ["dog"])
+
+
+@pytest.mark.parametrize("options", [{"sep": " "}, {"sep": "\t", "index_label": "word"}])
+def test_the_header_of_pandas_is_no_word(options, tmp_path):
+    pd.DataFrame([[0.5, 1.5, 2.5], [3.5, 4.5, 5.5]], ["a", "word"]).to_csv(tmp_path / "table.txt", **options)
+    with pytest.warns(BertologyWarning, match="names of its columns"):
+        assert embedded(tmp_path / "table.txt", ["word"])[0].tolist() == [[[3.5, 4.5, 5.5]]]
+
+
+def test_copies_in_a_dump_that_is_matched_by_order_get_a_notice(tmp_path):
+    sentences = [("Thanks", "."), ("a", "b", "c"), ("Thanks", ".")]
+    with pytest.warns(BertologyWarning) as notices:
+        embedded(write_elmo(tmp_path / "elmo.h5", sentences, "forget"), *map(list, sentences))
+    assert any("repeats 1 of its sentences" in str(notice.message) for notice in notices)
 
 
 def test_of_two_vectors_for_a_word_the_first_is_used_with_a_notice(tmp_path):

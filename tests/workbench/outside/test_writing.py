@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import torch
 
-from bertology.workbench import BertologyError, BertologyWarning, OutsideVectors, probe, read_conllu
+from bertology.workbench import BertologyError, BertologyWarning, OutsideVectors, ablate, probe, read_conllu
 
 SENTENCES = [["the", "cats", "sat"], ["a", "xyz"], ["the", "cats", "sat"], ["and", "/", "or", "café"]]
 
@@ -54,10 +54,26 @@ def test_a_dump_that_the_command_wrote_gives_the_models_own_probe(files, tiny_fo
     pd.testing.assert_frame_equal(*(one.frame.drop(columns=["model", "step"]) for one in (own, read)))
 
 
-def test_a_dump_of_other_sites_says_what_its_layers_are(tiny, tmp_path):
-    path = tiny().write_vectors(SENTENCES, tmp_path / "ours.h5", site="layer.*.mid", layers="2-3")
-    with pytest.warns(BertologyWarning, match="counted from 0, are layer.2.mid, layer.3.mid of"):
+@pytest.mark.parametrize(
+    ("options", "notice"),
+    [
+        ({"site": "layer.*.mid", "layers": "2-3"}, "counted from 0, are layer.2.mid, layer.3.mid of"),
+        ({"layers": "0-1"}, "counted from 0, are embed.out, layer.1.out of"),
+        ({"pooling": "last"}, "pooled by last, which mean cannot undo"),
+        ({"hooks": ablate("1-1")}, "under these interventions: layer.1.head.1.z: zero"),
+    ],
+)
+def test_a_dump_says_how_it_is_not_its_models_hidden_states(options, notice, tiny, tmp_path):
+    path = tiny().write_vectors(SENTENCES, tmp_path / "ours.h5", **options)
+    with pytest.warns(BertologyWarning, match=notice):
         OutsideVectors.load(path).embed(SENTENCES[:1])
+
+
+@pytest.mark.filterwarnings("error::bertology.model.BertologyWarning")
+def test_a_whole_dump_of_a_pre_norm_model_reads_back_in_silence(tiny, tmp_path):
+    wb = tiny("gpt2")
+    (found,) = OutsideVectors.load(wb.write_vectors(SENTENCES[:1], tmp_path / "ours.h5")).embed(SENTENCES[:1])
+    assert found.equal(wb.embed(SENTENCES[:1])[0])
 
 
 def test_no_input_is_overwritten(files, tiny):

@@ -72,6 +72,17 @@ def test_a_seed_that_fails_takes_only_its_own_descendants(trained_grid, monkeypa
     assert study.places["model"].tolist() == ["ours/seed-1", "tuned/seed-1"] and len(study.failures) == 2
 
 
+def test_the_checkpoints_of_transformers_trainer_are_one_seed(tiny, tmp_path, no_figures):
+    for step in (1000, 500):
+        tiny().save(tmp_path / f"out/checkpoint-{step}")
+    PAIRS.to_csv(tmp_path / "pairs.csv", index=False)
+    entry = '[[analyses]]\nanalysis = "score_pairs"\npairs = "pairs.csv"'
+    (tmp_path / "a.toml").write_text(f"models = {{a = 'out/checkpoint-*'}}\n{entry}")
+    direct = compare("score_pairs", PAIRS, models={"a": str(tmp_path / "out/checkpoint-*")})
+    for study in (direct, run_experiment(tmp_path / "a.toml").study("score_pairs")):
+        assert study.places[["step", "seed", "final"]].to_numpy().tolist() == [[500, 0, False], [1000, 0, True]]
+
+
 def test_groups_of_models_that_exist(seeds, tmp_path, cli, no_figures):
     PAIRS.to_csv(tmp_path / "pairs.csv", index=False)
     pattern, (other,) = seeds(0, 1, steps=[11])[0][:-1] + "*", seeds(2)

@@ -11,9 +11,9 @@ from bertology.probes.engine.probing import MIX, Findings, Probing
 from bertology.workbench.analyses.probing.report import ProbeReport
 from bertology.workbench.analyses.probing.scores import COLUMNS, Fit
 from bertology.workbench.core.loaded import LoadedModel
+from bertology.workbench.core.provenance import model_identity
 
 _WEIGHT_BYTES = 16_000_000  # of fitted probes in one report
-_IDENTITY = ("model", "step", "weights", "tokenizer", "precision", "outside_layers")
 
 
 class Gathering:
@@ -30,7 +30,7 @@ class Gathering:
     def add(self, name: str, wb: LoadedModel, probing: Probing, findings: Findings) -> None:
         settings, classes = probing.settings, _classes(probing)
         known = wb.provenance() | {"weights": wb.checkpoint.fingerprint(fresh=True)}
-        identity = self._models[name, wb.step] = {key: known[key] for key in _IDENTITY if key in known}
+        identity = self._models[name, wb.step] = {"model": wb.name, **model_identity(known)}
         for (site, seed), finding in findings.items():
             place = ("mix", None, None) if site is MIX else (site.name, site.layer, site.head)
             start = (name, wb.step, probing.dataset.task, settings.name, *place, settings.pooling, seed)

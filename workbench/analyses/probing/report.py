@@ -10,9 +10,11 @@ import pandas as pd
 from bertology.model.errors import BertologyError
 from bertology.model.hooks import Hooks
 from bertology.model.records import NO_LABEL, Sentence
+from bertology.model.storage import PathLike
 from bertology.workbench.analyses.probing import applying, drawing
 from bertology.workbench.analyses.probing.scores import ProbeScores
 from bertology.workbench.core.loaded import LoadedModel
+from bertology.workbench.core.outside import open_model
 from bertology.workbench.figures.descriptions import Description
 
 
@@ -51,7 +53,7 @@ class ProbeReport(ProbeScores):
 
     def apply(
         self,
-        wb: LoadedModel,
+        wb: LoadedModel | PathLike,
         sentence: str | Sequence[str] | Sentence,
         pair: str | None = None,
         *,
@@ -62,7 +64,9 @@ class ProbeReport(ProbeScores):
 
         `wb` must have the weights that the probe was fitted on, and `hooks` the same interventions.
         """
-        return applying.apply(self, wb, sentence, pair, hooks, where)
+        return applying.apply(
+            self, open_model(wb, precision=self.provenance["precision"]), sentence, pair, hooks, where
+        )
 
     def describe(self, kind: str | None = None, **options: Any) -> Description:
         return drawing.draw(self, kind or self._default_kind, options)

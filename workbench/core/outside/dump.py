@@ -10,6 +10,7 @@ from typing import Self
 from bertology.model.errors import BertologyError, located, notify
 from bertology.model.records import Sentence
 from bertology.model.sites import stream_site
+from bertology.model.text.alignment import Alignment, Span
 from bertology.probes.outside.vectors import Stack, Words
 from bertology.probes.outside.words import WholeWords
 from bertology.probes.records import SensePair
@@ -71,12 +72,26 @@ class SentenceDump(VectorFile):
 
     def read(self, sentences: Sequence[Words]) -> Iterator[Stack]:
         self.check_unchanged()
-        origin = self._contents.origin
-        sites = origin.get("sites", [])
-        if [site.replace(".final", ".out") for site in sites] != list(map(stream_site, range(len(sites)))):
-            notify(f"The layers of {self.name}, counted from 0, are {', '.join(sites)} of {origin.get('model')}.")
+        self._note_origin()
         yield from read_dump(self.path, list(map(self._name_of, sentences)))
         self.check_unchanged()
+
+    def pooled(self, texts: Sequence[Alignment], spans: Sequence[Sequence[Span]], pooling: str) -> Iterator[Stack]:
+        if (written := self._contents.origin.get("pooling", pooling)) != pooling:
+            notify(f"{self.name} was written with each word's pieces pooled by {written}, which {pooling} cannot undo.")
+        return super().pooled(texts, spans, pooling)
+
+    def _note_origin(self) -> None:
+        """Of one of our own dumps, where it is not simply its model's hidden states."""
+        origin = self._contents.origin
+        sites, every = origin.get("sites", []), map(stream_site, range(origin.get("last_layer", -1) + 1))
+        if [site.replace(".final", ".out") for site in sites] != list(every):
+            notify(
+                f"The layers of {self.name}, counted from 0, are {', '.join(sites)} of {origin.get('model')}. "
+                "A study lines them up as if they were a whole model."
+            )
+        if hooks := origin.get("interventions"):
+            notify(f"{self.name} was written under these interventions: {'; '.join(hooks)}.")
 
     @property
     def _way_out(self) -> str:
@@ -128,7 +143,10 @@ class SentenceDump(VectorFile):
         return ""
 
     def _in_order(self, given: Sequence[_Given]) -> dict[str, str]:
-        return {" ".join(words): name for (_, words), name in zip(given, self._contents.lengths, strict=True)}
+        names = {" ".join(words): name for (_, words), name in zip(given, self._contents.lengths, strict=True)}
+        if repeats := len(given) - len(names):
+            notify(f"{self.name} repeats {repeats:,} of its sentences. All copies of one get the last one's vectors.")
+        return names
 
 
 def _spaced(sentence: str) -> str:
