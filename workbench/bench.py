@@ -67,7 +67,7 @@ class Workbench(LoadedModel):
 
         Every site is kept, unless `keep` names some; `gradients` makes `Trace.gradient` possible.
         """
-        return Trace(**vars(forward_pass(self, text, pair, hooks, keep=keep, gradients=gradients)))
+        return Trace(**vars(forward_pass(self, text, pair, hooks, keep=keep, gradients=gradients, shown=True)))
 
     embed = embedding.embed
     embed_sentences = sentences.embed_sentences

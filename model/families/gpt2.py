@@ -11,7 +11,7 @@ from bertology.model.families.bert import Document, Family, TensorNames, keys_wi
 from bertology.model.families.pre_norm import PreNormBlock
 from bertology.model.layers import Attention, Block, Dense, Embeddings, word_logits
 from bertology.model.text.batch import Batch
-from bertology.model.text.tokenizer import GAP_ID
+from bertology.model.text.gaps import GAP_ID
 
 
 class NextWordHead(nn.Module):

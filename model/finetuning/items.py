@@ -22,7 +22,7 @@ from bertology.model.progress import track
 from bertology.model.records import NO_LABEL, Example, MultipleChoice, Question, Sentence
 from bertology.model.text.alignment import Alignment
 from bertology.model.text.batch import Batch
-from bertology.model.text.tokenizer import MASK, Tokenizer
+from bertology.model.text.tokenizer import Tokenizer
 
 _IGNORED = -100
 _TASK = "Tokenizing"
@@ -119,7 +119,6 @@ class Objective:
         self.model: Bert = checkpoint.model
         self.tokenizer: Tokenizer = checkpoint.tokenizer
         self.spread = spread
-        self._has_segment_ids = bool(self.tokenizer.batch([self.tokenizer.encode(MASK, MASK)]).segments.any())
 
     def __call__(self, items: Sequence[Item]) -> Tensor:
         config, device = self.model.config, self.model.device
@@ -152,6 +151,5 @@ class Objective:
     def _batch(self, rows: Sequence[NDArray[np.int32]]) -> Batch:
         padded = pad_sequence([torch.from_numpy(row) for row in rows], batch_first=True).long()
         mask = torch.arange(padded.shape[1]) < torch.tensor([len(row) for row in rows])[:, None]
-        return Batch(
-            padded[..., 0].masked_fill(~mask, self.tokenizer.pad_id), padded[..., 1] * self._has_segment_ids, mask
-        )
+        segments = padded[..., 1] * self.tokenizer.has_segment_ids
+        return Batch(padded[..., 0].masked_fill(~mask, self.tokenizer.pad_id), segments, mask)

@@ -6,11 +6,12 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from bertology.model.errors import BertologyError, check_choice
+from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.hooks import DescribedHook, Hook, HookContext
 from bertology.model.interventions.units import Names, head_sites, split_names
 from bertology.model.sites import Heads
 from bertology.model.text.alignment import Alignment
+from bertology.model.text.gaps import note_edited_gap, reader_of
 from bertology.model.text.tokenizer import MASK
 
 _Edges = Callable[[Alignment], Tensor]  # (query, key), True where an edge is cut
@@ -66,7 +67,9 @@ def _listed(names: list[str]) -> _Edges:
     def find(row: Alignment) -> Tensor:
         gone = torch.zeros(len(row), len(row), dtype=torch.bool)
         for name in names:
-            gone[tuple(slice(None) if end == "*" else _position(row, int(end)) for end in name.split(":"))] = True
+            query, key = (slice(None) if end == "*" else _position(row, int(end)) for end in name.split(":"))
+            note_edited_gap(row, [at for at in (query, key) if isinstance(at, int)])
+            gone[query, key] = True
         return gone
 
     return find
@@ -78,7 +81,9 @@ def _side(right: bool, of: int | str | None) -> _Edges:
         if of is None:
             return key > key[:, None] if right else key < key[:, None]
         pivots = [_position(row, of)] if isinstance(of, int) else _masks(row)
-        hidden = (key > pivots[-1] if right else key < pivots[0]) & ~torch.tensor(row.special)
+        if (first := reader_of(row, pivots[0])) != pivots[0] and not right:
+            notify("A gap is predicted at the token before it, so that one token of its left context stays in view.")
+        hidden = (key > pivots[-1] if right else key < first) & ~torch.tensor(row.special)
         return hidden & ~hidden[:, None]
 
     return find

@@ -15,13 +15,13 @@ from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.text.alignment import Alignment, Span
 from bertology.model.text.batch import Batch
 from bertology.model.text.fitting import truncate
+from bertology.model.text.gaps import GAP_ID
 from bertology.model.text.scripts import is_in_word
 from bertology.model.text.unknown import count_unknown
 
 MASK = "[MASK]"
 MAX_CHARACTERS = 1_000_000
-# Ids that a left-to-right model has no pieces for. It reads both as padding.
-GAP_ID, _NO_PIECE_ID = -1, -2
+_NO_PIECE_ID = -2  # a left-to-right model has no piece for it, and reads it as padding, like a gap
 
 _SPECIAL_NAMES = {
     "pad": ("[PAD]", "<pad>"),
@@ -75,7 +75,7 @@ class Tokenizer:
         # The tokenizer's own template says how a pair is joined: RoBERTa doubles [SEP] and has no segment ids.
         inner = self.mask_id if self.is_framed else self.sep_id
         pair = backend.encode(self.piece(inner), self.piece(inner))
-        self._has_segment_ids = any(pair.type_ids) and segment_ids and not autoregressive
+        self.has_segment_ids = any(pair.type_ids) and segment_ids and not autoregressive
         self._drops_segment_ids = any(pair.type_ids) and not segment_ids
         # The special tokens before each text of a pair, and after each.
         self._before = ([self.cls_id] * bool(around),) * 2
@@ -83,21 +83,24 @@ class Tokenizer:
         if self.is_framed:
             self._before = ([self.cls_id], [self.sep_id] * (pair.ids.count(self.sep_id) == 3))
         joined = [piece for before in self._before for piece in (*before, inner, *self._after)]
-        if pair.ids != joined or (self._has_segment_ids and pair.type_ids != [0, 0, 0] + [1] * (len(joined) - 3)):
+        if pair.ids != joined or (self.has_segment_ids and pair.type_ids != [0, 0, 0] + [1] * (len(joined) - 3)):
             raise BertologyError(
                 f"The tokenizer joins two masks as {' '.join(pair.tokens)}, with the segment ids {pair.type_ids}. "
                 "bertology supports only the ways in which BERT, RoBERTa and GPT-2 join a pair."
             )
 
         # Changes go into a copy, so that what we save stays as published.
-        self._reader, self._typed_mask = backend, self.mask_id
+        self._reader, self._typed_masks = backend, {self.mask_id}
         if not self.is_wordpiece or self.piece(self.mask_id) != MASK or not self.is_framed:
             self._reader = tokenizers.Tokenizer.from_str(backend.to_str())
             # It trims a piece's leading space from its offsets, and a letter where that space was added, not typed.
             self._reader.post_processor = None
         if self.piece(self.mask_id) != MASK or not self.is_framed:
-            self._reader.add_special_tokens([tokenizers.AddedToken(MASK, lstrip=True, normalized=False)])
-            self._typed_mask = self._reader.encode(MASK, add_special_tokens=False).ids[0]
+            # A gap takes only its word's own space: a line break before it is the token that predicts it.
+            forms = [MASK, f" {MASK}"] if autoregressive else [MASK]
+            added = [tokenizers.AddedToken(form, lstrip=not autoregressive, normalized=False) for form in forms]
+            self._reader.add_special_tokens(added)
+            self._typed_masks = {self._reader.encode(form, add_special_tokens=False).ids[0] for form in forms}
         if autoregressive:
             self.mask_id = GAP_ID
 
@@ -124,6 +127,8 @@ class Tokenizer:
             return self.piece(piece_id)
         text: str = self.backend.decode([self.cls_id, piece_id], skip_special_tokens=False)
         text = text.removeprefix(self.piece(self.cls_id))
+        if self.mask_id == GAP_ID:  # such a model often predicts one
+            text = text.replace("\n", "\\n")
         return f"##{text}" if is_in_word(text[:1]) else text.strip() or "␣"
 
     def encode(self, text: str, pair: str | None = None, *, max_length: int | None = None) -> Alignment:
@@ -172,7 +177,7 @@ class Tokenizer:
         ids = ids.masked_fill(ids < 0, self.pad_id)
         segments = torch.tensor([row.segments + (0,) * (width - len(row)) for row in alignments])
         mask = torch.arange(width) < torch.tensor([len(row) for row in alignments])[:, None]
-        return Batch(ids, segments * self._has_segment_ids, mask, tuple(alignments)).to(device)
+        return Batch(ids, segments * self.has_segment_ids, mask, tuple(alignments)).to(device)
 
     def _special_id(self, role: str, usual: tuple[str, ...]) -> int:
         named = self.settings.get(f"{role}_token")
@@ -198,8 +203,18 @@ class Tokenizer:
                 "text, so its segments were not set. Give the second text of a pair separately: pair=, --pair, or a "
                 "column of its own."
             )
-        ids = [self.mask_id if piece == self._typed_mask else piece for piece in encoding.ids]
-        return list(zip(ids, _with_marks(text, encoding.offsets), encoding.word_ids, strict=True))
+        ids = [self.mask_id if piece in self._typed_masks else piece for piece in encoding.ids]
+        pieces = list(zip(ids, _with_marks(text, encoding.offsets), encoding.word_ids, strict=True))
+        for at in reversed(range(1, len(ids))) if GAP_ID in ids else ():
+            # Before a word, the last of several line breaks is a piece of its own; at a text's end it is not.
+            _, (start, end), word = pieces[at - 1]
+            if ids[at] == GAP_ID and text[end] != " " and end - start > 1 and text[start:end].isspace():
+                pieces[at - 1 : at] = [
+                    (piece, (first + offset, last + offset), word)
+                    for offset, part in ((start, text[start : end - 1]), (end - 1, text[end - 1]))
+                    for piece, (first, last), _ in self._pieces(part)
+                ]
+        return pieces
 
     def _split(self, text: str) -> list[_Word]:
         groups: list[list[tuple[int, Span]]] = []
@@ -228,6 +243,8 @@ class Tokenizer:
                 for index, (piece, span) in enumerate(word.pieces):
                     if self.is_wordpiece and piece != self.unk_id:
                         token = self.piece(piece)
+                    elif not self._splits_punctuation and self.piece(piece) == "▁":  # its span is the next letter's
+                        token = "␣"
                     else:
                         token = "##" * (index > 0) + _shown(text, span)
                     rows.append((piece, token, _without_spaces(text, span), segment, False, len(words)))

@@ -89,11 +89,15 @@ class Sampler:
         return ids, np.zeros_like(ids), None
 
     def _pairs(self, random: Generator, rows: int, length: int) -> tuple[Array, Array, Array | None]:
-        joint = self._joints(random, rows)
+        joint, room = self._joints(random, rows), length - 3
         is_random = random.integers(2, size=rows)
-        first, size, second = (self._swapped if self._order else self._followed)(random, joint, is_random, length - 3)
+        first, size, second = (self._swapped if self._order else self._followed)(random, joint, is_random, room)
         middle, column = (size + 1)[:, None], np.arange(length)  # the column of the first [SEP]
-        ids = self._read(np.where(column < middle, first[:, None] + column - 1, second[:, None] + column - middle - 1))
+        places = np.where(column < middle, first[:, None] + column - 1, second[:, None] + column - middle - 1)
+        if self._order:  # B is as long as A, and the rest is any document, after the [SEP] that is before it
+            other = self.text.documents[random.integers(len(self.text.documents), size=(rows, 1))]
+            places = np.where(column < 2 * middle, places, other - 1 + column - 2 * middle)
+        ids = self._read(places)
         ids[column == middle] = self.tokenizer.sep_id
         return ids, (column > middle).astype(np.int64), is_random
 
@@ -107,14 +111,13 @@ class Sampler:
         return first, joint - first, second
 
     def _swapped(self, random: Generator, joint: Array, is_random: Array, room: int) -> tuple[Array, Array, Array]:
-        """Both parts start with a sentence and are cut anywhere, or their ends would give their order away."""
-        least = max(1, room // 4)
-        size = random.integers(least, room - least + 1, size=len(joint))
-        earlier = _start(self.text.sentences, np.maximum(joint - size, _start(self.text.documents, joint)))
-        size = np.minimum(size, joint - earlier)
-        in_order = (earlier, size, joint)
-        first, size, second = np.where(is_random, (joint, room - size, earlier), in_order)
-        return first, size, second
+        """The parts are equally long, start with a sentence and are cut anywhere, so their shape is no clue."""
+        documents, half = self.text.documents, room // 2
+        end = np.append(documents, len(self.text.tokens))[documents.searchsorted(joint, "right")] - 1
+        earlier = _start(self.text.sentences, np.maximum(joint - half, _start(documents, joint)))
+        most = np.minimum(joint - earlier, end - joint)
+        size = np.minimum(half, random.integers((most + 1) // 2, most + 1))
+        return np.where(is_random, joint, earlier), size, np.where(is_random, earlier, joint)
 
     def _elsewhere(self, random: Generator, joint: Array) -> Array:
         """For each joint, one of another document; of the same document only where no other has any."""

@@ -37,6 +37,10 @@ def fitted_to(base: Checkpoint, recipe: Recipe, given: Mapping[str, Any]) -> Rec
         notify(f"{base.name} has no {' or '.join(new)} head, so a new one is trained with the rest.")
     if stale := [name for name in config.outputs if name not in wanted]:
         notify(f"The {' and '.join(stale)} head of {base.name} is not trained, and the new model does not have it.")
+    elif config.pooler and not recipe.next_sentence:
+        notify(f"The pooler of {base.name} is not trained and is dropped, so fine-tuning will start from a new one.")
+    if base.is_sentence_encoder:
+        notify(f"The new model is no sentence encoder: the pooling of {base.name} is dropped.")
     return recipe
 
 

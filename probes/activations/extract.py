@@ -17,6 +17,7 @@ from bertology.model.sites import HEAD_PARTS, Site, expand, hidden_site, note_po
 from bertology.model.text.alignment import Alignment, Span
 from bertology.model.text.batch import TOKEN_BUDGET, in_batches
 from bertology.model.text.fitting import best_windows
+from bertology.model.text.gaps import note_read_gap
 from bertology.probes.outside import VectorSource, WordVectors
 from bertology.probes.outside.stand_in import needs_model
 
@@ -86,6 +87,7 @@ def stream_vectors(
         yield from _look_up(checkpoint, passages, wanted, pooling)
         return
     note_long_passages(passages, limit := checkpoint.model.config.max_length)
+    note_read_gap((passage.alignment for passage in passages), checkpoint.tokenizer.piece(checkpoint.tokenizer.pad_id))
 
     # Identical texts are computed once, unless a user's hook might count them or tell them apart.
     twins: dict[object, list[int]] = {}

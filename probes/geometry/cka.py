@@ -7,9 +7,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from bertology.model.errors import BertologyError
+from bertology.model.errors import BertologyError, notify
 from bertology.model.kernels import linear
 from bertology.model.progress import report
+from bertology.probes.geometry.lengths import DOMINATED, dwarfing
 
 Array = NDArray[Any]
 
@@ -33,11 +34,18 @@ def linear_cka(first: Iterable[Array], second: Iterable[Array] | None = None, *,
     return values
 
 
+def ordinary_items(matrices: Iterable[Array]) -> Array:
+    """Which items dwarf the others in none of the matrices."""
+    return np.asarray(~np.any([dwarfing(torch.as_tensor(matrix)).numpy() for matrix in matrices], axis=0))
+
+
 class _Centred:
     def __init__(self, matrix: Array, debiased: bool) -> None:
         if len(matrix) < 4:
             raise BertologyError(f"CKA needs at least 4 words, and there are {len(matrix)}.")
         values = torch.as_tensor(matrix, dtype=torch.float64)
+        if dwarfing(values).any():
+            notify(f"In some layers {DOMINATED}, so they decide CKA. `cka` leaves them out with trim=True (--trim).")
         self._debiased = debiased
         self._features = (values - values.mean(0)).T.float().contiguous()  # (width, items)
         self._norms = self._features.double().square().sum(0)

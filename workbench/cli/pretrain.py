@@ -29,7 +29,9 @@ def pretrain(
     recipe: Annotated[
         str | None, typer.Option(help="fast, original, further or a TOML file. [default: fast; with --base, further]")
     ] = None,
-    next_sentence: Annotated[bool | None, typer.Option(help="Train next sentence too. [default: on]")] = None,
+    next_sentence: Annotated[
+        bool | None, typer.Option(help="Train next sentence too. [default: on, or as --base]")
+    ] = None,
     mask_rate: Annotated[float | None, typer.Option(help="Share of the tokens to predict. [default: 0.15]")] = None,
     whole_word: Annotated[bool | None, typer.Option(help="Mask all pieces of a word together.")] = None,
     positions: Annotated[Literal["learned", "sinusoidal"] | None, typer.Option(help="[default: learned]")] = None,

@@ -10,14 +10,14 @@ from torch import Tensor
 
 from bertology.model.config import POOLED_OUTPUTS, BertConfig
 from bertology.model.devices import check_memory
-from bertology.model.errors import BertologyError, collect_notices, notify
+from bertology.model.errors import BertologyError, collect_notices
 from bertology.model.hooks import Hooks, Recorder, flatten_hooks
 from bertology.model.layers import attention_scores
 from bertology.model.sight import Sight
 from bertology.model.sites import Head, Site, all_sites, expand, hidden_site
 from bertology.model.text.alignment import Alignment
 from bertology.model.text.batch import Batch
-from bertology.model.text.tokenizer import GAP_ID
+from bertology.model.text.gaps import note_read_gap
 from bertology.model.text.unknown import watching_unknown
 from bertology.workbench.core.loaded import LoadedModel, note_unknown
 
@@ -185,15 +185,14 @@ def forward_pass(
     *,
     keep: str | Sequence[str] | None = None,
     gradients: bool = False,
+    shown: bool = False,
 ) -> ForwardPass:
-    """See `Workbench.run`."""
+    """See `Workbench.run`. `shown` says that the user gets its values at every token."""
     model, config = wb.model, wb.config
     with collect_notices() as notices, watching_unknown():
         alignment = wb.encode(text, pair)
         note_unknown(wb, [alignment])
-
-        if GAP_ID in alignment.ids and keep is None:
-            notify(f"This model has no [MASK] token, and reads {wb.tokenizer.piece(wb.tokenizer.pad_id)} in its place.")
+        note_read_gap([alignment] * shown, wb.tokenizer.piece(wb.tokenizer.pad_id))
 
     hooked = {site._replace(head=None) for name, _ in flatten_hooks(hooks) for site in expand(name, config)}
     derives = keep is None and not gradients and config.layers * config.heads * len(alignment) ** 2 > _MOST_WEIGHTS

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from bertology.model.errors import BertologyError, collect_notices, notify
+from bertology.workbench.analyses.behaviour.left_to_right import METHOD
 from bertology.workbench.core.provenance import model_identity, provenance
 from bertology.workbench.core.result import Result
 from bertology.workbench.studies.estimates import column_of
@@ -93,6 +94,11 @@ def _of_results(cells: Sequence[tuple[Place, Result]]) -> Iterator[str]:
     for place, result in cells:
         for notice in result.notices:
             about[notice][place.model] = None
+    if len(methods := {getattr(result, "method", "") for _, result in cells}) > 1 and METHOD in methods:
+        yield (
+            "A left-to-right model's scores are log-probabilities, and an encoder's are pseudo-log-likelihoods. Their "
+            "sizes do not compare, though accuracies on pairs do."
+        )
     count = len({place.model for place, _ in cells})
     for notice, models in about.items():
         whose = ", ".join(models)

@@ -2,11 +2,15 @@
 
 import json
 from contextlib import ExitStack
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from sklearn.model_selection import cross_val_score
+from sklearn.tree import DecisionTreeClassifier
 
+from bertology.model.checkpoints.tensors import rebuilt
 from bertology.model.training.batches import Sampler
 from bertology.model.training.loop import Trainer
 from bertology.model.training.store import SplitText, _Writer
@@ -106,18 +110,33 @@ def test_a_document_gets_the_pieces_of_running_text(tiny, tmp_path, family):
     assert tuple(np.fromfile(tmp_path / "part.tokens", "<u2")) == tokenizer.encode(" ".join(lines)).ids[1:]
 
 
-def test_pairs_for_sentence_order_differ_in_their_order_alone(tiny):
-    """Each token is its own place in one long document, whose sentences have 7 tokens."""
-    starts = np.arange(0, 7000, 7)
-    text = SplitText(np.arange(7000), np.array([0]), starts, starts[1:-10])
-    ids, segments, swapped = Sampler(text, tiny("albert").tokenizer, order=True)._pairs(
-        np.random.default_rng(0), 2000, 35
-    )
-    sizes = (segments == 0).sum(1) - 2
-    first, second = ids[:, 1], ids[np.arange(2000), sizes + 2]
-    assert ((second < first) == swapped).all() and not (first % 7).any() and not (second % 7).any()
-    assert (np.where(swapped, second + 32 - sizes <= first, first + sizes <= second)).all()  # they never overlap
-    assert abs(sizes[swapped == 1].mean() - sizes[swapped == 0].mean()) < 0.7
+@pytest.mark.parametrize("sentences", [3, 100], ids=["short documents", "long documents"])
+def test_pairs_for_sentence_order_differ_in_their_order_alone(tiny, sentences):
+    """Each token is its own place, beyond the vocabulary, but for the [SEP] that closes a document."""
+    random, tokenizer = np.random.default_rng(0), tiny("albert").tokenizer
+    lengths = random.integers(3, 15, size=(300, sentences))
+    lengths[:, -1] += 1
+    starts = np.concatenate([[0], lengths.cumsum()[:-1]]).reshape(lengths.shape)
+    tokens = 1000 + np.arange(lengths.sum())
+    tokens[starts[:, 0] - 1] = tokenizer.sep_id
+    text = SplitText(tokens, starts[:, 0], starts.ravel(), starts[:, 1:].ravel())
+    ids, segments, swapped = Sampler(text, tokenizer, order=True)._pairs(random, 4000, 67)
+
+    sizes, rows = (segments == 0).sum(1) - 2, np.arange(4000)
+    first, second = ids[:, 1] - 1000, ids[rows, sizes + 2] - 1000
+    assert ((second < first) == swapped).all() and np.isin([first, second], starts).all()
+    assert (abs(first - second) >= sizes).all() and (ids[rows, 2 * sizes + 1] - 1000 == second + sizes - 1).all()
+    assert (starts[:, 0].searchsorted(first, "right") == starts[:, 0].searchsorted(second, "right")).all()
+    ends = [np.isin(start + sizes, [*starts.ravel(), *(starts[:, 0] - 1)]) for start in (first, second)]
+    shape = np.column_stack([sizes, *ends, ids[:, 1:-1] == tokenizer.sep_id])
+    assert cross_val_score(DecisionTreeClassifier(max_depth=5, random_state=0), shape, swapped).mean() < 0.54
+
+
+def test_a_pooler_that_is_dropped_is_named(tiny, tmp_path):
+    config = replace(tiny("albert").config, outputs=("masked_word",))
+    base = Workbench(replace(tiny("albert").checkpoint, model=rebuilt(tiny("albert").model, config, seed=0)))
+    found = pretrain(CORPUS, base=base, out=tmp_path / "run", steps=1, batch_tokens=96, precision="float32")
+    assert any("pooler" in notice and "dropped" in notice for notice in found.notices)
 
 
 def test_fine_tuning_keeps_modernberts_head_layer_and_knows_shared_layers(tiny, tmp_path):

@@ -1,11 +1,15 @@
 """GPT-2, which has no [MASK], [CLS] or [SEP]."""
 
+import copy
+
 import numpy as np
 import pytest
 import torch
 
-from bertology.workbench import BertologyError, Workbench, read_conllu
+from bertology.probes.geometry.cka import linear_cka
+from bertology.workbench import BertologyError, BertologyWarning, Workbench, ablate, compare, cut, patch, read_conllu
 from support.contract import PAIRS, TREES
+from support.models import load_oracle
 from support.oracle import Oracle
 
 pytestmark = pytest.mark.filterwarnings("ignore::bertology.model.BertologyWarning")
@@ -37,6 +41,81 @@ def test_a_gap_at_the_start_is_read_at_the_token_that_starts_a_text(wb, oracle):
     expected = after(oracle, [oracle.tokenizer.bos_token_id])[oracle.tokenizer("The").input_ids[0]]
     found = wb.cloze([{"text": "[MASK] cat", "target": "The"}]).frame
     assert np.log(found["probability"][0]) == pytest.approx(float(expected), abs=1e-4)
+
+
+@pytest.mark.parametrize("space", [" ", "  ", "   ", "\n", "\n\n", "\n ", " \n", "\n\n\n", "\t"])
+def test_the_space_before_a_gap_is_read_as_before_a_word(wb, oracle, space):
+    check_gap_after(wb, oracle.tokenizer, oracle.logits, f"the cat ,{space}", "the")
+
+
+@pytest.mark.hub
+def test_line_breaks_before_a_gap_are_split_as_before_a_word(hub):
+    """The published vocabulary has a piece for two of them, which only a text's end or a third one brings out."""
+    model, tokenizer = load_oracle("openai-community/gpt2", "next_word")
+    for before in ("A:\n", "A:\n\n", "A:\n\n\n", "A:\n\n "):
+        check_gap_after(hub("openai-community/gpt2"), tokenizer, lambda **ids: model(**ids).logits, before, "The")
+
+
+@torch.no_grad()
+def check_gap_after(wb, tokenizer, logits, before, word):
+    ids = tokenizer(before + word).input_ids
+    context = next(at for at in range(len(ids)) if tokenizer.decode(ids[:at]) == before.removesuffix(" "))
+    scores = logits(input_ids=torch.tensor([ids]))[0, :-1].log_softmax(-1)[range(len(ids) - 1), ids[1:]]
+    found = wb.cloze([{"text": f"{before}[MASK]", "target": word}]).frame["probability"][0]
+    assert list(wb.encode(f"{before}[MASK]").ids[:-1]) == ids[:context]
+    assert np.log(found) == pytest.approx(float(scores[context - 1 :].sum()), abs=1e-3)
+
+
+def test_without_a_foil_a_shift_of_all_logits_explains_nothing(wb, oracle):
+    text, logits = "the cat saw a [MASK]", oracle.at_gap("the cat saw a [MASK]")
+    sweep, one = wb.ablate_heads(text, target="dog"), wb.intervene(text, ablate("2-1"), target="dog")
+    expected = float(logits[oracle.piece("dog")] - logits.mean())
+    assert abs(logits.mean()) > 0.01 and sweep.explained == "centred logit(dog)"
+    assert [sweep.output, one.intact] == pytest.approx([expected] * 2, abs=1e-4)
+    assert sweep.effects[1, 0] == pytest.approx(one.intervened - one.intact, abs=1e-4)
+    assert wb.intervene(data=[{"text": text, "target": "dog"}], hooks=ablate("2-1")).explained.startswith("centred")
+
+
+def test_the_left_context_of_a_gap_is_that_of_the_token_that_predicts_it(wb):
+    hooks = cut(context="left", of="[MASK]")
+    one, other = (wb.intervene(f"the {noun} saw a [MASK]", hooks, target="is", foil="are") for noun in ("cat", "dog"))
+    assert one.intervened == pytest.approx(other.intervened, abs=1e-5) and abs(one.intact - other.intact) > 0.01
+    assert any("stays in view" in notice for notice in one.notices)
+
+
+def test_what_is_done_at_a_gap_or_read_past_it_is_not_silent(wb):
+    with pytest.warns(BertologyWarning, match="Token 2 is a gap"):
+        wb.fill_mask("the cat [MASK]", hooks=cut("2:0"))
+    with pytest.warns(BertologyWarning, match="Token 2 is a gap"):
+        patch(wb.run("the cat [MASK]"), "layer.1.out", positions=2)
+    with pytest.warns(BertologyWarning, match="in its place"):
+        wb.embed([["the", "[MASK]", "saw"]])
+    assert "in its place" in wb.run("the [MASK] saw", keep="final").notices[0]
+    with pytest.raises(BertologyError, match="cannot look past a gap"):
+        wb.predict_by_layer("the [MASK] saw a", position=2)
+
+
+def test_a_study_says_that_its_scores_are_not_an_encoders(wb, tiny):
+    models = [wb, tiny()]
+    assert any("do not compare" in notice for notice in compare("score", ["the cat", "a dog"], models=models).notices)
+
+
+def test_a_first_token_that_dwarfs_the_others_is_named(wb):
+    """Planted: each text's first token gets a long vector, the same in two layers."""
+    spike = torch.zeros(48, 32).index_fill(0, torch.tensor(0), 1e3) * torch.linspace(-1, 1, 32)
+    hooks, texts = {"layer.1.out": lambda value, _: value + spike[: value.shape[1]]}, list(PAIRS["good"])
+    plain, trimmed = (wb.cka(texts, layers=[1, 2], hooks=hooks, trim=one) for one in (False, True))
+    assert plain.values[0, 1] > 0.999 > trimmed.values[0, 1]
+    said = [any("decide CKA" in notice for notice in one.notices) for one in (plain, trimmed, wb.cka(texts))]
+    assert said == [True, False, False]
+    vectors = wb.embed([text.split() for text in texts], layers=[1, 2], hooks=hooks)
+    assert trimmed.words == plain.words - len(texts)
+    assert trimmed.values == pytest.approx(linear_cka(torch.cat([one[:, 1:] for one in vectors], 1).numpy()), abs=1e-4)
+
+    spiked = Workbench(copy.deepcopy(wb.checkpoint))
+    spiked.model.embeddings.position.add_(spike)
+    with pytest.warns(BertologyWarning, match="pull the mean"):
+        spiked.mean_ablate(dimensions="1:0", reference=texts)
 
 
 def test_it_cannot_look_past_a_gap_but_can_fill_gaps_in_turn(wb, oracle):

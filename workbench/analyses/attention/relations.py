@@ -79,6 +79,8 @@ def _choose_and_score(
     limit: int | None,
     hooks: Hooks,
 ) -> HeadRelations:
+    if wb.config.causal:
+        notify("In a left-to-right model no word sees one to its right, so every link in that direction is a miss.")
     streams = [
         Stream(part, lambda data: data.read(kind, once=True), limit) for part in (data, test) if part is not None
     ]

@@ -10,6 +10,7 @@ from torch import Tensor
 from bertology.model.errors import BertologyError
 from bertology.model.sites import hidden_site
 from bertology.model.text.alignment import Alignment
+from bertology.model.text.gaps import GAP_ID
 from bertology.model.text.scripts import continues, is_in_word, space_between
 from bertology.model.text.tokenizer import MASK, Tokenizer
 from bertology.model.text.unknown import watching_unknown
@@ -55,6 +56,8 @@ def read_layers(
     elif not 0 <= position < len(text):
         raise BertologyError(f"No position {position}: the text's tokens are numbered 0 to {len(text) - 1}.")
     read = gap_readers(trace, [position])[0] if text.ids[position] == wb.tokenizer.mask_id else position
+    if GAP_ID in text.ids[:read]:
+        raise BertologyError("A left-to-right model cannot look past a gap. Choose a position up to the first [MASK].")
     states = [trace[hidden_site(layer, wb.config)][read] for layer in range(wb.config.layers + 1)]
     hidden = torch.stack(states).to(wb.model.dtype)
     if wb.model.final_norm is not None:

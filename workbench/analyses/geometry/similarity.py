@@ -15,6 +15,7 @@ from bertology.model.storage import PathLike
 from bertology.probes.activations import Passage
 from bertology.probes.activations.extract import choose_layers, known_only
 from bertology.probes.geometry import linear_cka, shared_words
+from bertology.probes.geometry.cka import ordinary_items
 from bertology.workbench.analyses.geometry.sentences import (
     MAX_WORDS,
     MaxWords,
@@ -131,6 +132,7 @@ def cka(
     ] = None,
     pooling: Pooling = "mean",
     debiased: Debiased = True,
+    trim: Annotated[bool, Option("Leave out the few words whose vectors dwarf the others' in some layer.")] = False,
     max_words: MaxWords = MAX_WORDS,
     seed: Seed = 0,
     text_column: TextColumn = None,
@@ -151,17 +153,20 @@ def cka(
     if other is None:
         second, theirs = wb, ours
         (passages,) = known_only([wb.checkpoint], list(map(Passage.of_words, align(wb, sentences))))
-        values = linear_cka(word_vectors(wb, passages, ours, pooling, hooks).values(), debiased=debiased)
+        sides = [word_vectors(wb, passages, ours, pooling, hooks)]
     else:
         second = matched(open_like(wb, other), given)
         theirs = choose_layers(second.checkpoint, other_layers)
         pairs = [shared_words(pair) for pair in zip(align(wb, sentences), align(second, sentences), strict=True)]
         passages, others = known_only([wb.checkpoint, second.checkpoint], *zip(*pairs, strict=True))
-        values = linear_cka(
-            word_vectors(wb, passages, ours, pooling, hooks).values(),
-            word_vectors(second, others, theirs, pooling, other_hooks).values(),
-            debiased=debiased,
-        )
+        sides = [
+            word_vectors(wb, passages, ours, pooling, hooks),
+            word_vectors(second, others, theirs, pooling, other_hooks),
+        ]
+    kept = np.ones(sides[0].rows, bool)
+    if trim and not (kept := ordinary_items(layer for side in sides for layer in side.values())).all():
+        notify(f"{(~kept).sum():,} of the {len(kept):,} words were left out, since their vectors dwarf the others'.")
+    values = linear_cka(*((layer[kept] for layer in side.values()) for side in sides), debiased=debiased)
     _note_undefined(values)
     settled = {"layers": ours, **describe_texts(texts, sentences)}
     if other is not None:
@@ -172,7 +177,7 @@ def cka(
         layers=tuple(ours),
         other_layers=tuple(theirs),
         values=values,
-        words=sum(len(passage.spans) for passage in passages),
+        words=int(kept.sum()),
         provenance=settled,
     )
 

@@ -11,7 +11,7 @@ from bertology.model.progress import track
 from bertology.model.records import Extra
 from bertology.model.text.alignment import Alignment
 from bertology.model.text.batch import TOKEN_BUDGET
-from bertology.model.text.tokenizer import GAP_ID
+from bertology.model.text.gaps import reader_of
 from bertology.probes.records import MinimalPair
 from bertology.workbench.analyses.interventions.replacement import check_same_length
 from bertology.workbench.core.loaded import LoadedModel
@@ -38,8 +38,7 @@ class Contrast:
         """(tokens,): each token's index in ROLES."""
         term, other = self.clean.terms[0], self.corrupted.terms[0]
         changed = corpus.differences(term.alignment, other.alignment)
-        # A left-to-right model predicts a gap at the token before it.
-        read = [at - (term.alignment.ids[at] == GAP_ID) for at in term.positions if at]
+        read = [reader_of(term.alignment, at) for at in term.positions if at]
         marks = sorted(changed + read)
 
         def role(at: int) -> str:

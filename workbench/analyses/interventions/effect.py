@@ -25,7 +25,7 @@ from bertology.workbench.core.targets.options import (
     TextTemplates,
     TokenPosition,
 )
-from bertology.workbench.core.targets.target import Readout, Target, all_logits
+from bertology.workbench.core.targets.target import Readout, Target, all_logits, centred
 from bertology.workbench.figures.descriptions import Bars
 
 
@@ -117,7 +117,8 @@ def _read(wb: LoadedModel, target: Target, hooks: Hooks) -> tuple[float, list[fl
     if target.reading:
         return float(Readout(wb, target.terms)(hooks)), []
     masks = target.terms[0].masks
-    logits = all_logits(wb, target.output, target.rows, hooks, masks or None).double()  # (rows, positions, columns)
+    logits = all_logits(wb, target.output, target.rows, hooks, masks or None)  # (rows, positions, columns)
+    logits = (centred(logits) if target.is_centred else logits).double()
     if target.output == "sequence" and wb.config.multi_label:
         shares = logits.sigmoid()
     else:

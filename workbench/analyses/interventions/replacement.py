@@ -8,7 +8,7 @@ from typing import Annotated
 import torch
 from torch import Tensor
 
-from bertology.model.errors import BertologyError
+from bertology.model.errors import BertologyError, notify
 from bertology.model.hooks import DescribedHook, Hook, HookContext, Hooks
 from bertology.model.interventions.ablation import replacing
 from bertology.model.interventions.units import Names, select_units
@@ -16,6 +16,8 @@ from bertology.model.sites import Heads, expand
 from bertology.model.text.alignment import Alignment
 from bertology.model.text.batch import in_batches
 from bertology.model.text.fitting import parts
+from bertology.model.text.gaps import note_edited_gap
+from bertology.probes.geometry.lengths import DOMINATED, dwarfing
 from bertology.workbench.core.declaration import checked
 from bertology.workbench.core.forward import ForwardPass
 from bertology.workbench.core.loaded import LoadedModel
@@ -40,6 +42,7 @@ def patch(source: ForwardPass, site: str, *, positions: int | Iterable[int] | No
         raise BertologyError("The site pooled has no token positions.")
     if outside := [at for at in listed or () if not 0 <= at < length]:
         raise BertologyError(f"No position {outside[0]}: the source has tokens 0 to {length - 1}.")
+    note_edited_gap(source.alignment, listed or ())
     chosen = torch.tensor(True) if listed is None else torch.tensor([[at in listed] for at in range(length)])
     where = "" if listed is None else f" at tokens {','.join(map(str, listed))}"
 
@@ -130,6 +133,8 @@ def site_means(wb: LoadedModel, sites: Sequence[str], reference: DataLike, hooks
     def add(value: Tensor, context: HookContext) -> None:
         real = context.mask[:, None, :, None] if value.dim() == 4 else context.mask[:, :, None]
         total = (value.float() * real).sum(-2, keepdim=True).sum(0).cpu().double()
+        if wb.config.pre_norm and value.dim() == 3 and dwarfing(value[context.mask].float()).any():
+            notify(f"In the reference, {DOMINATED}. They pull the mean far from what an ordinary token has.")
         totals[context.site] = totals.get(context.site, 0) + total
 
     stop = max((found.layer or 0 for site in sites for found in expand(site, wb.config)), default=0)

@@ -39,4 +39,5 @@ def naming(target: Target) -> dict[str, Any]:
 
 def naming_rows(first: Target, explained: str) -> dict[str, Any]:
     """The same for the rows of a file."""
+    explained = "centred " * first.is_centred + explained
     return {"explained": explained, "provenance": first.reading.provenance if first.reading else {}}

@@ -12,6 +12,7 @@ from bertology.model.config import POOLED_OUTPUTS
 from bertology.model.hooks import Hooks
 from bertology.model.records import Extra
 from bertology.model.text.alignment import Alignment
+from bertology.model.text.gaps import GAP_ID
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.targets.readings import Reading
 from bertology.workbench.data.templates import Slot
@@ -69,10 +70,15 @@ class Target:
     reading: Reading | None = None  # with it, the outcome and the foil are only names
 
     @property
+    def is_centred(self) -> bool:
+        """Whether the mean of all logits is taken off. GPT-2's moves with the context far more than they differ."""
+        return self.output == "masked_word" and self.foil is None and GAP_ID in self.rows[0].ids
+
+    @property
     def description(self) -> str:
         if self.reading:
             return self.reading.description
-        form = "predicted {}" if self.is_number else "logit({})"
+        form = "predicted {}" if self.is_number else "centred " * self.is_centred + "logit({})"
         names = [form.format(side.name) for side in (self.outcome, self.foil) if side]
         return " - ".join(names) + (f" at {self.place}" if self.place else "")
 
@@ -109,6 +115,7 @@ class Readout:
                 slot = term.positions.index(cell.position)
                 positions[row, slot] = cell.position
                 weights[row, slot, columns.index(cell.column)] += weight
+        self._centres = wb.config.autoregressive and self.output == "masked_word" and bool(weights.sum(2).any())
         self._positions, self._weights, self._columns = (
             part.to(wb.model.device) for part in (positions, weights, torch.tensor(columns))
         )
@@ -120,12 +127,17 @@ class Readout:
             hidden = self.model(batch, hooks, resume=resume)
             numbers: Tensor = kind.read(self._wb, self._readings * copies, hidden, batch, hooks)
             return numbers
-        pieces = self._columns if self.output == "masked_word" else None
+        pieces = self._columns if self.output == "masked_word" and not self._centres else None
         batch, positions = self.batch.repeat(copies), self._positions.repeat(copies, 1)
         logits = self.model.predict(batch, self.output, hooks, resume=resume, positions=positions, pieces=pieces)
         logits = logits[:, None] if self.output in POOLED_OUTPUTS else logits  # (rows, positions, columns)
+        logits = centred(logits) if self._centres else logits
         logits = logits[..., self._columns] if pieces is None else logits
         return (logits.float() * self._weights.repeat(copies, 1, 1)).sum((1, 2))
+
+
+def centred(logits: Tensor) -> Tensor:
+    return logits.float() - logits.float().mean(-1, keepdim=True)
 
 
 @torch.no_grad()

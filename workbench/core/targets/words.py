@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from bertology.model.errors import BertologyError
 from bertology.model.text.alignment import Alignment
+from bertology.model.text.gaps import GAP_ID
 from bertology.model.text.scripts import join_pieces
-from bertology.model.text.tokenizer import Tokenizer
+from bertology.model.text.tokenizer import MASK, Tokenizer
 from bertology.model.text.unknown import watching_unknown
 from bertology.workbench.core.targets.target import Logit, Outcome
 
@@ -101,7 +102,11 @@ def _pieces_in_place(tokenizer: Tokenizer, alignment: Alignment, mask: int, word
             f"{word!r} merges with the text before the [MASK] into the piece {filled.tokens[inside[0]]!r}. "
             f"Mask that whole piece, or write ##{word} for the piece that continues a word."
         )
+    if tokenizer.mask_id == GAP_ID:  # whatever space a gap does not take is part of the context
+        with watching_unknown(None):
+            context = len(tokenizer.encode(before + MASK).body) - 1
+        return [filled.ids[at] for at in filled.body[context:]]
     # Of several spaces before it, the mask swallows all, and the word has only the last.
-    while len(inside) > 1 and before[-2:].isspace() and len(before) > 1 and filled.tokens[inside[0]] == "␣":
+    while len(inside) > 1 and before[-2:].isspace() and len(before) > 1 and filled.offsets[inside[0]][1] == start:
         inside.pop(0)
     return [filled.ids[at] for at in inside]
