@@ -9,8 +9,8 @@ from bertology.app.messages import explain, guarded, literal
 from bertology.app.saved import over_a_file
 from bertology.app.subject import Subject, current_subject
 from bertology.workbench import Faithfulness
+from bertology.workbench.analyses.attribution.baselines import BASELINE_NAMES
 from bertology.workbench.analyses.attribution.methods import ATTRIBUTION_METHODS
-from bertology.workbench.analyses.attribution.tokens import BASELINE_NAMES
 
 _EXPLANATIONS = {
     "words": (

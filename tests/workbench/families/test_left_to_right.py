@@ -169,6 +169,12 @@ def test_arcs_line_up_with_the_tree(wb):
     assert [(arc.start, arc.end) for arc in arcs.below] == [(1, 0), (2, 1), (2, 2), (4, 3), (2, 4)]
 
 
+@pytest.mark.parametrize("analysis", ["attribute", "conductance", "faithfulness"])
+def test_a_figure_names_the_token_that_was_the_baseline(wb, oracle, analysis):
+    note = getattr(wb, analysis)("the cat [MASK]", target="is", steps=4).describe().note
+    assert oracle.tokenizer.eos_token in note and "[PAD]" not in note
+
+
 def test_there_is_no_mask_baseline(wb):
     with pytest.raises(BertologyError, match=r"no \[MASK\] token"):
         wb.attribute("the cat [MASK]", target="is", baseline="mask")

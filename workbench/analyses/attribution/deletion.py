@@ -11,16 +11,16 @@ import torch
 from bertology.model.errors import BertologyError, check_choice, notify
 from bertology.model.hooks import Hooks
 from bertology.model.progress import report, show_progress
+from bertology.workbench.analyses.attribution.baselines import Baseline, FromBaseline, stand_in_for
 from bertology.workbench.analyses.attribution.convergence import note_rough
 from bertology.workbench.analyses.attribution.methods import ATTRIBUTION_METHODS, MethodSettings
-from bertology.workbench.analyses.attribution.paths import Baseline, EmbeddingPath, Steps, ignores_scale, sum_ends
-from bertology.workbench.analyses.attribution.tokens import BASELINE_NAMES, word_numbers
+from bertology.workbench.analyses.attribution.paths import EmbeddingPath, Steps, ignores_scale, sum_ends
+from bertology.workbench.analyses.attribution.tokens import word_numbers
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.means import by_item, mean_interval
 from bertology.workbench.core.options import By, ColumnRoles, NumpySeed, Option, PairOrder
 from bertology.workbench.core.targets.corpus import choose_targets
-from bertology.workbench.core.targets.explanation import Explanation
 from bertology.workbench.core.targets.options import (
     Foil,
     OptionalText,
@@ -44,14 +44,13 @@ _METRICS = {"comprehensiveness": "higher", "sufficiency": "lower", "deletion_are
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Faithfulness(Explanation, MeanOverRows):
+class Faithfulness(FromBaseline, MeanOverRows):
     """The explained number as each method's top words are deleted, or are all that is kept."""
 
     kinds = ("deletion", "insertion", "comprehensiveness", "sufficiency")
     measure, grouping = "value", ("method", "metric")
 
     methods: tuple[str, ...]  # the last is "random"
-    baseline: str
     shares: np.ndarray  # of the words, from 0 to 1
     deleted: np.ndarray  # (texts, methods, shares)
     kept: np.ndarray  # (texts, methods, shares)
@@ -87,7 +86,7 @@ class Faithfulness(Explanation, MeanOverRows):
     @property
     def summary(self) -> str:
         return (
-            f"Deleted words become {BASELINE_NAMES[self.baseline]}. Higher is better for comprehensiveness and lower "
+            f"Deleted words become {self._baseline_name}. Higher is better for comprehensiveness and lower "
             "for the others; a positive gain beats the random ranking."
         )
 
@@ -104,7 +103,7 @@ class Faithfulness(Explanation, MeanOverRows):
     def _note(self, better: str, intervals: bool = True) -> str:
         count = len(self.deleted)
         spread = f" Mean of {count} texts{', with 95% intervals' * intervals}." * (count > 1)
-        return f"{better.capitalize()} is more faithful. Deleted words become {BASELINE_NAMES[self.baseline]}.{spread}"
+        return f"{better.capitalize()} is more faithful. Deleted words become {self._baseline_name}.{spread}"
 
     def _curves(self, values: Array, x_title: str, better: str, intervals: bool) -> Curves:
         series = []
@@ -207,6 +206,7 @@ def faithfulness(
         **rows,
         methods=(*names, "random"),
         baseline=baseline,
+        stand_in=stand_in_for(baseline, wb.tokenizer),
         shares=_PERCENTS / 100,
         deleted=deleted,
         kept=kept,

@@ -11,21 +11,20 @@ from bertology.model.hooks import HookContext, Hooks, Recorder
 from bertology.model.progress import report
 from bertology.model.sites import Site, stream_site
 from bertology.workbench.analyses.attention.per_head import head_columns, head_heatmap
+from bertology.workbench.analyses.attribution.baselines import Baseline, FromBaseline, stand_in_for
 from bertology.workbench.analyses.attribution.convergence import MAX_STEPS, integrate
 from bertology.workbench.analyses.attribution.paths import (
-    Baseline,
     EmbeddingPath,
     MaxSteps,
     Steps,
     refuse_scaling,
     sum_ends,
 )
-from bertology.workbench.analyses.attribution.tokens import BASELINE_NAMES
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.measures import Measurement, of_table
 from bertology.workbench.core.options import Text
-from bertology.workbench.core.targets.explanation import Explanation, naming
+from bertology.workbench.core.targets.explanation import naming
 from bertology.workbench.core.targets.options import (
     Foil,
     OutputHead,
@@ -39,12 +38,11 @@ from bertology.workbench.figures.descriptions import Heatmap
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Conductance(Explanation):
+class Conductance(FromBaseline):
     """Everything passes through every layer, so each row of `layers` adds up to `output - baseline_output`."""
 
     kinds = ("heads", "layers")
 
-    baseline: str
     tokens: tuple[str, ...]
     layers: np.ndarray  # (layers + 1, tokens): through each token's hidden state
     heads: np.ndarray  # (layers, heads)
@@ -66,7 +64,7 @@ class Conductance(Explanation):
     @property
     def summary(self) -> str:
         return (
-            f"Output {self.output:.3f}; {self.baseline_output:.3f} at the {BASELINE_NAMES[self.baseline]} baseline; "
+            f"Output {self.output:.3f}; {self.baseline_output:.3f} at the {self._baseline_name} baseline; "
             f"completeness error {self.completeness_error:.1%} with {self.steps} steps."
         )
 
@@ -128,6 +126,7 @@ def conductance(
     return Conductance(
         **naming(chosen),
         baseline=baseline,
+        stand_in=stand_in_for(baseline, wb.tokenizer),
         tokens=chosen.tokens,
         layers=integral.scores[:count].sum(2).numpy(),
         heads=integral.scores[count:].sum(1).numpy(),

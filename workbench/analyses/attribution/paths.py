@@ -9,11 +9,10 @@ from bertology.model.config import BertConfig
 from bertology.model.errors import BertologyError, notify
 from bertology.model.hooks import Hooks
 from bertology.model.text.batch import TOKEN_BUDGET
+from bertology.workbench.analyses.attribution.baselines import stand_in_for
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.options import Option
 from bertology.workbench.core.targets.target import GRADIENT_BUDGET, Readout, Term
-
-Baseline = Annotated[str, Option("What stands for a missing word.", choices=("pad", "mask", "zero"))]
 
 Steps = Annotated[int | None, Option("Steps of the integral. By default as many as it needs.", least=1)]
 MaxSteps = Annotated[int, Option("The cap on steps that are added.", least=1)]
@@ -31,8 +30,8 @@ class EmbeddingPath:
         if wb.config.autoregressive:
             if baseline == "mask":
                 raise BertologyError("A left-to-right model has no [MASK] token. Use the baseline pad or zero.")
-            if baseline == "pad" and not tokenizer.is_framed:
-                notify(f"This model has no [PAD] token, so that baseline is {tokenizer.piece(tokenizer.pad_id)}.")
+            if stand_in := stand_in_for(baseline, tokenizer):
+                notify(f"This model has no [PAD] token, so that baseline is {stand_in}.")
             if term.output == "masked_word":  # what follows the gap cannot matter, and is no word to delete
                 kept[0, term.masks[-1] :] = True
         self.is_scaled = baseline == "zero"  # all along the path, a token's embedding keeps its direction

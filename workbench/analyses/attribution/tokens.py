@@ -10,6 +10,7 @@ import pandas as pd
 from bertology.model.errors import BertologyError, notify
 from bertology.model.hooks import Hooks
 from bertology.model.progress import show_progress, track
+from bertology.workbench.analyses.attribution.baselines import Baseline, FromBaseline, stand_in_for
 from bertology.workbench.analyses.attribution.convergence import MAX_STEPS, note_rough
 from bertology.workbench.analyses.attribution.methods import (
     ATTRIBUTION_METHODS,
@@ -19,12 +20,11 @@ from bertology.workbench.analyses.attribution.methods import (
     TokenScores,
 )
 from bertology.workbench.analyses.attribution.parts import MeanAttribution, parts_of
-from bertology.workbench.analyses.attribution.paths import Baseline, EmbeddingPath, MaxSteps, Steps, sum_ends
+from bertology.workbench.analyses.attribution.paths import EmbeddingPath, MaxSteps, Steps, sum_ends
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.options import By, ColumnRoles, Option, PairOrder, Seed
 from bertology.workbench.core.targets.corpus import choose_targets
-from bertology.workbench.core.targets.explanation import Explanation
 from bertology.workbench.core.targets.options import (
     Foil,
     OptionalText,
@@ -40,18 +40,15 @@ from bertology.workbench.core.targets.options import (
 from bertology.workbench.core.targets.target import Target
 from bertology.workbench.figures.descriptions import Bars, ColouredText
 
-BASELINE_NAMES = {"pad": "[PAD]", "mask": "[MASK]", "zero": "zero"}
-
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Attribution(Explanation):
+class Attribution(FromBaseline):
     """Unnormalised scores for each token. Where two choices are contrasted, the foil's tokens follow the target's."""
 
     kinds = ("text", "bars")
     _keys, _measures = ("word_position", "word"), ("word_score",)
 
     method: str
-    baseline: str
     tokens: tuple[str, ...]
     words: tuple[str, ...]
     word_of: tuple[int, ...]  # one a token
@@ -91,7 +88,7 @@ class Attribution(Explanation):
         """What a reader must know beside the scores."""
         parts = [f"Output {self.output:.3f}"]
         if self.uses_baseline:
-            parts.append(f"{self.baseline_output:.3f} at the {BASELINE_NAMES[self.baseline]} baseline")
+            parts.append(f"{self.baseline_output:.3f} at the {self._baseline_name} baseline")
         if self.completeness_error is not None:
             parts.append(f"completeness error {self.completeness_error:.1%} with {self.steps} steps")
         return "; ".join(parts) + "."
@@ -185,6 +182,7 @@ def attribute(
     texts = [term.alignment for term in chosen.terms]
     return Attribution(
         **named,
+        stand_in=stand_in_for(baseline, wb.tokenizer),
         tokens=chosen.tokens,
         words=tuple(word for row in texts for word in row.words),
         word_of=word_numbers(chosen),
