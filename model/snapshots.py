@@ -8,6 +8,7 @@ from bertology.model.storage import PathLike, read_json
 
 # A whole number, or one such as 1.5k. It may not go on as 1_000 or 2e5 do, of which only the start would be read.
 _STEP = re.compile(r"(?<![a-z])(?:steps?|checkpoint|ckpt)[-_=]?(\d+(?:\.\d+(?=[km]))?)([km]?)(?![a-z\d]|[._,]\d)")
+_OF_A_RUN = ("run.json", "finetuning.json", "snapshots")
 
 
 def snapshot_folder(run: PathLike, step: int) -> Path:
@@ -32,14 +33,27 @@ def split_revision(name: str) -> tuple[str, str | None]:
     return (model, revision) if at else (name, None)
 
 
-def place_in_run(name: str, *, is_folder: bool) -> tuple[str, int | None]:
-    """What the names of one run's checkpoints have in common, and the step that this one gives.
+def is_named_for_a_step(folder: Path) -> bool:
+    return bool(_STEP.fullmatch(folder.name.lower()))
 
-    On the Hub, a checkpoint is a revision or a repository of its own. A folder's name must be just the step.
+
+def step_of_folder(folder: Path) -> int | None:
+    """The step that is all of a folder's name, unless it is a run of ours or its model records another."""
+    if not is_named_for_a_step(folder) or any((folder / file).exists() for file in _OF_A_RUN):
+        return None
+    named = step_of_revision(folder.name)
+    # transformers' Trainer copies the step of the model that it started from into each checkpoint.
+    is_recorded = (folder / "config.json").is_file() and not (folder / "trainer_state.json").exists()
+    return None if is_recorded and step_of(folder) not in (None, named) else named
+
+
+def place_in_run(name: str | Path) -> tuple[str | Path, int | None]:
+    """What one run's checkpoints have in common, and this one's step.
+
+    On the Hub, a checkpoint is a revision or a repository of its own. A `Path` is a folder.
     """
-    if is_folder:
-        path = Path(name)
-        return str(path.parent), step_of_revision(path.name) if _STEP.fullmatch(path.name.lower()) else None
+    if isinstance(name, Path):
+        return name.parent.resolve(), step_of_folder(name)
     model, revision = split_revision(name)
     step = step_of_revision(revision)
     common = re.sub(r"tokens[-_=]?[\d.]+[kmbt]?", "", _STEP.sub("", name.lower())).strip("-_")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bertology.model.checkpoints.companions import ADAPTER_FILE
 from bertology.model.errors import BertologyError
-from bertology.model.snapshots import place_in_run, split_revision
+from bertology.model.snapshots import place_in_run, split_revision, step_of_folder
 from bertology.model.storage import PathLike, expand_home
 
 _REVISION = re.compile(r"(?!.*\.\.)\w[\w.+=,/-]*")  # it also names a file in the Hub's cache
@@ -36,7 +36,7 @@ def find_source(source: PathLike, revision: str | None = None) -> Source:
             if (folder / "modules.json").is_file():
                 advice = "Its layout is an old one of sentence-transformers: load and save it once with that library."
             raise BertologyError(f"{source} is not a model: it has no config.json. {advice}")
-        return Source(folder, name, step=place_in_run(name, is_folder=True)[1])
+        return Source(folder, name, step=step_of_folder(folder))
     if not isinstance(source, str) or folder.is_absolute() or source.startswith("."):
         raise BertologyError(f"There is no folder {str(source)!r}.")
     if None not in (typed, revision) and typed != revision:
@@ -51,4 +51,4 @@ def _on_the_hub(name: str, revision: str | None) -> Source:
 
     folder = hub_folder(name, revision)  # the cache names it for its commit
     named = f"{name}@{revision}" if revision else name
-    return Source(folder, named, folder.name, place_in_run(named, is_folder=False)[1], unfetched(folder))
+    return Source(folder, named, folder.name, place_in_run(named)[1], unfetched(folder))

@@ -2,12 +2,13 @@
 
 import glob
 import os
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from bertology.model.errors import BertologyError, notify
-from bertology.model.snapshots import list_snapshots, place_in_run, split_revision, step_of
+from bertology.model.snapshots import is_named_for_a_step, list_snapshots, place_in_run, split_revision, step_of
 from bertology.model.storage import PathLike, expand_home
 from bertology.workbench.analyses.probing.drawing import short_names
 from bertology.workbench.core.loaded import LoadedModel
@@ -57,10 +58,9 @@ def runs_among(names: Iterable[str], folder: Path = Path(), group: str | None = 
     """
     series: dict[object, dict[int, str]] = {}
     for name in names:
-        is_folder = _is_folder(name, folder)
-        common, step = place_in_run(name, is_folder=is_folder)
-        in_run = step is not None and (group is not None or ("@" in name and not is_folder))
-        run = series.setdefault((common, is_folder) if in_run else name, {})
+        common, step = place_in_run(_located(name, folder))
+        in_run = step is not None and (group is not None or ("@" in name and isinstance(common, str)))
+        run = series.setdefault((common,) if in_run else name, {})
         if run.setdefault(step or 0, name) != name:
             raise BertologyError(f"{run[step or 0]} and {name} are both step {step} of one run. Give one of them.")
     runs = {}
@@ -74,11 +74,18 @@ def runs_among(names: Iterable[str], folder: Path = Path(), group: str | None = 
 
 def _note_runs(group: str, runs: Mapping[str, list[str]], folder: Path) -> None:
     revised: dict[str, list[int]] = {}
+    apart: Counter[Path] = Counter()
     for name, (first, *later) in runs.items():
-        model, revision = (first, None) if _is_folder(first, folder) else split_revision(first)
+        place = _located(first, folder)
+        model, revision = (first, None) if isinstance(place, Path) else split_revision(first)
         revised.setdefault(model, []).append(len(later))
         if later and not revision:
-            notify(f"By their names, {1 + len(later)} models of {group} are snapshots of one seed: {name}.")
+            advice = " If they are separate seeds, rename their folders." * isinstance(place, Path)
+            notify(f"By their names, {1 + len(later)} models of {group} are snapshots of one seed: {name}.{advice}")
+        if isinstance(place, Path) and is_named_for_a_step(place):
+            apart[place.parent.resolve()] += 1
+    if any(count > 1 for count in apart.values()):
+        notify(f"Folders of {group} are named for steps, but record a run or a step of their own. They count as seeds.")
     for model, lengths in revised.items():
         if len(lengths) > 1 and not all(lengths):
             notify(
@@ -87,15 +94,18 @@ def _note_runs(group: str, runs: Mapping[str, list[str]], folder: Path) -> None:
             )
 
 
-def _is_folder(name: str, folder: Path) -> bool:
-    return os.path.exists(folder / expand_home(name)) or find_model(name) != name  # noqa: PTH110 (never raises)
+def _located(name: str, folder: Path = Path()) -> str | Path:
+    """The model's folder, or else its name on the Hub."""
+    if os.path.exists(path := folder / expand_home(name)):  # noqa: PTH110 (never raises)
+        return path
+    return name if (found := find_model(name)) == name else Path(found)
 
 
 def stages(sources: Sequence[str], snapshots: bool) -> list[Stage]:
     """Of one run. Checkpoints that were named one by one are all used, with or without `snapshots`."""
     *earlier, source = sources
     if earlier:
-        steps = [place_in_run(one, is_folder=_is_folder(one, Path()))[1] for one in sources]
+        steps = [place_in_run(_located(one))[1] for one in sources]
         return [Stage(one, step, final=one == source) for one, step in zip(sources, steps, strict=True)]
     folder = expand_home(find_model(source))
     found = list_snapshots(folder) if snapshots else {}

@@ -64,7 +64,11 @@ class StudyResults(Result):
 
     def measurement(self, at: int, measure: str | None) -> Measurement:
         """Of one result. A column whose name the study has a use for is marked as the data's."""
-        found = self.results[at]._measurement(measure or self._main_measure)
+        measure = measure or self._main_measure
+        if measure not in self._keys_of:  # what does not vary in one model, such as the kind of site, may in another
+            self._keys_of[measure] = max((one._measurement(measure).keys for one in self.results), key=len)
+        found = self.results[at]._measurement(measure)
+        found = replace(found, keys=tuple(key for key in self._keys_of[measure] if key in found.rows))
         own = (found.name, *["low", "high"] * (not found.has_items))
         marked = {name: name + MARK for name in (*PLACE, *MEANS, *TESTS, *_OTHERS) if name not in own}
         marked |= {name: name + MARK for name in _OF_MODELS if name not in (*own, *found.keys)}
@@ -90,6 +94,10 @@ class StudyResults(Result):
                 "the models are compared on the same items. `frame` has each model's own."
             )
         return units
+
+    @cached_property
+    def _keys_of(self) -> dict[str, tuple[str, ...]]:
+        return {}
 
     @cached_property
     def _units(self) -> dict[str | None, tuple[Units, int]]:

@@ -37,7 +37,8 @@ def run_experiment(
     `out` is by default `experiments/<file's name>` in the workspace. Cells found there are not computed again. A cell
     that fails is listed in `failures`, and is tried again next time. `scheduler` is the address of a Dask scheduler.
     """
-    experiment, folder = read_experiment(expand_home(path)), output_folder(path, out)
+    with collect_notices() as of_file:
+        experiment, folder = read_experiment(expand_home(path)), output_folder(path, out)
     check_spares(output_files(folder, [entry.name for entry in experiment.analyses]), experiment.sources)
     if scheduler is None:
         pick_device(device)
@@ -65,7 +66,7 @@ def run_experiment(
     result = replace(
         result,
         provenance={"experiment": experiment.document, **result.provenance},
-        notices=tuple(dict.fromkeys([*notices, *result.notices, *map(str, failures)])),
+        notices=tuple(dict.fromkeys([*of_file, *notices, *result.notices, *map(str, failures)])),
         folders={
             name: experiment.models[name]
             for step in experiment.steps
@@ -73,7 +74,7 @@ def run_experiment(
             if name in experiment.models
         },
     )
-    return write_report(_with_studies(result, experiment, jobs, cells), folder)
+    return write_report(_with_studies(result, experiment, jobs, cells, of_file), folder)
 
 
 def output_folder(path: PathLike, out: PathLike | None) -> Path:
@@ -177,7 +178,11 @@ def _assemble(
 
 
 def _with_studies(
-    result: ExperimentReport, experiment: Experiment, jobs: list[ProbeJob | AnalysisJob], cells: Mapping[str, Any]
+    result: ExperimentReport,
+    experiment: Experiment,
+    jobs: list[ProbeJob | AnalysisJob],
+    cells: Mapping[str, Any],
+    notices: list[str],
 ) -> ExperimentReport:
     studies = {}
     for entry in experiment.analyses:
@@ -199,5 +204,5 @@ def _with_studies(
         if done:
             with show_notices(lambda notice: None):  # what is new is said when the study is written
                 fields = {"analysis": entry.analysis, "by": names_of(entry.options.get("by")), **entry.study}
-                studies[entry.name] = assemble(done, missing, own[0].content["options"], **fields)
+                studies[entry.name] = assemble(done, missing, own[0].content["options"], notices, **fields)
     return result.with_studies(studies)

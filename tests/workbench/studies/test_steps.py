@@ -1,5 +1,6 @@
 """Experiment files with groups, conditions and training steps."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import stats
 from bertology.model.progress import show_progress
 from bertology.workbench import BertologyError, Workbench, ablate, compare, load_result, read_run, run_experiment
 from bertology.workbench.studies import training
+from support.contract import TREES
 from support.studies import PAIRS
 
 pytestmark = pytest.mark.filterwarnings("ignore::bertology.model.BertologyWarning")
@@ -81,6 +83,32 @@ def test_the_checkpoints_of_transformers_trainer_are_one_seed(tiny, tmp_path, no
     direct = compare("score_pairs", PAIRS, models={"a": str(tmp_path / "out/checkpoint-*")})
     for study in (direct, run_experiment(tmp_path / "a.toml").study("score_pairs")):
         assert study.places[["step", "seed", "final"]].to_numpy().tolist() == [[500, 0, False], [1000, 0, True]]
+        assert any("snapshots of one seed" in notice for notice in study.notices)
+
+
+def test_one_run_is_one_seed_however_its_folders_are_spelled(tiny, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for step in (500, 1000):
+        Workbench(replace(tiny().checkpoint, step=8)).save(f"out/checkpoint-{step}")
+        Path(f"out/checkpoint-{step}/trainer_state.json").write_text("{}")
+    study = compare("score_pairs", PAIRS, models={"a": ["out/checkpoint-500", tmp_path / "out/checkpoint-1000"]})
+    assert study.places[["step", "seed"]].to_numpy().tolist() == [[500, 0], [1000, 0]]
+
+
+def test_a_name_does_not_override_the_step_that_our_trainer_recorded(tiny, tmp_path):
+    for name, step in (("step2", 8), ("step4", 4)):
+        Workbench(replace(tiny().checkpoint, step=step)).save(tmp_path / name)
+    Workbench(replace(tiny().checkpoint, step=1)).save(tmp_path / "step4/snapshots/step-0000001")
+    assert Workbench.load(tmp_path / "step2").step == 8
+    study = compare("score_pairs", PAIRS, models={"a": str(tmp_path / "step*")}, snapshots=True)
+    assert study.places[["step", "seed"]].to_numpy().tolist() == [[8, 0], [1, 1], [4, 1]]
+    assert any("count as seeds" in notice for notice in study.notices)
+
+
+def test_sites_that_only_the_second_model_tells_apart_are_not_averaged(tiny):
+    options = {"train": TREES, "test": TREES, "controls": "none", "C": 1.0, "sites": "layer.3.out,final"}
+    study = compare("probe", "upos", models={"post": tiny(), "pre": tiny("gpt2")}, **options)
+    assert study.summary[["group", "site"]].to_numpy().tolist() == [["post", "out"], ["pre", "out"], ["pre", "final"]]
 
 
 def test_groups_of_models_that_exist(seeds, tmp_path, cli, no_figures):
