@@ -111,23 +111,31 @@ class Sampler:
         return first, joint - first, second
 
     def _swapped(self, random: Generator, joint: Array, is_random: Array, room: int) -> tuple[Array, Array, Array]:
-        """The parts are equally long, start with a sentence and are cut anywhere, so their shape is no clue."""
-        documents, half = self.text.documents, room // 2
-        end = np.append(documents, len(self.text.tokens))[documents.searchsorted(joint, "right")] - 1
-        earlier = _start(self.text.sentences, np.maximum(joint - half, _start(documents, joint)))
-        most = np.minimum(joint - earlier, end - joint)
+        """Each part is cut from as many sentences as the other, and to the same length, so their shape is no clue."""
+        text, half = self.text, room // 2
+        starts, at = text.sentences, text.sentences.searchsorted(joint)
+        start, end = self._document(joint)
+        before, after = at - starts.searchsorted(start), starts.searchsorted(end) - at
+        count = np.minimum(np.minimum(before, after), -(-half * len(starts) // len(text.tokens)))
+        earlier, later = starts[at - count], np.where(count < after, starts.take(at + count, mode="clip"), end - 1)
+        most = np.minimum(joint - earlier, later - joint)
         size = np.minimum(half, random.integers((most + 1) // 2, most + 1))
         return np.where(is_random, joint, earlier), size, np.where(is_random, earlier, joint)
 
     def _elsewhere(self, random: Generator, joint: Array) -> Array:
         """For each joint, one of another document; of the same document only where no other has any."""
-        joints, documents = self.text.joints, self.text.documents
-        following = documents.searchsorted(joint, "right")
-        end = np.where(following < len(documents), documents.take(following, mode="clip"), len(self.text.tokens))
-        low, high = joints.searchsorted(documents[following - 1]), joints.searchsorted(end)
+        joints = self.text.joints
+        low, high = map(joints.searchsorted, self._document(joint))
         own = np.where(high - low < len(joints), high - low, 0)
         index = random.integers(len(joints) - own)
         return joints[np.where(index < low, index, index + own)]
+
+    def _document(self, place: Array) -> tuple[Array, Array]:
+        """Where the document of each place starts and ends."""
+        documents = self.text.documents
+        following = documents.searchsorted(place, "right")
+        end = np.where(following < len(documents), documents.take(following, mode="clip"), len(self.text.tokens))
+        return documents[following - 1], end
 
     def _joints(self, random: Generator, rows: int) -> Array:
         return self.text.joints[random.integers(len(self.text.joints), size=rows)]

@@ -130,6 +130,9 @@ def test_pairs_for_sentence_order_differ_in_their_order_alone(tiny, sentences):
     ends = [np.isin(start + sizes, [*starts.ravel(), *(starts[:, 0] - 1)]) for start in (first, second)]
     shape = np.column_stack([sizes, *ends, ids[:, 1:-1] == tokenizer.sep_id])
     assert cross_val_score(DecisionTreeClassifier(max_depth=5, random_state=0), shape, swapped).mean() < 0.54
+    # Full stops show how long each part's first sentence is.
+    one, other = (np.minimum(sizes, lengths.ravel()[starts.ravel().searchsorted(at)]) for at in (first, second))
+    assert np.where(one == other, 0.5, (other > one) == swapped).mean() == pytest.approx(0.5, abs=0.03)
 
 
 def test_a_pooler_that_is_dropped_is_named(tiny, tmp_path):
