@@ -74,6 +74,7 @@ class Checkpoint:
         return replace(self, model=model.eval().requires_grad_(False), name=name, commit=None)
 
 
+@torch.inference_mode(False)  # fingerprints and gradients need ordinary tensors
 def load_checkpoint(
     source: PathLike, *, revision: str | None = None, device: str | None = None, precision: str = "float32"
 ) -> Checkpoint:

@@ -27,6 +27,7 @@ T = TypeVar("T")
 _MOST_SPARE_ROWS = 128  # an embedding table may be padded to a multiple of this
 
 
+@torch.inference_mode(False)  # fingerprints and gradients need ordinary tensors
 def copy_checkpoint(
     model: Any, tokenizer: Any, *, name: str | None = None, device: str | None = None, precision: str = "float32"
 ) -> Checkpoint:
@@ -110,19 +111,26 @@ def _hooked(model: nn.Module) -> str | None:
 def _check_same_pass(model: Any, copied: Bert, source: str) -> None:
     """Layers that were moved, and a config that was changed after loading, show in nothing but the numbers."""
     config, modes = copied.config, {part: part.training for part in model.modules()}
-    tokens = min(config.max_length, 16 + 2 * max(config.reach, default=0))
+    tokens = 16 + 2 * max(config.reach, default=0)
+    tokens = min(config.max_length, tokens + -tokens % (getattr(model.config, "chunk_size_feed_forward", 0) or 1))
     ids = torch.linspace(config.vocab_size // 2, config.vocab_size - 1, tokens).long()[None]
-    ours = copied(Batch(ids, torch.zeros_like(ids), torch.ones_like(ids, dtype=torch.bool)))
     try:
-        theirs = model.eval().base_model(input_ids=ids.to(model.device))[0].float().cpu()
+        with torch.autocast("cpu", enabled=False), torch.autocast(model.device.type, enabled=False):
+            ours = copied(Batch(ids, torch.zeros_like(ids), torch.ones_like(ids, dtype=torch.bool)))
+            theirs = model.eval().base_model(input_ids=ids.to(model.device))[0].float().cpu()
     finally:
         for part, mode in modes.items():
             part.training = mode
-    gap = float((ours - theirs).norm() / theirs.norm())
-    if gap > (0.005 if model.dtype.itemsize > 2 else 0.2):  # well above the rounding of either precision
+    gap, is_half = float((ours - theirs).norm() / theirs.norm()), model.dtype.itemsize <= 2
+    if gap > (0.2 if is_half else 0.005):  # well above the rounding of either precision
         raise BertologyError(
             f"{source} computes something else than its weights and config say: its last layer differs from the "
             f"copy's by {gap:.1%}. If layers were moved or modules swapped, make the config agree, as in layer_types."
+        )
+    if is_half and gap > 0.005:
+        notify(
+            f"The last layer of {source} differs from the copy's by {gap:.1%}. In half precision rounding can do that, "
+            "but so can a module that was swapped. To rule that out, give model.float()."
         )
 
 

@@ -207,12 +207,13 @@ class Tokenizer:
         pieces = list(zip(ids, _with_marks(text, encoding.offsets), encoding.word_ids, strict=True))
         for at in reversed(range(1, len(ids))) if GAP_ID in ids else ():
             # Before a word, the last of several line breaks is a piece of its own; at a text's end it is not.
-            _, (start, end), word = pieces[at - 1]
+            run, (start, end), word = pieces[at - 1]
             if ids[at] == GAP_ID and text[end] != " " and end - start > 1 and text[start:end].isspace():
+                spelled, last = self.piece(run), len(text[end - 1].encode())  # a character for each byte
                 pieces[at - 1 : at] = [
-                    (piece, (first + offset, last + offset), word)
-                    for offset, part in ((start, text[start : end - 1]), (end - 1, text[end - 1]))
-                    for piece, (first, last), _ in self._pieces(part)
+                    (token.id, span, word)
+                    for part, span in ((spelled[:-last], (start, end - 1)), (spelled[-last:], (end - 1, end)))
+                    for token in self.backend.model.tokenize(part)
                 ]
         return pieces
 

@@ -107,7 +107,7 @@ def write_vectors(
                 number = bisect_right(starts, int(rows[at])) - 1
                 yield number, stack[:, at : (at := at + len(records[number].words))]
 
-    origin = wb.provenance(hooks=hooks, sites=sites, pooling=pooling, last_layer=wb.config.layers)
+    origin = wb.provenance(hooks=hooks, sites=sites, pooling=pooling, is_whole=sites == _sites(wb, None, None))
     note_precision(origin["precision"])
     # So that a probe of the dump takes the same sentences for copies as a probe of the model does.
     with watching_unknown(None):

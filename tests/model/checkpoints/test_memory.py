@@ -116,6 +116,26 @@ def test_layers_that_carry_their_own_reach_cannot_change_places(tiny_folder):
         Workbench.from_transformers(model, tokenizer)
 
 
+def test_half_precision_does_not_hide_a_swapped_activation(tiny_folder):
+    model, tokenizer = load_oracle(tiny_folder("gpt2", "next_word"), "next_word")
+    model.transformer.h[1].mlp.act = nn.ReLU()
+    with pytest.warns(BertologyWarning, match="a module that was swapped"):
+        Workbench.from_transformers(model.half(), tokenizer)
+
+
+@pytest.mark.parametrize("mode", [torch.inference_mode, lambda: torch.autocast("cpu", torch.bfloat16)])
+def test_the_users_modes_of_torch_do_not_change_the_copy(tiny_folder, mode):
+    model, tokenizer = load_oracle(folder := tiny_folder("albert", "masked_word"))
+    with mode():
+        copies = Workbench.from_transformers(model, tokenizer), Workbench.load(folder)
+    assert len({wb.score(["the cat"]).scores[0] for wb in (*copies, Workbench.load(folder))}) == 1
+
+
+def test_a_feed_forward_block_in_chunks_is_the_same_model(tiny_folder, tmp_path):
+    model = transformers.AutoModelForMaskedLM.from_pretrained(tiny_folder(), chunk_size_feed_forward=3)
+    assert_as_saved(model, transformers.AutoTokenizer.from_pretrained(tiny_folder()), tmp_path)
+
+
 def test_wrong_arguments(objects):
     model, tokenizer = objects
     other = transformers.T5EncoderModel(transformers.T5Config(vocab_size=8, d_model=8, d_ff=8, num_layers=1))

@@ -5,6 +5,7 @@ import copy
 import numpy as np
 import pytest
 import torch
+import transformers
 
 from bertology.probes.geometry.cka import linear_cka
 from bertology.workbench import BertologyError, BertologyWarning, Workbench, ablate, compare, cut, patch, read_conllu
@@ -49,11 +50,14 @@ def test_the_space_before_a_gap_is_read_as_before_a_word(wb, oracle, space):
 
 
 @pytest.mark.hub
-def test_line_breaks_before_a_gap_are_split_as_before_a_word(hub):
+@pytest.mark.parametrize("add_prefix_space", [False, True])
+def test_line_breaks_before_a_gap_are_split_as_before_a_word(add_prefix_space):
     """The published vocabulary has a piece for two of them, which only a text's end or a third one brings out."""
-    model, tokenizer = load_oracle("openai-community/gpt2", "next_word")
+    model, _ = load_oracle("openai-community/gpt2", "next_word")
+    tokenizer = transformers.AutoTokenizer.from_pretrained("openai-community/gpt2", add_prefix_space=add_prefix_space)
+    wb = Workbench.from_transformers(model, tokenizer)
     for before in ("A:\n", "A:\n\n", "A:\n\n\n", "A:\n\n "):
-        check_gap_after(hub("openai-community/gpt2"), tokenizer, lambda **ids: model(**ids).logits, before, "The")
+        check_gap_after(wb, tokenizer, lambda **ids: model(**ids).logits, " " * add_prefix_space + before, "The")
 
 
 @torch.no_grad()

@@ -54,6 +54,12 @@ def test_a_dump_that_the_command_wrote_gives_the_models_own_probe(files, tiny_fo
     pd.testing.assert_frame_equal(*(one.frame.drop(columns=["model", "step"]) for one in (own, read)))
 
 
+def test_the_stream_of_a_pre_norm_model_does_not_pass_for_its_hidden_states(tiny, tmp_path):
+    path = tiny("gpt2").write_vectors(SENTENCES, tmp_path / "ours.h5", site=["embed.out", "layer.*.out"])
+    with pytest.warns(BertologyWarning, match="counted from 0"):
+        OutsideVectors.load(path).embed(SENTENCES[:1])
+
+
 @pytest.mark.parametrize(
     ("options", "notice"),
     [

@@ -9,7 +9,6 @@ from typing import Self
 
 from bertology.model.errors import BertologyError, located, notify
 from bertology.model.records import Sentence
-from bertology.model.sites import stream_site
 from bertology.model.text.alignment import Alignment, Span
 from bertology.probes.outside.vectors import Stack, Words
 from bertology.probes.outside.words import WholeWords
@@ -84,8 +83,7 @@ class SentenceDump(VectorFile):
     def _note_origin(self) -> None:
         """Of one of our own dumps, where it is not simply its model's hidden states."""
         origin = self._contents.origin
-        sites, every = origin.get("sites", []), map(stream_site, range(origin.get("last_layer", -1) + 1))
-        if [site.replace(".final", ".out") for site in sites] != list(every):
+        if (sites := origin.get("sites")) and not origin.get("is_whole"):
             notify(
                 f"The layers of {self.name}, counted from 0, are {', '.join(sites)} of {origin.get('model')}. "
                 "A study lines them up as if they were a whole model."
