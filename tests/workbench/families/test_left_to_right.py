@@ -115,6 +115,9 @@ def test_a_first_token_that_dwarfs_the_others_is_named(wb):
     vectors = wb.embed([text.split() for text in texts], layers=[1, 2], hooks=hooks)
     assert trimmed.words == plain.words - len(texts)
     assert trimmed.values == pytest.approx(linear_cka(torch.cat([one[:, 1:] for one in vectors], 1).numpy()), abs=1e-4)
+    single = wb.cka(["the", "cat", "saw", "a dog"], layers=[1, 2], hooks=hooks, trim=True)
+    said = [any("left out no word" in notice for notice in one.notices) for one in (single, trimmed, plain)]
+    assert single.words == 5 and said == [True, False, False]
 
     spiked = Workbench(copy.deepcopy(wb.checkpoint))
     spiked.model.embeddings.position.add_(spike)

@@ -166,6 +166,11 @@ def cka(
     kept = np.ones(sides[0].rows, bool)
     if trim and not (kept := ordinary_items(layer for side in sides for layer in side.values())).all():
         notify(f"{(~kept).sum():,} of the {len(kept):,} words were left out, since their vectors dwarf the others'.")
+    elif trim:
+        notify(
+            "trim left out no word. It goes by the median length, so it misses long vectors that half of the words "
+            "have, as GPT-2's first tokens are in texts of one or two words."
+        )
     values = linear_cka(*((layer[kept] for layer in side.values()) for side in sides), debiased=debiased)
     _note_undefined(values)
     settled = {"layers": ours, **describe_texts(texts, sentences)}
