@@ -1,7 +1,9 @@
 """What every declared function is held to, whatever it computes. `model/hooks.py` guards the pass itself."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+
+import torch
 
 from bertology.model.errors import notify
 from bertology.model.text.unknown import watching_unknown
@@ -16,7 +18,18 @@ def guarded(subject: object, *others: object) -> Iterator[None]:
         for model in given if isinstance(given, list | tuple) else [given]:
             if isinstance(model, LoadedModel):
                 model.check_weights()
-    with watching_unknown(None if isinstance(subject, ForwardPass) else "the input"):
+    with _plain_torch(), watching_unknown(None if isinstance(subject, ForwardPass) else "the input"):
+        yield
+
+
+@contextmanager
+def _plain_torch() -> Iterator[None]:
+    """A caller's autocast would put rounded numbers into results and caches that say float32."""
+    with ExitStack() as modes:
+        for device in filter(torch.is_autocast_enabled, ("cpu", "cuda", "mps")):
+            modes.enter_context(torch.autocast(device, enabled=False))
+        if torch.is_inference_mode_enabled():  # in which no gradient can be had
+            modes.enter_context(torch.inference_mode(False))
         yield
 
 

@@ -107,6 +107,17 @@ def test_a_model_loaded_in_inference_mode_runs(tiny, tiny_folder):
     torch.testing.assert_close(found, tiny().run("the cat").hidden)
 
 
+@pytest.mark.parametrize("mode", [torch.inference_mode, lambda: torch.autocast("cpu", torch.bfloat16)])
+def test_a_callers_mode_changes_no_number(tiny, mode):
+    def numbers():
+        why = tiny().attribute("the cat [MASK] here", target="is", steps=4)
+        return [*why.frame["score"], *tiny().score(["the cat sat"]).scores]
+
+    with mode():
+        inside = numbers()
+    assert inside == numbers()
+
+
 @every_analysis
 def test_bfloat16_comes_with_a_notice_that_close_pairs_can_flip(name, call):
     coarse = call(name, call.load(name, precision="bfloat16"))
