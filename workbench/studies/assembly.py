@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -14,6 +15,7 @@ from bertology.workbench.analyses.behaviour.left_to_right import METHOD
 from bertology.workbench.core.provenance import model_identity, provenance
 from bertology.workbench.core.result import Result
 from bertology.workbench.studies.estimates import column_of
+from bertology.workbench.studies.identity import are_akin
 from bertology.workbench.studies.results import PLACE
 from bertology.workbench.studies.study import Study
 
@@ -112,8 +114,9 @@ def _of_seeds(cells: Sequence[tuple[Place, Result]], study: Study) -> Iterator[s
             yield f"{count} models of {group} have the same weights. They count as {count} seeds, which they are not."
     for group in dict.fromkeys(group for group, _ in final):
         origins = {one.provenance.get("weights"): at.origin for at, one in cells if at.final and at.group == group}
-        if 1 < len({*origins.values()}) < len(origins):
-            yield f"Some models of {group} were fine-tuned from one model, yet all count as independent seeds."
+        kin = {are_akin(*pair) for pair in combinations(origins.values(), 2)}
+        if kin == {True, False}:
+            yield f"Some models of {group} were trained on from one model, yet all count as independent seeds."
     several = {group for group, count in Counter(group for group, _ in final).items() if count > 1}
     for place, result in cells:
         named = any(

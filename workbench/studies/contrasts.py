@@ -9,6 +9,7 @@ from pandas.api.types import is_list_like
 from bertology.model.errors import BertologyError, notify, unknown
 from bertology.probes.controls.seeds import Difference, holm, multi_bootstrap
 from bertology.workbench.studies.estimates import column_of, scores_of
+from bertology.workbench.studies.identity import are_akin
 from bertology.workbench.studies.results import PLACE, TESTS, StudyResults
 from bertology.workbench.studies.scores import SCORE, Score, Scores, Where, gathered
 
@@ -139,13 +140,12 @@ def _keeps_heads_apart(ours: Scores, theirs: Scores, named: set[str]) -> bool:
 def _contrast(ours: list[_Seed], theirs: list[_Seed], paired: bool | None, percentiles: bool) -> tuple[Any, ...]:
     models = [{model for _, model, _ in side} for side in (ours, theirs)]
     are_the_same = models[0] == models[1] or (ours[0][0] == theirs[0][0] and bool(models[0] & models[1]))
-    named: list[dict[Any, Score]] = [{one.origin: one for *_, one in side} for side in (ours, theirs)]
-    are_distinct = [len(side) for side in named] == [len(ours), len(theirs)]
-    are_akin = are_distinct and len(named[0].keys() & named[1]) == min(len(ours), len(theirs)) > 1
-    paired = (are_the_same or are_akin) if paired is None else paired
+    kin = _by_kin(*([one for *_, one in side] for side in (ours, theirs)))
+    paired = (are_the_same or bool(kin)) if paired is None else paired
     if paired:
-        if are_akin and not are_the_same:
-            notify("Seeds are paired by the model that they were fine-tuned from.")
+        if kin and not are_the_same:
+            notify("Seeds are paired by the model that they were trained on from.")
+            named = kin
         else:
             named = [{model if are_the_same else one.seed: one for _, model, one in side} for side in (ours, theirs)]
         both = [name for name in named[0] if name in named[1]]
@@ -159,6 +159,17 @@ def _contrast(ours: list[_Seed], theirs: list[_Seed], paired: bool | None, perce
     first, second = ([one.estimate for one in side] for side in sides)
     found = multi_bootstrap(first, second, paired=paired, percentiles=percentiles)
     return *found, min(one.items for side in sides for one in side), *sorted(map(len, sides))
+
+
+def _by_kin(ours: list[Score], theirs: list[Score]) -> list[dict[Any, Score]]:
+    """Each side under names that kin share, if the smaller side has several seeds and each has one relative."""
+    links = [
+        (i, j) for i, one in enumerate(ours) for j, other in enumerate(theirs) if are_akin(one.origin, other.origin)
+    ]
+    partners = {j: i for i, j in links}
+    if not len(links) == len(partners) == len({*partners.values()}) == min(len(ours), len(theirs)) > 1:
+        return []
+    return [dict(enumerate(ours)), {partners.get(j, -1 - j): one for j, one in enumerate(theirs)}]
 
 
 def _note_scope(numbers: pd.DataFrame, measure: str) -> None:

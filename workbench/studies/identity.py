@@ -3,15 +3,19 @@
 import hashlib
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from bertology.model.checkpoints import load_checkpoint
+from bertology.model.errors import BertologyError, show_notices
 from bertology.model.hooks import are_described
 from bertology.model.snapshots import list_snapshots
 from bertology.model.storage import expand_home, file_hash
+from bertology.model.training.run import Run
 from bertology.workbench.core.declaration import Declaration
 from bertology.workbench.core.loaded import RECORD_FILE, LoadedModel
 from bertology.workbench.core.outside import open_model
@@ -32,9 +36,22 @@ def surroundings(wb: LoadedModel) -> dict[str, Any]:
 
 
 def origin_of(wb: LoadedModel) -> str:
-    """The weights that a model was fine-tuned from, or else its own."""
-    record = read_record(Path(wb.name)) if (Path(wb.name) / RECORD_FILE).is_file() else {}
-    return str(record.get("provenance", {}).get("base_weights") or wb.checkpoint.fingerprint())
+    """The hash of the weights that a model was trained on from, if any, and its own, parted by spaces."""
+    folder, base, own = Path(wb.name), None, wb.checkpoint.fingerprint()
+    with suppress(BertologyError):
+        base = Run(folder).read_record().base.get("base_weights")
+    if (folder / RECORD_FILE).is_file():
+        base = read_record(folder).get("provenance", {}).get("base_weights")
+    if wb.provenance()["precision"] != "float32" and (folder.is_dir() or wb.checkpoint.commit):
+        # A trainer recorded these weights as they are stored, before they were rounded.
+        with suppress(BertologyError), show_notices(lambda notice: None):
+            own = load_checkpoint(wb.name, device="cpu").fingerprint()
+    return " ".join(filter(None, (base, own)))
+
+
+def are_akin(first: str, second: str) -> bool:
+    """Of two origins: whether one model was trained on from the other, or both from a third."""
+    return not {*first.split()}.isdisjoint(second.split())
 
 
 def identify_call(declared: Declaration, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -31,7 +32,8 @@ class StudyResults(Result):
     """`places` has a row for each of `results`.
 
     Its columns are those of `PLACE`; `seed`, the model's place in its group; `final`, false for a snapshot on the way;
-    `layers`, the model's depth; and `origin`, the hash of the weights that it was fine-tuned from, or else its own.
+    `layers`, the model's depth; and `origin`, hashes parted by spaces: of the weights that it was trained on from, if
+    any, and of its own.
     """
 
     analysis: str
@@ -65,9 +67,9 @@ class StudyResults(Result):
     def measurement(self, at: int, measure: str | None) -> Measurement:
         """Of one result. A column whose name the study has a use for is marked as the data's."""
         measure = measure or self._main_measure
-        if measure not in self._keys_of:  # what does not vary in one model, such as the kind of site, may in another
-            self._keys_of[measure] = max((one._measurement(measure).keys for one in self.results), key=len)
         found = self.results[at]._measurement(measure)
+        if measure not in self._keys_of:  # what does not vary in one model, such as the kind of site, may in another
+            self._keys_of[measure] = max(_keys(self.results, measure), key=len)
         found = replace(found, keys=tuple(key for key in self._keys_of[measure] if key in found.rows))
         own = (found.name, *["low", "high"] * (not found.has_items))
         marked = {name: name + MARK for name in (*PLACE, *MEANS, *TESTS, *_OTHERS) if name not in own}
@@ -102,6 +104,12 @@ class StudyResults(Result):
     @cached_property
     def _units(self) -> dict[str | None, tuple[Units, int]]:
         return {}
+
+
+def _keys(results: Iterable[Result], measure: str) -> Iterator[tuple[str, ...]]:
+    for result in results:
+        with suppress(BertologyError):  # a group may lack the measure, as word vectors lack the random control
+            yield result._measurement(measure).keys
 
 
 def _is_all(column: "pd.Series[Any]", provenance: Any, name: str) -> bool:

@@ -58,7 +58,7 @@ class Study(StudyResults):
 
         A side is a group, a condition, or a dict such as `{"group": "ours", "step": 0}`. `p` has Holm's correction over
         the rows, and the interval is each row's own. Seeds are paired where both sides are the same models, or were
-        fine-tuned from them; `paired` pairs any two groups by their order, or none. The variance is corrected for few
+        trained on from them; `paired` pairs any two groups by their order, or none. The variance is corrected for few
         seeds and read against Student's t, unless `percentiles` asks for the paper's own interval.
         """
         with each_notice_once():

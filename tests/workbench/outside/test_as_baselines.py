@@ -225,6 +225,14 @@ def test_a_study_tests_each_layer_against_a_table_and_sees_the_file_change(files
     assert (again.reused, again.computed) == (2, 1)
 
 
+def test_a_study_gives_a_models_control_though_a_table_has_none(files, tiny, tmp_path):
+    options = {"train": files.train, "test": files.test, "C": 1.0, "layers": 1}
+    models = {"bert": tiny(), "glove": write_glove(tmp_path / "glove.txt", TAGS)}
+    found = compare("probe", "Coin", models=models, **options).means(measure="random_accuracy", where={"group": "bert"})
+    expected = probe(tiny(), "Coin", **options).frame.query("metric == 'random_accuracy'")["value"]
+    assert found["mean"].tolist() == pytest.approx(expected.tolist())
+
+
 def test_an_experiment_gives_the_numbers_of_the_functions(files, tmp_path):
     write_glove(tmp_path / "glove.txt", TAGS), write_elmo(tmp_path / "elmo.h5", files.fitted, "forget")
     (tmp_path / "run.toml").write_text(
