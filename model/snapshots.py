@@ -1,10 +1,13 @@
 """Where a training run keeps the models that it passed through: in folders, or as revisions on the Hub."""
 
 import re
+from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 
-from bertology.model.storage import PathLike, read_json
+import safetensors
+
+from bertology.model.storage import CHECKSUM_KEY, PathLike, read_json
 
 # A whole number, or one such as 1.5k. It may not go on as 1_000 or 2e5 do, of which only the start would be read.
 _STEP = re.compile(r"(?<![a-z])(?:steps?|checkpoint|ckpt)[-_=]?(\d+(?:\.\d+(?=[km]))?)([km]?)(?![a-z\d]|[._,]\d)")
@@ -42,9 +45,17 @@ def step_of_folder(folder: Path) -> int | None:
     if not is_named_for_a_step(folder) or any((folder / file).exists() for file in _OF_A_RUN):
         return None
     named = step_of_revision(folder.name)
-    # transformers' Trainer copies the step of the model that it started from into each checkpoint.
-    is_recorded = (folder / "config.json").is_file() and not (folder / "trainer_state.json").exists()
-    return None if is_recorded and step_of(folder) not in (None, named) else named
+    return None if _is_written_by_us(folder) and step_of(folder) not in (None, named) else named
+
+
+def _is_written_by_us(folder: Path) -> bool:
+    """transformers copies the step of the model that it started from into each checkpoint, but not our checksum."""
+    with (
+        suppress(safetensors.SafetensorError, OSError),
+        safetensors.safe_open(folder / "model.safetensors", "np") as file,
+    ):
+        return CHECKSUM_KEY in (file.metadata() or {}) and (folder / "config.json").is_file()
+    return False
 
 
 def place_in_run(name: str | Path) -> tuple[str | Path, int | None]:

@@ -15,6 +15,8 @@ from bertology.model.errors import BertologyError
 
 PathLike = str | os.PathLike[str]
 
+CHECKSUM_KEY = "bertology_crc32"  # in the metadata of every file of weights that we write
+
 _HELD_OPEN = (5, 32)  # the error numbers with which Windows refuses to replace a file that is open
 _PAUSES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0)  # seconds
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from bertology.model.errors import BertologyError
-from bertology.model.storage import read_json
+from bertology.model.storage import CHECKSUM_KEY, read_json
 
 WEIGHT_FILES = (
     "model.safetensors",
@@ -42,7 +42,7 @@ def read_weights(folder: Path) -> dict[str, Tensor]:
 
 def write_weights(tensors: Mapping[str, Tensor], path: Path) -> None:
     try:
-        safetensors.torch.save_file(dict(tensors), path, {"format": "pt", "bertology_crc32": _checksum(tensors)})
+        safetensors.torch.save_file(dict(tensors), path, {"format": "pt", CHECKSUM_KEY: _checksum(tensors)})
     except safetensors.SafetensorError as error:  # how the library reports a full disk
         raise OSError(str(error)) from error
     # The library writes the metadata in a random order. Sorted, equal weights give equal files.
@@ -61,7 +61,7 @@ def _read_safetensors(path: Path) -> dict[str, Tensor]:
             tensors = {name: file.get_tensor(name) for name in names}
     except (safetensors.SafetensorError, OSError) as error:
         raise BertologyError(f"{path} is truncated or damaged: {error}") from error
-    if "bertology_crc32" in metadata and metadata["bertology_crc32"] != _checksum(tensors):
+    if CHECKSUM_KEY in metadata and metadata[CHECKSUM_KEY] != _checksum(tensors):
         raise BertologyError(f"{path} is damaged: its weights do not match the checksum saved with them.")
     return tensors
 

@@ -4,11 +4,19 @@ import glob
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from bertology.model.errors import BertologyError, notify
-from bertology.model.snapshots import is_named_for_a_step, list_snapshots, place_in_run, split_revision, step_of
+from bertology.model.snapshots import (
+    is_named_for_a_step,
+    list_snapshots,
+    place_in_run,
+    split_revision,
+    step_of,
+    step_of_folder,
+)
 from bertology.model.storage import PathLike, expand_home
 from bertology.workbench.analyses.probing.drawing import short_names
 from bertology.workbench.core.loaded import LoadedModel
@@ -68,8 +76,24 @@ def runs_among(names: Iterable[str], folder: Path = Path(), group: str | None = 
         first, *later = (run[step] for step in sorted(run))
         runs[f"{first}..step{max(run)}" if later else first] = [first, *later]
     if group is not None:
+        _check_apart(group, runs, folder)
         _note_runs(group, runs, folder)
     return runs
+
+
+def _check_apart(group: str, runs: Mapping[str, list[str]], folder: Path) -> None:
+    """A finished model must not count as a seed beside its own checkpoints."""
+    places = {first: place for first, *_ in runs.values() if isinstance(place := _located(first, folder), Path)}
+    steps = {name: place.parent.resolve() for name, place in places.items() if step_of_folder(place) is not None}
+    others = {name: place.resolve() for name, place in places.items() if name not in steps}
+    for (checkpoint, home), (name, place) in product(steps.items(), others.items()):
+        if home in (place, place / "snapshots"):
+            raise BertologyError(
+                f"{checkpoint} is a checkpoint of {name}, so {group} would count one run as two seeds. Give the run "
+                "or its checkpoints, or put them in two groups. snapshots=True (--snapshots) takes a whole run of ours."
+            )
+        if home == place.parent:
+            notify(f"{name} lies beside {checkpoint}, but counts as a seed of its own, since its name has no step.")
 
 
 def _note_runs(group: str, runs: Mapping[str, list[str]], folder: Path) -> None:

@@ -12,6 +12,7 @@ from bertology.model.progress import show_progress
 from bertology.workbench import BertologyError, Workbench, ablate, compare, load_result, read_run, run_experiment
 from bertology.workbench.studies import training
 from support.contract import TREES
+from support.models import load_oracle
 from support.studies import PAIRS
 
 pytestmark = pytest.mark.filterwarnings("ignore::bertology.model.BertologyWarning")
@@ -88,11 +89,25 @@ def test_the_checkpoints_of_transformers_trainer_are_one_seed(tiny, tmp_path, no
 
 def test_one_run_is_one_seed_however_its_folders_are_spelled(tiny, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for step in (500, 1000):
-        Workbench(replace(tiny().checkpoint, step=8)).save(f"out/checkpoint-{step}")
-        Path(f"out/checkpoint-{step}/trainer_state.json").write_text("{}")
+    model, tokenizer = load_oracle(Workbench(replace(tiny().checkpoint, step=8)).save("base"), "pretraining")
+    for step in (500, 1000):  # each config.json still says 8
+        model.save_pretrained(f"out/checkpoint-{step}")
+        tokenizer.save_pretrained(f"out/checkpoint-{step}")
     study = compare("score_pairs", PAIRS, models={"a": ["out/checkpoint-500", tmp_path / "out/checkpoint-1000"]})
     assert study.places[["step", "seed"]].to_numpy().tolist() == [[500, 0], [1000, 0]]
+
+
+def test_a_run_is_no_second_seed_beside_its_checkpoints(seeds, tiny, tmp_path):
+    (run,) = seeds(0, steps=[0, 2, 4])
+    for name in ("out", "out/checkpoint-5", "out/final"):
+        tiny().save(tmp_path / name)
+    early = f"{run}/snapshots/step-0000002"
+    for models in ([early, run], [run, f"{run}/snapshots/*"], [tmp_path / "out/checkpoint-*", tmp_path / "out"]):
+        with pytest.raises(BertologyError, match="one run as two seeds"):
+            compare("score_pairs", PAIRS, models={"a": models})
+    assert len(compare("score_pairs", PAIRS, models={"early": early, "late": run}).summary) == 2
+    beside = compare("score_pairs", PAIRS, models={"a": [tmp_path / "out/checkpoint-5", tmp_path / "out/final"]})
+    assert any("counts as a seed of its own" in notice for notice in beside.notices)
 
 
 def test_a_name_does_not_override_the_step_that_our_trainer_recorded(tiny, tmp_path):
