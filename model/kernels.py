@@ -71,6 +71,11 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return _onednn(x, weight, bias)
 
 
+def careful_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """For a model that magnifies rounding. Without AVX-512, oneDNN's sums drift further than torch's."""
+    return (linear if torch.backends.cpu.get_cpu_capability() == "AVX512" else F.linear)(x, weight, bias)
+
+
 def linear_gelu(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """`gelu(linear(...))`. oneDNN does both while the product is in cache, and never writes the widest tensor twice."""
     if _suits_onednn(x, weight) and not _needs_gradient(x, weight, bias):

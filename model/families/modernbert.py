@@ -12,6 +12,7 @@ from bertology.model.errors import BertologyError, check_choice
 from bertology.model.families.bert import TASK_CLASSES, Document, Family, TensorNames, keys_with
 from bertology.model.families.pre_norm import PreNormBlock
 from bertology.model.hooks import Tap
+from bertology.model.kernels import careful_linear
 from bertology.model.layers import ACTIVATION_FUNCTIONS, Attention, Block, Embeddings, Linear, MaskedWordHead, Transform
 from bertology.model.sight import Sight
 from bertology.model.text.batch import Batch
@@ -29,6 +30,13 @@ class TokenEmbeddings(Embeddings):
         return tap("out", self.finish(tap("token", embedding(batch.ids, self.token))))
 
 
+class CarefulLinear(Linear):
+    """Where a token's vector grows a hundredfold within a layer, the rounding of all earlier layers grows with it."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return careful_linear(x, self.weight, self.bias)
+
+
 class RotaryAttention(Attention):
     """Su et al. (2024): dimensions i and i + half turn together, by an angle that grows with the position.
 
@@ -38,6 +46,8 @@ class RotaryAttention(Attention):
     def __init__(self, config: BertConfig, base: float) -> None:
         super().__init__(config)
         self.base = base
+        self.qkv = CarefulLinear(config.hidden, 3 * config.hidden)
+        self.out = CarefulLinear(config.hidden, config.hidden)
 
     def split(self, x: Tensor) -> tuple[Tensor, ...]:
         q, k, v = super().split(x)
@@ -59,7 +69,8 @@ class GatedBlock(PreNormBlock):
     def __init__(self, config: BertConfig, layer: int) -> None:
         super().__init__(config)
         self.attention = RotaryAttention(config, config.rotary_bases[layer - 1])
-        self.mlp_in = Linear(config.hidden, 2 * config.intermediate)
+        self.mlp_in = CarefulLinear(config.hidden, 2 * config.intermediate)
+        self.mlp_out = CarefulLinear(config.intermediate, config.hidden)
         self.attention_drop.p = config.attention_dropout
         if layer == 1:  # the embeddings have just been normalised
             self.attention_norm = nn.Identity()
