@@ -48,6 +48,11 @@ def _parse(formula: str) -> None:
     from matplotlib.font_manager import FontProperties
     from matplotlib.mathtext import MathTextParser
 
+    # mathtext may print a stray brace, which would end LaTeX's group.
+    braces = re.findall("[{}]", re.sub(rf"{TEXT_COMMAND}|\\.", "", formula))
+    depths = [0, *itertools.accumulate(1 if brace == "{" else -1 for brace in braces)]
+    if min(depths) or depths[-1]:
+        raise BertologyError(f"Cannot set the maths ${formula}$: its braces do not pair up, or stand inside \\text.")
     try:
         with LOCK:
             MathTextParser("path").parse(f"${formula}$", prop=FontProperties(math_fontfamily="stix"))
@@ -56,11 +61,6 @@ def _parse(formula: str) -> None:
         if not reason.startswith("Unknown"):  # the rest recite the grammar
             reason = r"check its braces and scripts, and write % and # as \% and \#"
         raise BertologyError(f"Cannot set the maths ${formula}$ with matplotlib's mathtext: {reason}.") from error
-    # mathtext prints a stray brace, which would end LaTeX's group.
-    braces = re.findall("[{}]", re.sub(rf"{TEXT_COMMAND}|\\.", "", formula))
-    depths = [0, *itertools.accumulate(1 if brace == "{" else -1 for brace in braces)]
-    if min(depths) or depths[-1]:
-        raise BertologyError(f"Cannot set the maths ${formula}$: its braces do not pair up, or stand inside \\text.")
 
 
 def split_dollars(text: str) -> list[str]:
