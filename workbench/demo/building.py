@@ -11,7 +11,7 @@ import filelock
 from bertology.model.errors import BertologyError
 from bertology.model.progress import report
 from bertology.model.storage import file_hash
-from bertology.workbench.demo.files import write_demo_data
+from bertology.workbench.demo.files import STIMULI, write_demo_data
 from bertology.workbench.demo.marker import is_demo, read_marker, write_marker
 from bertology.workbench.workspace import results_folder, workspace
 
@@ -36,7 +36,7 @@ SETTINGS: dict[str, Any] = {
     "evaluation_tokens": 32_768,
 }
 _SAVE_EVERY = 400  # steps
-_ANALYSES = ("agreement", "upos", "deprel", "heads")
+_ANALYSES = ("agreement", "upos", "deprel", "heads", "study", "neurons", "circuit", "circuit-test", "interchange")
 
 
 @dataclass(frozen=True)
@@ -77,25 +77,6 @@ def _pretrain(folder: Path, settings: dict[str, Any]) -> dict[str, float]:
     return {name: metrics[name] for name in ("mlm_loss", "mlm_accuracy", "nsp_accuracy")}
 
 
-def _analyse(folder: Path, name: str, path: Path) -> dict[str, float]:
-    """Save one result, and give its headline figure if it has one."""
-    from bertology.workbench.bench import Workbench
-
-    wb, data = Workbench.load(folder, device="cpu"), folder / "data"
-    if name == "agreement":
-        scores = wb.score_pairs(data / "agreement.tsv", by="paradigm")
-        scores.save(path)
-        return {"agreement_accuracy": scores.accuracy}
-    if name == "heads":
-        wb.head_relations(data / "train.conllu").save(path)
-        return {}
-    probed = wb.probe(name, train=data / "train.conllu", test=data / "test.conllu", cache=False)
-    probed.save(path)
-    rows = probed.frame
-    last_layer = rows[(rows["metric"] == "accuracy") & (rows["layer"] == wb.config.layers)]
-    return {f"{name}_accuracy": float(last_layer["value"].mean())}
-
-
 def build_demo(**settings: Any) -> Demo:
     """Generate the data, pretrain, and analyse the model, in `demo` in the workspace. No network is used.
 
@@ -104,7 +85,8 @@ def build_demo(**settings: Any) -> Demo:
     folder = workspace() / "demo"
     results = {name: results_folder() / f"demo-{name}.json" for name in _ANALYSES}
     with _claimed(folder) as marker:
-        if not marker["files"] or not all((folder / "data" / name).is_file() for name in marker["files"]):
+        wanted = [*marker["files"], *STIMULI]  # the marker of an earlier release lacks these
+        if not marker["files"] or not all((folder / "data" / name).is_file() for name in wanted):
             report("Generating the corpus", 0, 1)
             marker["files"] = sorted(path.name for path in write_demo_data(folder / "data").glob("[!.]*"))
             report("Generating the corpus", 1, 1)
@@ -117,7 +99,9 @@ def build_demo(**settings: Any) -> Demo:
             write_marker(folder, marker)
         for name, path in results.items():
             if name not in marker["analysed"] or not path.is_file():
-                marker["metrics"] |= _analyse(folder, name, path)
+                from bertology.workbench.demo.results import save_result  # a finished demo needs no torch
+
+                marker["metrics"] |= save_result(folder, name, path)
                 marker["analysed"] = sorted({*marker["analysed"], name})
                 write_marker(folder, marker)
     return Demo(folder, tuple(results.values()), marker["metrics"])

@@ -17,17 +17,22 @@ from bertology.workbench.demo.grammar import Grammar
 from bertology.workbench.demo.tasks import Fields
 from bertology.workbench.demo.trees import Word, as_bio, as_conllu, text
 
+STIMULI = ("cloze.tsv", "contrasts-train.tsv", "contrasts-test.tsv")
 _CORPUS_DOCUMENTS = 6000
 _LARGEST_SCALE = 10  # the grammar has only so many different sentences
 
 
 def _distinct(
-    draw: Callable[[Grammar], Fields], count: int, generator: random.Random, seen: Iterable[str] = ()
+    draw: Callable[[Grammar], Fields],
+    count: int,
+    generator: random.Random,
+    seen: Iterable[str] = (),
+    suits: Callable[[Fields], bool] = bool,
 ) -> list[Fields]:
     taken, rows = set(seen), list[Fields]()
     while len(rows) < count:
         row = draw(tasks.any_topic(generator))
-        if (first := next(iter(row.values()))) not in taken:
+        if (first := next(iter(row.values()))) not in taken and suits(row):
             taken.add(first)
             rows.append(row)
     return rows
@@ -68,6 +73,27 @@ def _vocabulary(texts: Iterable[str]) -> str:
     return "\n".join(dict.fromkeys(everything)) + "\n"
 
 
+def _stimuli(corpus: set[str], vocabulary: str, count: int, seed: int) -> dict[str, str]:
+    """Tables of masked verbs, in sentences that the corpus lacks."""
+    generator = random.Random(f"stimuli {seed}")  # its own, so that the other files keep their bytes
+    known = set(vocabulary.split())
+
+    def fits(masked: str, answer: str) -> bool:
+        sentence = masked.replace("[MASK]", answer)
+        # A small corpus lacks some words. Spelled out, they would give a pair two lengths.
+        return sentence not in corpus and known.issuperset(re.findall("[a-z]+", sentence.lower()))
+
+    rows = _distinct(tasks.cloze, 5 * count, generator, suits=lambda row: fits(row["text"], row["target"]))
+    drawn = _distinct(
+        tasks.contrast,
+        2 * count,
+        generator,
+        suits=lambda row: fits(row["plural"], "are") and fits(row["singular"], "is"),
+    )
+    train, test = ([row for one in part for row in tasks.both_ways(one)] for part in (drawn[::2], drawn[1::2]))
+    return dict(zip(STIMULI, map(_table, (rows, train, test)), strict=True))
+
+
 def write_demo_data(folder: PathLike, *, scale: float = 1.0, seed: int = 0) -> Path:
     """Generate the demo's files in `folder`, `scale` times their usual size. The same seed gives the same bytes."""
     if not 0 < scale <= _LARGEST_SCALE:
@@ -105,6 +131,7 @@ def write_demo_data(folder: PathLike, *, scale: float = 1.0, seed: int = 0) -> P
         files[f"senses-{part}.data.txt"] = "".join(f"{row['line']}\n" for row in rows)
         files[f"senses-{part}.gold.txt"] = "".join(f"{row['same']}\n" for row in rows)
     files["vocab.txt"] = _vocabulary([files["corpus.txt"], files["sentences.txt"]])
+    files |= _stimuli(set(itertools.chain(*corpus)), files["vocab.txt"], scaled(20), seed)
 
     for name, content in files.items():
         write_text(Path(folder) / name, content)

@@ -5,7 +5,7 @@ from typing import Any
 
 from bertology.workbench.demo import lexicon
 from bertology.workbench.demo.grammar import DISTRACTORS, NUMBERS, Grammar, finish, opposite, verb
-from bertology.workbench.demo.trees import forms, offset, text
+from bertology.workbench.demo.trees import Word, forms, offset, text
 
 Fields = dict[str, Any]
 
@@ -18,19 +18,53 @@ def _other_topic(grammar: Grammar) -> Grammar:
     return Grammar(grammar.random, grammar.random.choice([topic for topic in lexicon.TOPICS if topic != grammar.topic]))
 
 
+def _said_of(grammar: Grammar, subject: Word) -> tuple[Word, Word]:
+    """A sentence about the subject, and its finite verb."""
+    while True:  # a pronoun later in the sentence would give the number away
+        clause = grammar.predicate(subject)
+        if not any(word.upos == "PRON" for word in clause):
+            finite = next(iter(clause))
+            return finish(clause.before("nsubj", subject)), finite
+
+
 def agreement(grammar: Grammar) -> Fields:
     """The subject takes "the", so only its noun shows the number, and a noun of the other number stands nearer."""
     kind, number = grammar.random.choice(DISTRACTORS), grammar.random.choice(NUMBERS)
     subject = grammar.noun(grammar.topic.actors if kind == "subject_relative" else (), number, definite=True)
     grammar.distract(subject, kind, opposite(number))
-    while True:  # a pronoun later in the sentence would give the number away
-        clause = grammar.predicate(subject)
-        if not any(word.upos == "PRON" for word in clause):
-            break
-    finite = next(iter(clause))
-    good = text(finish(clause.before("nsubj", subject)))
+    clause, finite = _said_of(grammar, subject)
+    good = text(clause)
     finite.form = verb(finite.lemma, opposite(number)).form
     return {"good": good, "bad": text(clause), "paradigm": kind, "phenomenon": "subject_verb_agreement"}
+
+
+def cloze(grammar: Grammar) -> Fields:
+    """Between the subject and its verb stands no noun, one of the same number, or one of the other."""
+    number = grammar.random.choice(NUMBERS)
+    numbers = {"none": "", "same number": number, "other number": opposite(number)}
+    distractor = grammar.random.choice(list(numbers))
+    subject = grammar.noun(number=number, definite=True)
+    if numbers[distractor]:
+        grammar.distract(subject, "prepositional_phrase", numbers[distractor])
+    sentence, finite = _said_of(grammar, subject)
+    answers = {"target": finite.form, "foil": verb(finite.lemma, opposite(number)).form}
+    finite.form = "[MASK]"
+    return {"text": text(sentence), **answers, "distractor": distractor}
+
+
+def contrast(grammar: Grammar) -> Fields:
+    """Like "The keys near the bank [MASK] old." in either number. All have one shape, so that positions compare."""
+    subject, other = grammar.random.sample((*grammar.topic.actors, *grammar.topic.things), 2)
+    near = f"{grammar.pick(lexicon.PREPOSITIONS)} the {grammar.random.choice((other, lexicon.with_s(other)))}"
+    rest = f"{near} [MASK] {grammar.pick(('here', *grammar.topic.adjectives))}."
+    return {"plural": f"The {lexicon.with_s(subject)} {rest}", "singular": f"The {subject} {rest}"}
+
+
+def both_ways(drawn: Fields) -> list[Fields]:
+    return [
+        {"clean": drawn["plural"], "corrupted": drawn["singular"], "target": "are", "foil": "is"},
+        {"clean": drawn["singular"], "corrupted": drawn["plural"], "target": "is", "foil": "are"},
+    ]
 
 
 def classes(grammar: Grammar) -> Fields:

@@ -5,12 +5,15 @@ import filelock
 import pytest
 
 from bertology.model import BertologyError
+from bertology.model.errors import BertologyWarning
 from bertology.model.progress import show_progress
 from bertology.model.snapshots import list_snapshots
 from bertology.workbench import Workbench
 from bertology.workbench.cli import launch
 from bertology.workbench.core.result import load_result
 from bertology.workbench.demo import EXAMPLES, build_demo, building, is_demo, write_demo_data
+from bertology.workbench.demo.files import STIMULI
+from bertology.workbench.demo.marker import read_marker, write_marker
 from bertology.workbench.training import read_run
 from bertology.workbench.workspace import workspace
 
@@ -57,6 +60,28 @@ def test_an_interrupted_demo_goes_on_and_a_finished_one_is_left_alone(miniature,
     assert not is_demo(folder)
 
 
+def test_a_demo_of_the_earlier_release_gains_the_new_examples_without_training(miniature):
+    demo = build_demo()
+    new = {path.stem.removeprefix("demo-"): path for path in demo.results[4:]}
+    assert list(new) == ["study", "neurons", "circuit", "circuit-test", "interchange"]
+    marker = read_marker(demo.folder)
+    earlier = {"files": sorted({*marker["files"]} - {*STIMULI}), "analysed": sorted({*marker["analysed"]} - {*new})}
+    write_marker(demo.folder, marker | earlier)
+    for path in (*new.values(), *(demo.folder / "data" / name for name in STIMULI)):
+        path.unlink()
+    kept = {path: at for path, at in written(workspace()).items() if path.parent.name != "data"}
+
+    assert build_demo() == demo and kept.items() < written(workspace()).items()
+    found = {name: load_result(path) for name, path in new.items()}
+    wb = Workbench.load(demo.folder, device="cpu")
+    head = wb.ablate_heads(data=demo.folder / "data" / "contrasts-train.tsv", columns={"text": "clean"}).ranking[0]
+    assert list(found["study"].places["condition"].unique()) == ["intact", f"head {head} off"]
+    assert found["study"].failures.empty and found["study"].by == ("distractor",)
+    assert found["neurons"].labels == ("Plur", "Sing")
+    assert found["circuit"].size in found["circuit-test"].edges
+    assert found["interchange"].outputs.shape[1:3] == (2, 7)
+
+
 def test_a_folder_of_the_users_is_not_taken_over():
     (workspace() / "demo").mkdir(parents=True)
     (workspace() / "demo" / "config.json").write_text("{}")
@@ -89,3 +114,9 @@ def test_the_real_demo_learns(demo_workspace, monkeypatch):
     for text, expected in ((EXAMPLES.masked, EXAMPLES.target), (EXAMPLES.corrupted, EXAMPLES.foil)):
         trace = wb.run(text)
         assert vocabulary[trace.logits[list(trace.tokens).index("[MASK]")].argmax()] == expected
+    study, _, circuit, curve, swaps = map(load_result, demo.results[4:])
+    with pytest.warns(BertologyWarning, match="one model a side"):
+        assert study.test(*study.places["condition"].unique(), by=[], where={"step": 2000})["difference"].item() > 0
+    assert curve.frame.query(f"kind == 'found' and edges == {circuit.size}")["recovered"].item() > 0.5
+    accuracy = swaps.frame.query("method == 'mean-difference'").set_index(["layer", "position"])["accuracy"]
+    assert min(accuracy[0, "changed"], accuracy[4, "mask"]) > 0.9 > 0.1 > accuracy[0, "mask"]

@@ -2,6 +2,7 @@
 
 import re
 
+import pandas as pd
 import pytest
 
 from bertology.workbench import data
@@ -25,6 +26,27 @@ def test_the_seed_decides_every_byte(tmp_path):
     )
     assert contents(first) == contents(again)
     assert contents(first)["corpus.txt"] != contents(other)["corpus.txt"]
+
+
+def test_the_cloze_table_names_its_distractors(folder):
+    table = pd.read_csv(folder / "cloze.tsv", sep="\t")
+    assert set(table["distractor"]) == {"none", "same number", "other number"}
+    for text, target, foil, distractor in table.itertuples(index=False):
+        phrases = re.split(" (?:near|behind|by|to) ", text.partition(" [MASK]")[0])
+        plural = [phrase.endswith("s") for phrase in phrases]
+        assert target.endswith("s") != plural[0] == foil.endswith("s"), text
+        assert distractor == ("none" if len(plural) == 1 else "same number" if len({*plural}) == 1 else "other number")
+
+
+def test_contrasts_change_the_subjects_number_both_ways_and_share_no_text(folder):
+    train, test = (pd.read_csv(folder / f"contrasts-{part}.tsv", sep="\t") for part in ("train", "test"))
+    assert not {*train["clean"]} & {*test["clean"]}
+    for table in (train, test):
+        assert {*table["clean"]} == {*table["corrupted"]} and table["clean"].is_unique
+        for clean, corrupted, target, foil in table.itertuples(index=False):
+            one, other = clean.split(), corrupted.split()
+            assert [at for at in range(7) if one[at] != other[at]] == [1] and one[5] == "[MASK]"
+            assert (target, foil) == (("are", "is") if one[1].endswith("s") else ("is", "are"))
 
 
 def test_every_finite_verb_agrees_with_its_subject_in_the_gold_tree(folder):
