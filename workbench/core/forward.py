@@ -43,6 +43,7 @@ class ForwardPass:
     notices: tuple[str, ...]
     _values: dict[str, Tensor]  # by site, as the hooks left them: (1, ...)
     _derives: bool = False  # scores and patterns that are not there are worked out from q and k
+    cut_from: int | None = None  # how many tokens the input had, if it was cut to the model's length
 
     @property
     def tokens(self) -> list[str]:
@@ -217,7 +218,16 @@ def forward_pass(
         pooled = model.pool(model.summarise(hidden, batch), batch, all_hooks) if config.pooler else hidden
         outputs = {name: model.decode(name, pooled if name in POOLED_OUTPUTS else hidden) for name in config.outputs}
         logits = Outputs({name: as_shown(name, value) for name, value in outputs.items()})
-    return ForwardPass(wb, alignment, logits, hooks, tuple(notices), recorder.values, derives)
+    cut_from = _cut_from(wb, text, pair, len(alignment))
+    return ForwardPass(wb, alignment, logits, hooks, tuple(notices), recorder.values, derives, cut_from)
+
+
+def _cut_from(wb: LoadedModel, text: str | Sequence[str], pair: str | None, kept: int) -> int | None:
+    if kept < wb.config.max_length:
+        return None
+    with watching_unknown(None):  # its words were counted when it was first read
+        whole = wb.tokenizer.encode(text, pair) if isinstance(text, str) else wb.tokenizer.encode_words([text])[0]
+    return len(whole) if len(whole) > kept else None
 
 
 def _check_size(config: BertConfig, kept: set[Site], tokens: int) -> None:

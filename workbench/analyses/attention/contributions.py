@@ -38,7 +38,7 @@ def contributions(
     weights, drawn from `seed` and run without hooks. The other options are those of `attention_map`.
     """
     wb, chosen = trace.workbench, mixing_layers(layers, trace.workbench.config.layers)
-    layout = MapLayout(trace.alignment, words, hide_special, renormalise, block, tokens)
+    layout = MapLayout(trace, words, hide_special, renormalise, block, tokens)
     batch = wb.tokenizer.batch([trace.alignment], wb.model.device)
     if control:
         run = run_text(wb.checkpoint.randomised(seed).model, batch, None)

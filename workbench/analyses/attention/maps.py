@@ -12,7 +12,8 @@ from bertology.model.errors import BertologyError, check_choice, collect_notices
 from bertology.model.records import Sentence
 from bertology.probes.attention.axes import Axis, common_units, find_units, labels_of, merging_matrix
 from bertology.probes.attention.contributions import MIXING_METHODS
-from bertology.workbench.analyses.attention.arcs import attention_arcs
+from bertology.workbench.analyses.attention.arcs import Outside, attention_arcs
+from bertology.workbench.analyses.attention.layout import extent_note
 from bertology.workbench.core.result import Result
 from bertology.workbench.figures.descriptions import Arcs, Description, Grid, Heatmap, Lines
 from bertology.workbench.figures.scales import span
@@ -46,6 +47,9 @@ class AttentionMap(Result):
     subtracted: tuple[str, ...] = ()  # in a difference, the heads that were taken away
     random_weights: bool = False  # it is a control
     minus_random_weights: bool = False
+    # In a window, each query's strongest keys outside it, which decide its arcs too: (heads, query, kept).
+    outside_weights: NDArray[np.float32] | None = None
+    outside_positions: NDArray[np.int32] | None = None
 
     @property
     def queries(self) -> tuple[str, ...]:
@@ -90,6 +94,8 @@ class AttentionMap(Result):
             weights=ours - theirs,
             query_units=queries,
             key_units=keys,
+            outside_weights=None,
+            outside_positions=None,
             subtracted=other.heads,
             minus_random_weights=other.random_weights,
             provenance={**self.provenance, "minus": dict(other.provenance)},
@@ -152,10 +158,16 @@ class AttentionMap(Result):
         """Each query's `top` strongest keys, other than itself and the special tokens; `gold` is drawn below."""
         if gold is not None and not (self.words and len(self.texts) == 1):
             raise BertologyError("A gold tree needs a map of words: run(sentence.words).attention_map(words=True).")
-        axes = self.query_units, self.key_units
-        return self._each(
-            head, lambda index: attention_arcs(self._unsigned[index], *axes, self.first_word, gold, top, min_weight)
-        )
+        among = f"in text {self._block[1]}" if self._block else ""
+        if self.outside_weights is None and self.provenance.get("tokens"):  # stored without them
+            among = "among those shown"
+        settings = self.query_units, self.key_units, self.first_word, gold, top, min_weight, among
+        return self._each(head, lambda index: attention_arcs(self._unsigned[index], self._outside(index), *settings))
+
+    def _outside(self, index: int) -> Outside | None:
+        if self.outside_weights is None or self.outside_positions is None:
+            return None
+        return Outside(self.outside_weights[index], self.outside_positions[index])
 
     def _each(self, head: str | None, draw: Callable[[int], Heatmap | Lines | Arcs]) -> Description:
         if head is not None:
@@ -166,6 +178,8 @@ class AttentionMap(Result):
         panels = tuple(
             replace(draw(index), title=self._title(index), value_title=self._value_title) for index in indices
         )
+        if len({panel.note for panel in panels}) > 1:  # heads lose different numbers of arcs to a window
+            return Grid(panels=panels, note=self._note)
         note = " ".join(filter(None, (panels[0].note, self._note)))
         if len(panels) == 1:
             return replace(panels[0], note=note)
@@ -211,8 +225,16 @@ class AttentionMap(Result):
         return "Input token" if self.view.endswith("rollout") else "Key"
 
     @property
+    def _block(self) -> str:
+        return (self.provenance.get("block") or "") if len(self.texts) > 1 else ""
+
+    @property
     def _note(self) -> str:
+        extent, theirs = extent_note(self.provenance), extent_note(self.provenance.get("minus", {}))
         notes = {
+            extent: bool(extent),
+            f"Subtracted map: {theirs}": theirs not in ("", extent),
+            f"Queries of text {self._block[:1]}, keys of text {self._block[1:]}.": bool(self._block),
             "Mean of heads.": self.view in VIEWS and not all(name.split("-")[1].isdigit() for name in self.heads),
             "Random weights.": self.random_weights,
             "Minus the map of random weights.": self.minus_random_weights,

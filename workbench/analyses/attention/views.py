@@ -41,7 +41,7 @@ def attention_map(
     wb = trace.workbench
     if not (chosen := wb.parse_heads(heads)):
         raise BertologyError("No heads were given.")
-    layout = MapLayout(trace.alignment, words, hide_special, renormalise, block, tokens)
+    layout = MapLayout(trace, words, hide_special, renormalise, block, tokens)
     by_layer = {layer: [head for head in chosen if head.layer == layer] for layer in sorted({h.layer for h in chosen})}
     groups = list(by_layer.values()) if average else [[head] for head in chosen]
     fields = layout.fields(_group_maps(trace, groups, view, layout.read), len(groups), "heads")
