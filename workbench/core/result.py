@@ -5,7 +5,7 @@ import html
 import inspect
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -14,6 +14,7 @@ import pandas as pd
 
 from bertology.model.errors import BertologyError, check_choice
 from bertology.model.storage import PathLike, expand_home, write_text
+from bertology.workbench.core.interventions import sentences
 from bertology.workbench.core.measures import Measurement, of_table
 from bertology.workbench.core.store import read_stored, write_stored
 from bertology.workbench.figures.descriptions import Description
@@ -78,8 +79,22 @@ class Result(ABC):
                 f"The figure {kind!r} has no option {wrong[0]!r}. It takes: {', '.join(taken) or 'none'}. When it is "
                 f"drawn or saved, its edits are: {', '.join(field.name for field in dataclasses.fields(Edits))}."
             )
-        description: Description = draw(**options)
-        return description
+        return self._with_interventions(draw(**options))
+
+    @property
+    def _interventions(self) -> Mapping[str, Sequence[str]]:
+        """Those of the model, by the part of a figure that they hold for; "" is all of it."""
+        return {"": self.provenance.get("interventions") or ()}
+
+    @property
+    def _intervened(self) -> str:
+        """The same in words, or "" for an intact model."""
+        return " ".join(sentences(self._interventions))
+
+    def _with_interventions(self, figure: Description) -> Description:
+        if self._intervened in figure.note:
+            return figure
+        return dataclasses.replace(figure, note=f"{self._intervened} {figure.note}".strip())
 
     def plot(self, kind: str | None = None, **options: Any) -> "plotly.graph_objects.Figure":
         """An interactive Plotly figure. Takes the fields of `Edits`, and the options of its kind."""

@@ -1,6 +1,6 @@
 """`AttentionMap`: the attention of some heads on one text, and its figures."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from bertology.probes.attention.axes import Axis, common_units, find_units, labe
 from bertology.probes.attention.contributions import MIXING_METHODS
 from bertology.workbench.analyses.attention.arcs import Outside, attention_arcs
 from bertology.workbench.analyses.attention.layout import extent_note
+from bertology.workbench.core.interventions import by_side
 from bertology.workbench.core.result import Result
 from bertology.workbench.figures.descriptions import Arcs, Description, Grid, Heatmap, Lines
 from bertology.workbench.figures.scales import span
@@ -223,6 +224,14 @@ class AttentionMap(Result):
     @property
     def _key_title(self) -> str:
         return "Input token" if self.view.endswith("rollout") else "Key"
+
+    @property
+    def _interventions(self) -> Mapping[str, Sequence[str]]:
+        ours = () if self.random_weights else self.provenance.get("interventions", ())  # a control runs without hooks
+        if not self.subtracted:
+            return {"": ours}
+        theirs = () if self.minus_random_weights else self.provenance.get("minus", {}).get("interventions", ())
+        return by_side({"First map": ours, "Subtracted map": theirs})
 
     @property
     def _block(self) -> str:

@@ -64,15 +64,19 @@ class AmnesicReport(Result):
     def _measurement(self, name: str | None = None) -> Measurement:
         return of_table(self.table, ("layer", "condition"), (), name)
 
+    def _worded(self, text: str) -> str:
+        """Under hooks, the model that the erasures are compared with is not intact."""
+        return text.replace("Intact", "Unerased").replace("intact", "unerased") if self._intervened else text
+
     def _series(self, metric: str | None) -> tuple[list[Series], str]:
         known = self.table["metric"].unique().tolist()
         check_choice("metric", metric := metric or known[0], known)
         series = []
         for condition, rows in self.table[self.table["metric"] == metric].groupby("condition", sort=False):
             x, y, low, high = (rows[column].to_numpy() for column in ("layer", "value", "low", "high"))
-            name = CONDITIONS[str(condition)]
+            name = self._worded(CONDITIONS[str(condition)])
             series.append(Series(name=name, x=x, y=y, low=low, high=high, baseline=condition == "intact"))
-        return series, _TITLES.get(metric, metric)
+        return series, self._worded(_TITLES.get(metric, metric))
 
     def _draw_curves(self, metric: str | None = None) -> Curves:
         series, title = self._series(metric)
@@ -92,12 +96,12 @@ class AmnesicReport(Result):
         check_choice("layer", str(layer), map(str, layers))
         wide = self.by_label[self.by_label["layer"] == layer].pivot_table(metric, "label", "condition")
         wide = wide.sort_values("erased", ascending=False)
-        groups = tuple(CONDITIONS[condition] for condition in wide.columns)
+        groups = tuple(self._worded(CONDITIONS[condition]) for condition in wide.columns)
         return Bars(
             labels=tuple(wide.index),
             values=wide.to_numpy().T,
             groups=groups,
-            value_title=_TITLES[metric],
+            value_title=self._worded(_TITLES[metric]),
             title=f"Layer {layer}",
         )
 

@@ -1,6 +1,6 @@
 """CKA between the layers of one model, of two models, or of a run's snapshots."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar
 
@@ -28,6 +28,7 @@ from bertology.workbench.analyses.geometry.sentences import (
 )
 from bertology.workbench.analyses.probing.drawing import short_names
 from bertology.workbench.core.declaration import analysis
+from bertology.workbench.core.interventions import by_side
 from bertology.workbench.core.loaded import LoadedModel, load_like, snapshots_of
 from bertology.workbench.core.measures import Measurement, of_table
 from bertology.workbench.core.options import ColumnRoles, Layers, Option, Pooling, Seed, TextColumn
@@ -62,6 +63,11 @@ class LayerSimilarity(Result):
     def _measurement(self, name: str | None = None) -> Measurement:
         found = of_table(self.frame, ("layer", "other_layer"), ("cka",), name)
         return replace(found, depths=found.keys) if self.other_model == self.model else found
+
+    @property
+    def _interventions(self) -> Mapping[str, Sequence[str]]:
+        sides = {"Rows": self.provenance, "Columns": self.provenance.get("other") or self.provenance}
+        return by_side({side: settings.get("interventions", ()) for side, settings in sides.items()})
 
     def _draw_heatmap(self) -> Heatmap:
         short = short_names((self.model, self.other_model))

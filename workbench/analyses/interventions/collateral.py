@@ -1,7 +1,7 @@
 """What an intervention does to text that it was not meant for."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, NamedTuple, cast
@@ -76,6 +76,11 @@ class SideEffects(MeanOverRows):
     @property
     def _default_kind(self) -> str:
         return "bars"
+
+    @property
+    def _interventions(self) -> Mapping[str, Sequence[str]]:
+        sides = {"Given": "interventions", "Control": "control_interventions"}
+        return {side: self.provenance.get(key, ()) for side, key in sides.items()}
 
     def _draw_bars(self, *, by: str | Sequence[str] | None = None) -> Grid:
         table, panels = self.table(by or self.grouped_by), []

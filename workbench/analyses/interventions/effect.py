@@ -1,5 +1,6 @@
 """One prediction, with and without an intervention."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,6 +56,10 @@ class Effect(Explanation):
     @property
     def _outcomes(self) -> tuple[str, ...]:
         return (self.target or "", self.foil or "")[: self.probabilities.shape[1]]
+
+    @property
+    def _interventions(self) -> Mapping[str, Sequence[str]]:
+        return {"Intervened": self.provenance.get("interventions", ())}
 
     def _draw_output(self) -> Bars:
         values = np.array([[self.intact, self.intervened]])

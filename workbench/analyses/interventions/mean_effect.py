@@ -1,6 +1,6 @@
 """The predictions of a table, with and without an intervention."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,6 +46,10 @@ class MeanEffect(Explanation, MeanOverRows):
             found = means(items, columns_named(items, by), name, self.originals)
             table[name.replace("correct", "accuracy")] = found.iloc[:, -3]
         return table
+
+    @property
+    def _interventions(self) -> Mapping[str, Sequence[str]]:
+        return {"Intervened": self.provenance.get("interventions", ())}
 
     def _draw_means(self, *, by: str | Sequence[str] | None = None) -> Bars:
         bars = self._mean_bars([], by or self.grouped_by, "effect")

@@ -48,7 +48,7 @@ class HeadSweep(Explanation, MeanOverRows):
     effects: np.ndarray  # (layers, heads): ablated minus intact; over a file, the mean
     low: np.ndarray  # the 95% interval of that mean; NaN for one text
     high: np.ndarray
-    output: float  # intact
+    output: float  # with no head of the sweep ablated
     count: int
     ablation: str  # "zero", or "mean over ..."
     item_effects: np.ndarray | None = None  # (texts, layers, heads)
@@ -70,15 +70,15 @@ class HeadSweep(Explanation, MeanOverRows):
     @property
     def summary(self) -> str:
         over = f" Mean of {self.count} texts." * (self.count > 1)
-        return f"Intact: {self.output:.3f}. Each head alone is set to {self.ablation}.{over}"
+        return f"{self._starting_at(self.output)} Each head alone is set to {self.ablation}.{over}"
 
     def _draw_heatmap(self) -> Heatmap:
-        return head_heatmap(self.effects, self.explained, "Ablated − intact", note=self.summary, signed=True)
+        return head_heatmap(self.effects, self.explained, f"Ablated − {self._start}", note=self.summary, signed=True)
 
     def _draw_bars(self, top: int = 10) -> Bars:
         names = [str(head) for head in all_heads(*self.effects.shape)]
         bars = strongest_bars(names, self.effects, self.low, self.high, top, self.summary)
-        return Bars(**bars, value_title="Ablated − intact", title=self.explained)
+        return Bars(**bars, value_title=f"Ablated − {self._start}", title=self.explained)
 
 
 def strongest_bars(names: Sequence[str], means: Array, low: Array, high: Array, top: int, note: str) -> dict[str, Any]:

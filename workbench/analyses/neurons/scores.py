@@ -39,7 +39,7 @@ class NeuronScores(Explanation, MeanOverRows):
     neurons: np.ndarray  # (neurons, 2): layer and number
     item_scores: np.ndarray  # (texts, neurons)
     order: np.ndarray  # of the neurons, starting with the one that does most for the number
-    output: float  # intact
+    output: float  # with no neuron changed
     checks: pd.DataFrame  # change, kind (top or random), neurons, effect, low, high
 
     @property
@@ -49,7 +49,8 @@ class NeuronScores(Explanation, MeanOverRows):
 
     @property
     def summary(self) -> str:
-        return f"Intact: {self.output:.3f}. {self.how}" + f" Mean of {len(self.item_scores)} texts." * self._is_mean
+        over = f" Mean of {len(self.item_scores)} texts." * self._is_mean
+        return f"{self._starting_at(self.output)} {self.how}{over}"
 
     @property
     def _is_mean(self) -> bool:
@@ -69,7 +70,8 @@ class NeuronScores(Explanation, MeanOverRows):
         check_count("top", top, 1)
         numbers = mean_interval(self.item_scores[:, self.order[:top]], self._units)
         bars = strongest_bars(self.ranking[:top], *numbers, top, self.summary)
-        return Bars(**bars, label_title="Neuron", value_title=self.title, title=self.explained)
+        measured = self.title.replace("intact", self._start)
+        return Bars(**bars, label_title="Neuron", value_title=measured, title=self.explained)
 
     def _draw_check(self) -> Bars:
         if self.checks.empty:
@@ -82,9 +84,9 @@ class NeuronScores(Explanation, MeanOverRows):
             values=values,
             low=low if self._is_mean else None,
             high=high if self._is_mean else None,
-            value_title="Changed − intact",
+            value_title=f"Changed − {self._start}",
             title=self.explained,
-            note=f"Intact: {self.output:.3f}. The neurons were chosen on the same text"
+            note=f"{self._starting_at(self.output)} The neurons were chosen on the same text"
             + "s. 95% intervals" * self._is_mean
             + ".",
         )

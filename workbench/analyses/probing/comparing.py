@@ -10,6 +10,7 @@ from bertology.model.errors import BertologyError, collect_notices, notify
 from bertology.model.storage import PathLike
 from bertology.workbench.analyses.probing.drawing import flat_models, layer_series, levelled, select, short_names
 from bertology.workbench.analyses.probing.report import ProbeReport
+from bertology.workbench.core.interventions import by_side
 from bertology.workbench.core.measures import metric_title
 from bertology.workbench.core.provenance import provenance
 from bertology.workbench.core.result import Result, load_result
@@ -28,6 +29,10 @@ class ProbeComparison(Result):
     @property
     def frame(self) -> pd.DataFrame:
         return self.rows.copy()
+
+    @property
+    def _interventions(self) -> Mapping[str, Sequence[str]]:
+        return by_side({name: one.get("interventions", ()) for name, one in self.provenance.get("reports", {}).items()})
 
     def _draw_curves(self, metric: str | None = None) -> Description:
         curves, shown = [], {name: metric or own for name, own in self.metrics.items()}

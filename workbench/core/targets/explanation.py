@@ -26,6 +26,14 @@ class Explanation(Result):
         texts = {name: re.sub(r"\) - (?=logit\(|cosine\()", ") − ", text) for name, text in texts.items()}
         return replace(drawn, **texts, note=re.sub(r"(?<= )-(?=\d+\.\d)", "−", drawn.note))
 
+    @property
+    def _start(self) -> str:
+        """What a sweep measures its changes from. A model that ran under hooks was not intact."""
+        return "starting point" if self._intervened else "intact"
+
+    def _starting_at(self, output: float) -> str:
+        return f"{self._intervened} {self._start.capitalize()}: {output:.3f}.".lstrip()
+
     def _summary(self) -> tuple[str, pd.DataFrame]:
         return f"{type(self).__name__} of {self.explained}", self.frame
 
