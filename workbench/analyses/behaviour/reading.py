@@ -74,8 +74,8 @@ def read_layers(
         raise BertologyError(f"Position {position} is {text.tokens[position]}, where no word can stand.")
     asked = [_pieces_of(wb.tokenizer, place[0], [place[1]], word)[0] for word in _listed(words)]
     final = logits[-1].topk(min(top, logits.shape[1])).indices.tolist()
-    followed = list(dict.fromkeys(asked or final))
-    pieces = list(dict.fromkeys([*followed, *final, *logits.argmax(1).tolist()]))
+    followed = list(dict.fromkeys([*asked, *final]))
+    pieces = list(dict.fromkeys([*followed, *logits.argmax(1).tolist()]))
     return LayerPredictions(
         text=" ".join(text.texts),
         position=position,

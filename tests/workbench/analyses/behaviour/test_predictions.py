@@ -71,7 +71,8 @@ def test_each_layer_is_read_by_the_masked_word_head(tiny, tiny_folder, tmp_path)
     found = load_result(predict_by_layer(tiny(), ONE, words=["are", "is"]).save(tmp_path / "layers.json"))
     np.testing.assert_allclose(found.probabilities, expected[:, list(found.piece_ids)], rtol=1e-3)
     assert list(found.best) == tokenizer.convert_ids_to_tokens(expected.argmax(1).tolist())
-    assert [series.name for series in found.describe().series] == ["are", "is"]
+    likeliest = tokenizer.convert_ids_to_tokens(expected[-1].topk(5).indices.tolist())
+    assert [series.name for series in found.describe().series] == list(dict.fromkeys(["are", "is", *likeliest]))
 
 
 @torch.no_grad()
