@@ -28,6 +28,7 @@ from bertology.workbench.data.data import DataLike
 from bertology.workbench.data.minimal_pairs import STAR
 from bertology.workbench.data.texts import TEXTS, text_records
 from bertology.workbench.figures.descriptions import Bars, ColouredText
+from bertology.workbench.figures.scales import span
 
 ScoringMethod = Annotated[
     str, Option("word-l2r also masks the later pieces of a word.", choices=("pll", "word-l2r"), noun="scoring method")
@@ -82,8 +83,13 @@ class SentenceScores(MeanOverItems):
         )
 
     def _draw_text(self, *, sentence: int = 0) -> ColouredText:
-        surprisal = -self.token_scores(sentence)
-        return ColouredText(words=self.tokens[sentence], values=surprisal, value_title="Surprisal (nats)", signed=False)
+        return ColouredText(
+            values=-self.token_scores(sentence),
+            words=self.tokens[sentence],
+            value_title="Surprisal (nats)",
+            signed=False,
+            limits=span([-self.log_probabilities, np.zeros(1)]),  # of all sentences, so that their colours compare
+        )
 
 
 @analysis(keep="score")

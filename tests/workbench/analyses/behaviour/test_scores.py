@@ -13,6 +13,7 @@ from bertology.probes.records import MinimalPair
 from bertology.workbench import load_result
 from bertology.workbench.analyses.behaviour import likelihood, score, score_pairs
 from bertology.workbench.analyses.interventions import ablate
+from bertology.workbench.figures.scales import colour_scale
 from support.models import FAMILIES, load_oracle
 
 SENTENCES = ["the cat sat .", "the dog sat .", "the zebras saw a cat in the hall", "we", "the cat sat ."]
@@ -157,3 +158,9 @@ def test_a_linguists_star_is_not_scored_in_silence(tiny):
     with pytest.warns(BertologyWarning) as said:
         tiny().score(["the cat sat .", "*cat the sat .", "*the* cat sat ."])
     assert any(str(one.message).startswith("1 of the sentences start with a star") for one in said)
+
+
+def test_all_sentences_share_one_colour_scale(tiny):
+    scored = tiny().score(["the cat is here", "the cat are here", "we sleep"])
+    (scale,) = {colour_scale([scored.describe("text", sentence=number)]) for number in range(3)}
+    assert (scale.low, scale.high) == (0, -scored.log_probabilities.min())
