@@ -74,3 +74,17 @@ def test_mistakes_are_named(tiny):
         faithfulness(tiny())
     with pytest.raises(BertologyError, match="target goes with one text"):
         faithfulness(tiny(), data="pairs.tsv", target="are")
+
+
+def test_the_table_of_curves_holds_exactly_the_points_drawn(tiny):
+    rows = [{"text": text, **VERBS} for text in (KEYS, KEY)]
+    result = faithfulness(tiny(), data=rows, methods="saliency", draws=1)
+    drawn = {
+        (series.name, kind): np.column_stack([series.x, series.y, series.low, series.high])
+        for kind in ("deletion", "insertion")
+        for series in result.describe(kind, intervals=True).series
+    }
+    tabled = dict(list(result.curves.groupby(["method", "curve"])))
+    assert tabled.keys() == drawn.keys()
+    for key, points in drawn.items():
+        np.testing.assert_array_equal(tabled[key][["share", "value", "low", "high"]], points)
