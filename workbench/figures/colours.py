@@ -11,12 +11,13 @@ import numpy as np
 class Palette:
     paper: str
     ink: str
-    quiet: str  # notes and baselines
+    quiet: str  # notes
     rule: str  # grid lines and frames
     blank: str  # a cell with no value
     sequential: tuple[str, ...]
     diverging: tuple[str, ...]
     categories: tuple[str, ...]
+    baselines: tuple[str, ...]  # greyer than the categories, and likewise dark and light by turns
     ordered: tuple[str, ...]  # for more series than there are categories
     link: str
     accent: str
@@ -41,6 +42,7 @@ LIGHT = Palette(
     diverging=("#2166ac", "#4393c3", "#92c5de", "#d1e5f0", "#f7f7f7", "#fddbc7", "#f4a582", "#d6604d", "#b2182b"),
     # Dark and light alternate, so that neighbours differ in greyscale too.
     categories=("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#1a1a1a", "#56b4e9", "#d55e00"),
+    baselines=("#595959", "#b08d66", "#6b5b95", "#74a39c", "#8c4f55", "#9a9a62", "#46607a"),
     ordered=("#440154", "#414487", "#2a788e", "#22a884", "#7ad151", "#dfd320"),
 )  # fmt: skip
 
@@ -49,6 +51,7 @@ DARK = Palette(
     sequential=("#151b26", "#173760", "#1c5a9b", "#3585cd", "#74b5ea", "#d6ecff"),
     diverging=("#9fd0ff", "#4393d3", "#24507f", "#1b1e25", "#7d3a2c", "#d6604d", "#ffb59a"),
     categories=("#56b4e9", "#e69f00", "#1fbf92", "#cc79a7", "#e8eaed", "#f0e442", "#f0762b"),
+    baselines=("#a3a8b4", "#a5825a", "#b9a6de", "#5d948c", "#d9a3a8", "#8f8f55", "#9db8d1"),
     ordered=("#8a5fc7", "#5b7fd0", "#2f9db0", "#22b88c", "#7ad151", "#fde725"),
 )  # fmt: skip
 

@@ -3,12 +3,16 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import cycle, zip_longest
 from typing import TypeVar
 
 from bertology.workbench.figures.arrangement import leaves, series_names
 from bertology.workbench.figures.colours import Palette
 from bertology.workbench.figures.descriptions import Bars, Curves, Description, Scatter
+
+# On and off by turns, in line widths. Each repeats within a legend's sample, and there is one fewer than there are
+# colours, so that the pairs do not come round together.
+BASELINE_DASHES = ((5, 2.5), (1, 1.8), (6, 1.8, 1, 1.8), (2.5, 4), (11, 2), (4, 1.5, 1, 1.5, 1, 1.5))
 
 _Choice = TypeVar("_Choice")
 _Key = tuple[str, bool, int]  # the name, whether it is a baseline, and which of a panel's namesakes it is
@@ -39,7 +43,8 @@ class Pens:
         spare = [colour for colour in palette.categories if colour not in {*chosen, *colours}]
         colours = [spare.pop(0) if colour in chosen and spare else colour for colour in colours]
         self._pens = {key: Pen(colours[number], number) for key, number in numbers.items()}
-        self._pens |= {key: Pen(palette.quiet, number) for number, key in enumerate(baselines)}
+        muted = zip(baselines, cycle(palette.baselines))
+        self._pens |= {key: Pen(colour, number) for number, (key, colour) in enumerate(muted)}
 
     def of(self, panel: Curves | Bars | Scatter) -> list[Pen]:
         pens = [self._pens[key] for key in _keys(panel)]

@@ -1,10 +1,12 @@
 """What the panels of one figure share, and what they must not."""
 
+import re
+
 import numpy as np
 import pytest
-from matplotlib.colors import to_hex
+from matplotlib.colors import to_hex, to_rgb
 
-from bertology.workbench.figures import Bars, ColouredText, Curves, Scatter, Series, panels, redraw, render
+from bertology.workbench.figures import Bars, ColouredText, Curves, Scatter, Series, panels, redraw, render, to_plotly
 from support.figures import SENTENCE, attention, heatmap, lines, printed
 
 
@@ -66,6 +68,24 @@ def test_a_series_has_one_look_in_every_panel(shared_scale):
     assert [to_hex(bar.get_facecolor()) for bar in grid.figure().axes[-1].patches] == [colours["c"], colours["a"]]
     on_screen = {(trace.name, trace.marker.color or trace.line.color) for trace in grid.plot().data}
     assert on_screen == set(colours.items())
+
+
+def test_baselines_differ_in_colour_and_dashes_and_stay_quiet():
+    names = tuple("abcdef")
+    figure = curves("main", *names, baselines=names)
+    on_screen = [
+        [(one.line.color, one.line.dash, one.line.width) for one in to_plotly(figure, dark=dark).data]
+        for dark in (False, True)
+    ]
+    on_paper = [
+        (line.get_color(), str(line._unscaled_dash_pattern), line.get_linewidth())
+        for line in figure.figure().axes[0].lines
+    ]
+    for main, *baselines in (*on_screen, on_paper):
+        colours, dashes, widths = zip(*baselines, strict=True)
+        assert len({main[0], *colours}) == 7 and len(set(dashes)) == 6 and max(widths) < main[2]
+        assert all(np.ptp(to_rgb(colour)) < 0.6 * np.ptp(to_rgb(main[0])) for colour in colours)
+    assert len(set(re.findall(r"dash pattern=[^],]*", render(figure, "tikz").decode()))) == 6
 
 
 def test_a_baseline_keeps_its_dashes():

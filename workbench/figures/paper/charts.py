@@ -29,6 +29,7 @@ from bertology.workbench.figures.scales import (
     value_ends,
     value_span,
 )
+from bertology.workbench.figures.series import BASELINE_DASHES
 from bertology.workbench.figures.text import visible
 
 # Markers, dashes and hatches tell series apart in greyscale.
@@ -42,7 +43,6 @@ _DASHES = (
     (0, (2.2, 1)),
     (0, (4, 1, 1, 1, 1, 1)),
 )
-_QUIET_DASHES = ((0, (5, 2.5)), (0, (1, 2)), (0, (6, 2, 1, 2)), (0, (2.5, 2.5)), (0, (11, 2)))
 _HATCHES = ("", "/////", "", "\\\\\\\\\\", "", "xxxx", "....")
 _MOST_MARKERS = 25
 # White with a dark rim shows on any bar and on the page.
@@ -141,7 +141,7 @@ def _looks(sheet: Sheet, figure: Curves) -> list[dict[str, Any]]:
     looks = []
     for series, pen in zip(figure.series, sheet.pens.of(figure), strict=True):
         if series.baseline:
-            dashes, marker = pen.pick(_QUIET_DASHES), pen.pick("x+12")
+            dashes, marker = (0, pen.pick(BASELINE_DASHES)), pen.pick("x+1234")
             look = {"color": pen.colour, "linestyle": dashes, "linewidth": 0.7, "markeredgewidth": 0.7, "zorder": 1.8}
             looks.append({**look, "marker": marker if len(series.x) == 1 else "", "markersize": 3.5})
         else:

@@ -28,9 +28,9 @@ from bertology.workbench.figures.screen.board import (
     text_width,
     wrapped,
 )
+from bertology.workbench.figures.series import BASELINE_DASHES
 
 _SYMBOLS = ("circle", "square", "triangle-up", "diamond", "triangle-down", "cross", "x", "star", "pentagon")
-_QUIET_DASHES = ("dash", "dot", "dashdot", "longdash", "longdashdot")
 _MOST_MARKERS = 40
 
 
@@ -53,7 +53,8 @@ def plot_curves(figure: Curves, look: Look) -> Plot:
     plot.y |= {"type": "log", "range": np.log10(ends).tolist()} if figure.y_scale == "log" else {"range": list(ends)}
     for series, pen in zip(figure.series, look.pens.of(figure), strict=True):
         colour, symbol = pen.colour, "x" if series.baseline else pen.pick(_SYMBOLS)
-        stroke = {"width": 1.5, "dash": pen.pick(_QUIET_DASHES)} if series.baseline else {"width": 2.2}
+        dashes = ",".join(f"{1.5 * length:g}px" for length in pen.pick(BASELINE_DASHES))
+        stroke = {"width": 1.5, "dash": dashes} if series.baseline else {"width": 2.2}
         true_x = np.asarray(series.x, dtype=float)
         x, name = np.where(true_x == 0, zero, true_x), literal(series.name)
         marked = len(x) == 1 or (len(x) <= _MOST_MARKERS and not series.baseline)
