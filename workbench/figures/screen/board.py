@@ -38,6 +38,11 @@ def wrapped(text: str, width: float) -> list[str]:
     return [literal(line) for line in lines]
 
 
+def hover_text(text: str, look: "Look") -> str:
+    """Plotly cuts off a label that is wider than two thirds of the chart, where it fits on neither side of a point."""
+    return "<br>".join(wrapped(text, min(max(0.55 * look.width, 160), 420)))
+
+
 def distinct(labels: Sequence[str]) -> list[str]:
     """Plotly merges equal categories, so each repeat gets one more zero-width space."""
     taken: set[str] = set()

@@ -23,10 +23,10 @@ from bertology.workbench.figures.screen.board import (
     Plot,
     axis_title,
     distinct,
+    hover_text,
     literal,
     rgba,
     text_width,
-    wrapped,
 )
 from bertology.workbench.figures.series import BASELINE_DASHES
 
@@ -51,6 +51,7 @@ def plot_curves(figure: Curves, look: Look) -> Plot:
     zero = _x_axis(figure, xs, plot.x, look)
     ends = value_ends(figure, 0.06)
     plot.y |= {"type": "log", "range": np.log10(ends).tolist()} if figure.y_scale == "log" else {"range": list(ends)}
+    across = hover_text(figure.x_title or "x", look)
     for series, pen in zip(figure.series, look.pens.of(figure), strict=True):
         colour, symbol = pen.colour, "x" if series.baseline else pen.pick(_SYMBOLS)
         dashes = ",".join(f"{1.5 * length:g}px" for length in pen.pick(BASELINE_DASHES))
@@ -62,12 +63,13 @@ def plot_curves(figure: Curves, look: Look) -> Plot:
         if figure.x_labels:
             names = dict(enumerate(figure.x_labels))
             where = [literal(names.get(value, text)) for value, text in zip(true_x.tolist(), where, strict=True)]
+        told = f"{hover_text(series.name, look)}<br>{across} %{{text}}"
         trace: dict[str, Any] = {
             "type": "scatter", "mode": "lines+markers" if marked else "lines", "x": x, "y": np.asarray(series.y),
             "name": name, "legendgroup": name, "showlegend": bool(name), "text": where,
             "line": {"color": colour, **stroke},
             "marker": {"symbol": symbol, "size": 7},
-            "hovertemplate": f"{name}<br>{literal(figure.x_title or 'x')} %{{text}}: <b>%{{y:.4~g}}</b><extra></extra>",
+            "hovertemplate": f"{told}: <b>%{{y:.4~g}}</b><extra></extra>",
         }  # fmt: skip
         if series.low is not None and series.high is not None:
             known = np.isfinite(series.low) & np.isfinite(series.high)
@@ -118,12 +120,14 @@ def plot_bars(figure: Bars, look: Look) -> Plot:
         plot.height = len(labels) * max(24, (11 if figure.dots is None else 18) * groups + 8) + 10
         plot.left = min(text_width(*figure.labels), look.width / 2) + 12 + 26 * bool(figure.label_title)
         plot.y["autorange"] = "reversed"
+    told = [hover_text(label, look) for label in figure.labels]
     for index, (name, pen) in enumerate(zip(figure.groups, look.pens.of(figure), strict=True)):
         values = np.asarray(figure.values[index], dtype=float)
         trace: dict[str, Any] = {
             "type": "bar", "orientation": "v" if standing else "h", along: labels, value: values, "name": literal(name),
             "legendgroup": literal(name), "showlegend": bool(name), "marker": {"color": pen.colour, "line_width": 0},
-            "hovertemplate": f"%{{{along}}}: <b>%{{{value}:.4~g}}</b><br>{literal(name)}<extra></extra>",
+            "hovertemplate": f"%{{hovertext}}: <b>%{{{value}:.4~g}}</b><br>{hover_text(name, look)}<extra></extra>",
+            "hovertext": told,
         }  # fmt: skip
         if figure.label_colours:
             trace["marker"]["color"] = [colour or pen.colour for colour in figure.label_colours]
@@ -144,14 +148,13 @@ def _add_dots(figure: Bars, plot: Plot, along: str, value: str, look: Look) -> N
     marker = {"size": 6, "color": look.palette.paper, "line": {"color": look.palette.ink, "width": 1}}
     for group, bars in enumerate(list(plot.traces)):
         middles = places + (group - (len(figure.groups) - 1) / 2) * width
-        hover = bars["hovertemplate"].replace(f"%{{{along}}}", "%{hovertext}")
-        bars |= {along: middles, "width": width, "offset": -width / 2, "hovertext": labels, "hovertemplate": hover}
+        bars |= {along: middles, "width": width, "offset": -width / 2}
         at, aside, values = bar_dots(figure, group)
         plot.traces.append(
             {
                 "type": "scatter", "mode": "markers", along: middles[at] + aside * width, value: values,
                 "marker": marker, "legendgroup": bars["legendgroup"], "showlegend": False,
-                "hovertext": [labels[index] for index in at], "hovertemplate": hover,
+                "hovertext": [bars["hovertext"][index] for index in at], "hovertemplate": bars["hovertemplate"],
             }
         )  # fmt: skip
 
@@ -165,7 +168,7 @@ def plot_scatter(figure: Scatter, look: Look) -> Plot:
     groups = np.array(figure.groups or [""] * len(points), dtype=object)
     for name, pen in zip(names, look.pens.of(figure), strict=True):
         members = np.flatnonzero(groups == name).tolist()
-        texts = ["<br>".join(wrapped(figure.texts[index] if figure.texts else name, 420)) for index in members]
+        texts = [hover_text(figure.texts[index] if figure.texts else name, look) for index in members]
         size = 9 if len(points) < 400 else 5
         marker = {"color": pen.colour, "symbol": pen.pick(_SYMBOLS), "size": size, "opacity": 0.85}
         plot.traces.append(

@@ -4,6 +4,7 @@ const FAINTEST = 0.01;
 const height = Math.max(rowCount, columnCount) * data.pitch;
 const signed = values.some((value) => value < 0);
 const strength = (index) => Math.min(Math.abs(values[index]) / data.peak, 1) || 0;
+const printed = (value) => (data.peak < 0.5 ? value.toPrecision(2) : value.toFixed(2));
 let held = null;
 
 function addColumn(side) {
@@ -12,6 +13,7 @@ function addColumn(side) {
   return data.words[side].map((text, position) => {
     const word = add(column, "div", "word", text);
     word.tabIndex = 0;
+    word.title = text; // a narrow frame may cut it short
     word.style.height = word.style.lineHeight = `${data.pitch}px`;
     for (const event of ["pointerenter", "focus"]) word.addEventListener(event, () => show({ side, position }));
     word.addEventListener("click", () => {
@@ -22,6 +24,9 @@ function addColumn(side) {
 }
 
 main.className = "lines";
+const largest = values.reduce((most, value) => Math.max(most, Math.abs(value) || 0), 0);
+const digits = signed + Math.max(printed(largest).length, printed(FAINTEST * data.peak).length);
+main.style.setProperty("--weight", `${7 * digits + 6}px`);
 [data.headings[0], "", data.headings[1]].forEach((text, index) => add(main, "div", `heading side-${index}`, text));
 const words = [addColumn(0)];
 const canvas = add(main, "canvas");
@@ -87,7 +92,7 @@ function show(focus) {
     if (strength(index) < FAINTEST) return;
     const word = words[1 - focus.side][other];
     word.style.background = `rgba(${channels(values[index] < 0 ? data.link : data.accent)}, ${0.6 * strength(index)})`;
-    word.dataset.weight = data.peak < 0.5 ? values[index].toPrecision(2) : values[index].toFixed(2);
+    word.dataset.weight = printed(values[index]);
     marked.push(word);
   });
 }
