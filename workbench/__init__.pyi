@@ -71,7 +71,16 @@ from .errors import BertologyError, BertologyWarning
 from .figures import Maths, Style, export, panels, redraw
 from .figures.typeset import PaperTable
 from .studies import ExperimentReport, Study, run_experiment
-from .training import FinetuningLog, FinetuningRun, PretrainingResult, finetune, pretrain, read_finetuning_log, read_run
+from .training import (
+    FinetuningLog,
+    FinetuningRun,
+    PretrainingResult,
+    finetune,
+    pretrain,
+    read_finetuning_log,
+    read_run,
+    resume,
+)
 
 __all__ = [
     "AmnesicReport",
@@ -164,6 +173,7 @@ __all__ = [
     "read_texts",
     "read_wic",
     "redraw",
+    "resume",
     "run_experiment",
     "steer",
     "write_demo_data",

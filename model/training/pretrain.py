@@ -1,6 +1,6 @@
 """A pretraining run from documents to its last save: new, or resumed."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -42,6 +42,10 @@ class Request:
     overwrite: bool = False
     save_every: int | None = None
     device: str | None = None
+    # For the record:
+    started: Mapping[str, Any] = field(default_factory=dict)
+    notices: Sequence[str] = ()  # those that the caller has raised
+    read: Sequence[str] = ()  # the caller fills it during the first pass over the documents
 
     def __post_init__(self) -> None:
         if self.resume and self.overwrite:
@@ -63,8 +67,8 @@ def pretrain(request: Request) -> None:
 
 
 def _pretrain(run: Run, request: Request) -> None:
-    with join(request.device) as processes, ExitStack() as held:
-        processes.in_first(lambda: _open(run, request, processes, held))
+    with join(request.device) as processes, ExitStack() as held, collect_notices() as notices:
+        processes.in_first(lambda: _open(run, request, processes, held, notices))
         if (record := run.read_record()).metrics:
             return
         base = request.base
@@ -78,21 +82,27 @@ def _pretrain(run: Run, request: Request) -> None:
 
         def finish() -> None:
             scores = evaluate(trainer.model, tokenizer, store, record.recipe, tokens=record.recipe.evaluation_tokens)
-            run.write_record(replace(record, metrics=summarise_log(read_log(run.log)) | scores))
+            metrics = summarise_log(read_log(run.log)) | scores
+            run.write_record(replace(_noted(record, request, notices), metrics=metrics, started={}))
 
         processes.in_first(finish)
 
 
-def _open(run: Run, request: Request, processes: Processes, held: ExitStack) -> None:
+def _noted(record: Record, request: Request, notices: Sequence[str]) -> Record:
+    """The record with what this start has added to it."""
+    said = list(dict.fromkeys([*record.notices, *request.notices, *notices]))
+    return replace(record, notices=said, read=record.read or request.read, started=request.started)
+
+
+def _open(run: Run, request: Request, processes: Processes, held: ExitStack, notices: Sequence[str]) -> None:
     """Claim the folder and see that it has a record. Nothing in it is touched before all checks have passed."""
     if request.resume and run.has_record():
         held.enter_context(run.claim())
-        _reopen(run, request, processes)
+        _reopen(run, request, processes, notices)
         return
     base = request.base
     recipe = RECIPES[request.recipe or ("further" if base else "fast")]
-    with collect_notices() as on_the_base:
-        recipe = fitted_to(base, recipe, request.settings) if base else recipe.changed(request.settings)
+    recipe = fitted_to(base, recipe, request.settings) if base else recipe.changed(request.settings)
     _check_free(run, request)
     if problem := why_unwritable(run.folder):
         raise BertologyError(f"Cannot write {run.folder}: {problem}.")
@@ -101,7 +111,6 @@ def _open(run: Run, request: Request, processes: Processes, held: ExitStack) -> 
         recipe = replace(recipe, vocab_size=tokenizer.vocab_size, cased=not tokenizer.backend.normalizer.lowercase)
     tokenizer = base.tokenizer if base else tokenizer
     _check_runnable(recipe, processes, base)
-    notices = held.enter_context(collect_notices())
     corpus = survey(request.documents, held_out=recipe.held_out)
     if not tokenizer:
         tokenizer = open_vocabulary(
@@ -118,7 +127,6 @@ def _open(run: Run, request: Request, processes: Processes, held: ExitStack) -> 
         )
     store = held.enter_context(cached_store(request.documents, corpus, tokenizer, request.cache))
     check_store(store, tokenizer, recipe)
-    on_the_data = (*on_the_base, *notices)
     recipe = _settled(recipe, [*request.settings, *["size"] * bool(base)], processes.device)
 
     held.enter_context(run.claim())
@@ -128,10 +136,10 @@ def _open(run: Run, request: Request, processes: Processes, held: ExitStack) -> 
         run.write_vocabulary(tokenizer)
     machine = describe_machine(processes.device, processes.count)
     record = Record(recipe=recipe, corpus=corpus, vocabulary=vocabulary_hash(tokenizer), machine=machine)
-    run.write_record(replace(record, notices=on_the_data, base=identity_of(base) if base else {}))
+    run.write_record(replace(_noted(record, request, notices), base=identity_of(base) if base else {}))
 
 
-def _reopen(run: Run, request: Request, processes: Processes) -> None:
+def _reopen(run: Run, request: Request, processes: Processes, notices: Sequence[str]) -> None:
     record = run.read_record()
     now = identity_of(request.base) if request.base else {}
     if any(record.base.get(name) != now.get(name) for name in ("base_weights", "base_tokenizer")) and (
@@ -165,8 +173,9 @@ def _reopen(run: Run, request: Request, processes: Processes) -> None:
         _check_runnable(recipe, processes, request.base)
         if recipe != record.recipe:
             notify(f"With accumulate = {recipe.accumulate}, rounding and dropout differ from an uninterrupted run's.")
-            run.write_record(replace(record, recipe=recipe))
         note_other_machine(record.machine, describe_machine(processes.device, processes.count))
+        if (changed := replace(_noted(record, request, notices), recipe=recipe)) != record:
+            run.write_record(changed)
 
 
 def _check_free(run: Run, request: Request) -> None:

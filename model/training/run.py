@@ -42,9 +42,11 @@ class Record:
     vocabulary: str  # a hash of vocab.txt
     machine: Mapping[str, Any]  # what the exact bits depend on
     metrics: Mapping[str, float] = field(default_factory=dict)  # empty until the run has finished
-    notices: Sequence[str] = ()  # on the corpus and the vocabulary
+    notices: Sequence[str] = ()
     verbatim: bool = False  # the corpus is read with its escapes, as release 0.1.0 read it
     base: Mapping[str, Any] = field(default_factory=dict)  # the model that it started from, if any
+    read: Sequence[str] = ()  # how the corpus was read
+    started: Mapping[str, Any] = field(default_factory=dict)  # what the caller needs to go on; dropped at the end
 
 
 @dataclass(kw_only=True)

@@ -173,6 +173,11 @@ class Data:
         return [part for part in self._parts if not isinstance(part, Table | list)]
 
     @property
+    def is_in_memory(self) -> bool:
+        """Whether any of it has no name to be found by."""
+        return len(self.sources) < len(self._parts)
+
+    @property
     def description(self) -> str | list[str]:
         """For provenance and messages: the names as given, or what was in memory."""
         if isinstance(self.given, Iterator) and "_parts" not in vars(self):
@@ -190,7 +195,7 @@ class Data:
     @property
     def hash(self) -> str:
         """Of the content: the files' bytes, a table's cells, or the records."""
-        if len(self.sources) == len(self._parts):
+        if not self.is_in_memory:
             return data_hash(self.sources, split=self.split)
         spellings = [
             repr([part.columns, part.class_names, *([*map(row.value, range(len(part.columns)))] for row in part.rows)])

@@ -44,6 +44,11 @@ def exists(text: str) -> bool:
     return text.partition(":")[0] in data_sets() or _existing(text) is not None
 
 
+def anchored(source: Source) -> str:
+    """A name that means the same from any working directory: an absolute path, or a data set's name."""
+    return os.fspath(path.absolute() if (path := _existing(source)) else source)
+
+
 def looks_like_file(text: str) -> bool:
     """It ends as a data file does, and has no spaces or exists."""
     return bool(_ENDING.search(text[-8:])) and (" " not in text or _existing(text) is not None)

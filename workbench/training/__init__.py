@@ -4,6 +4,7 @@ from bertology.workbench.training.finetuning import finetune, read_finetuning_lo
 from bertology.workbench.training.finetuning_result import FinetuningLog, FinetuningRun
 from bertology.workbench.training.pretraining import pretrain, read_run
 from bertology.workbench.training.pretraining_result import PretrainingResult
+from bertology.workbench.training.resuming import resume, run_state
 
 __all__ = [
     "FinetuningLog",
@@ -13,4 +14,6 @@ __all__ = [
     "pretrain",
     "read_finetuning_log",
     "read_run",
+    "resume",
+    "run_state",
 ]

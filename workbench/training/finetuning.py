@@ -23,6 +23,7 @@ from bertology.probes.copies import note_copies
 from bertology.workbench.analyses.tasks.evaluation import note_undefined
 from bertology.workbench.analyses.tasks.results import Evaluation
 from bertology.workbench.analyses.tasks.scoring import read_keys, score_task
+from bertology.workbench.codec import encode
 from bertology.workbench.core.declaration import checked
 from bertology.workbench.core.loaded import RECORD_FILE, LoadedModel
 from bertology.workbench.core.means import other_columns
@@ -45,6 +46,7 @@ from bertology.workbench.data.data import Data, DataLike
 from bertology.workbench.training.finetuning_data import read_parts, training_items
 from bertology.workbench.training.finetuning_result import FinetuningLog, FinetuningRun
 from bertology.workbench.training.folder import OutputFolder
+from bertology.workbench.training.origins import data_origin, model_origin
 from bertology.workbench.workspace import find_model
 
 
@@ -149,19 +151,31 @@ def finetune(
         checkpoint.model.eval()
         untrained = evaluate()  # also meets whatever is wrong with the dev data, before any training
         originals = note_copies(read_keys(checkpoint, reading, held), "dev examples")
-        details = {"provenance": origin, "notices": tuple(notices)}
+        details = {"provenance": origin, "notices": tuple(notices), "read": read}
+        options = {"task": task, "max_length": max_length, "overlap": overlap, "save_every": save_every}
+        started = {
+            "model": model_origin(source),
+            **{name: data_origin(data) for name, data in (("train", train), ("dev", dev)) if data},
+            "device": str(checkpoint.model.device),
+            "options": encode(options | asdict(settings)),
+        }
         with folder.claimed():
             if folder.holds_result(reading, origin):
                 notify(f"The run in {folder.path} has finished already, so its model was only scored.")
                 checkpoint = load_checkpoint(folder.path, device=str(checkpoint.model.device))
                 evaluate()
+                note_undefined(scores.metrics)
             else:
-                saves = folder.begin(reading, details, describe_machine(checkpoint.model.device), save_every)
+                machine = describe_machine(checkpoint.model.device)
+                saves = folder.begin(reading, details | {"started": started}, machine, save_every)
                 if not (saves.start.step or kind.is_number):  # a number head is not yet on the data's scale
                     folder.append({"step": 0, "epoch": 0, **untrained})
                 trainer.train(checkpoint, encoded, settings, evaluate=evaluate, log=folder.append, saves=saves)
-                folder.finish(checkpoint, reading, {"metrics": _defined(scores.metrics), **details})
-        note_undefined(scores.metrics)
+                with collect_notices() as on_the_scores:
+                    note_undefined(scores.metrics)
+                folder.finish(
+                    checkpoint, reading, {"metrics": _defined(scores.metrics), **details, "notices": on_the_scores}
+                )
 
     history = pd.DataFrame(read_log(folder.log))
     origin |= provenance(model=str(folder.path), weights=checkpoint.fingerprint(), read=read, **asdict(reading))
@@ -178,17 +192,19 @@ def finetune(
 
 
 def read_finetuning_log(folder: PathLike) -> FinetuningLog:
-    """The curves of a fine-tuning run, finished or still going, with the notices on its data."""
+    """The curves of a fine-tuning run, finished or still going, with its notices and how its data was read."""
     found = OutputFolder(expand_home(folder))
     if not found.log.is_file() or Run(found.path).has_record():
         raise BertologyError(f"{folder} holds no log of a fine-tuning run.")
     with collect_notices() as notices:
         if found.has_model and found.log == found.work.log:
             notify(f"This is the log of an unfinished run, not of the model in {folder} that it is to replace.")
-    if (found.log.parent / RECORD_FILE).is_file():
-        notices += read_record(found.log.parent).get("notices", ())
-    history = pd.DataFrame(read_log(found.log))
-    return FinetuningLog(history=history, provenance=provenance(model=str(folder)), notices=tuple(notices))
+    record = read_record(found.log.parent) if (found.log.parent / RECORD_FILE).is_file() else {}
+    return FinetuningLog(
+        history=pd.DataFrame(read_log(found.log)),
+        provenance=provenance(model=str(folder), **({"read": record["read"]} if record.get("read") else {})),
+        notices=(*notices, *record.get("notices", ())),
+    )
 
 
 def _last_epoch_loss(history: pd.DataFrame, epochs: int) -> float:

@@ -13,7 +13,7 @@ from typing import Any
 
 from bertology.model.checkpoints import Checkpoint, save_checkpoint
 from bertology.model.destinations import check_spares
-from bertology.model.errors import BertologyError
+from bertology.model.errors import BertologyError, collect_notices
 from bertology.model.finetuning.saves import Saves
 from bertology.model.finetuning.trainer import DivergedError
 from bertology.model.storage import PathLike, expand_home, replace_file
@@ -132,7 +132,11 @@ class OutputFolder:
                     f"The run in {self.path} was started {difference}. Give --resume the same data and options, "
                     "or start again with --overwrite alone."
                 )
-            note_other_machine(record.get("machine", {}), machine)
+            with collect_notices() as notices:
+                note_other_machine(record.get("machine", {}), machine)
+            said = list(dict.fromkeys([*record.get("notices", ()), *details["notices"], *notices]))
+            kept = {name: value for name, value in record.items() if name in ("provenance", "machine", "read")}
+            write_record(self.work.folder, reading, {**details, "notices": said, **kept})
             for partial in self.work.folder.glob(".partial-*"):
                 partial.unlink()
         else:
@@ -149,10 +153,11 @@ class OutputFolder:
             append_log(log, row)
 
     def finish(self, checkpoint: Checkpoint, reading: Reading, details: Mapping[str, Any]) -> None:
-        """The model, its record and its log replace the earlier ones at one moment."""
+        """The model, its record and its log replace the earlier ones at one moment. The run's notices are kept."""
+        said = dict.fromkeys([*read_record(self.work.folder)["notices"], *details["notices"]])
         with swapped(self.path, key="config.json", stale=_TOKENIZER_FILES * self.has_model) as staged:
             save_checkpoint(checkpoint, staged)
-            write_record(staged, reading, details)
+            write_record(staged, reading, {**details, "notices": list(said)})
             start_log(Run(staged).log, read_log(self.work.log))
         self._drop_work()
 

@@ -16,12 +16,14 @@ from bertology.model.storage import PathLike, expand_home
 from bertology.model.training.log import read_log, summarise_log
 from bertology.model.training.recipe import BUDGETS, RECIPES, Recipe
 from bertology.model.training.run import Run
+from bertology.workbench.codec import encode
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.provenance import provenance
 from bertology.workbench.data import read_toml
 from bertology.workbench.data.accounts import collect_accounts
 from bertology.workbench.data.corpus import documents_of
 from bertology.workbench.data.data import Columns, Data, DataLike
+from bertology.workbench.training.origins import data_origin, model_origin
 from bertology.workbench.training.pretraining_result import PretrainingResult
 from bertology.workbench.workspace import corpora_folder
 
@@ -60,11 +62,13 @@ def pretrain(
     record = run.read_record() if resume and run.has_record() else None
     verbatim, later_passes = bool(record and record.verbatim), ExitStack()
     if base is None and record and not record.metrics:
-        base = record.base.get("base_model")
+        base = (record.started.get("base") or {}).get("name") or record.base.get("base_model")
+    first_pass: list[str] = []
 
     def documents() -> Iterator[Document]:
         """The first pass says how the corpus was read. A later one may look only at its start."""
         yield from documents_of(data, verbatim=verbatim)
+        first_pass[:] = first_pass or read
         later_passes.enter_context(collect_accounts(quietly=True))
 
     request = trainer.Request(
@@ -78,12 +82,20 @@ def pretrain(
         overwrite=overwrite,
         save_every=save_every,
         device=device,
+        read=first_pass,
     )
-    with collect_notices() as notices, each_notice_once(), later_passes:
+    with collect_notices() as notices, each_notice_once(), collect_accounts() as read, later_passes:
         check_spares(run.files, data.sources)
         if any(request.out.resolve().is_relative_to(expand_home(source).resolve()) for source in data.sources):
             notify(f"{out} is inside the corpus, so its files will count as text and the run cannot be resumed.")
-        trainer.pretrain(replace(request, base=None if base is None else _base(base, run)))
+        checkpoint = None if base is None else _base(base, run)
+        started = {
+            "corpus": data_origin(data),
+            "base": checkpoint and model_origin(checkpoint),
+            "save_every": encode(save_every),
+            "device": device and str(device),
+        }
+        trainer.pretrain(replace(request, base=checkpoint, started=started, notices=tuple(notices)))
     found = read_run(request.out)
     return replace(found, notices=tuple(dict.fromkeys([*notices, *found.notices])))
 
@@ -97,7 +109,7 @@ def _base(model: PathLike | LoadedModel, run: Run) -> Checkpoint:
 
 
 def read_run(folder: PathLike) -> PretrainingResult:
-    """The metrics and curves of a pretraining run, finished or still going, with the notices on its data."""
+    """The metrics, curves and notices of a pretraining run, finished or still going, and how its data was read."""
     run = Run(expand_home(folder))
     record, rows = run.read_record(), read_log(run.log)
     return PretrainingResult(
@@ -112,6 +124,7 @@ def read_run(folder: PathLike) -> PretrainingResult:
             vocabulary_hash=record.vocabulary,
             machine=record.machine,
             **record.base,
+            **({"read": record.read} if record.read else {}),
         ),
     )
 
