@@ -19,7 +19,7 @@ from .files import FORMATS, export, redraw, render
 from .maths import Maths
 from .paper.into import draw_into
 from .paper.page import to_matplotlib
-from .screen.html import html_height, to_html
+from .screen.html import html_height, prefers_html, to_html
 from .screen.page import to_plotly
 from .style import PAGE_WIDTHS, Style
 from .tables import to_booktabs, to_csv
@@ -47,6 +47,7 @@ __all__ = [
     "export",
     "html_height",
     "panels",
+    "prefers_html",
     "redraw",
     "render",
     "to_booktabs",

@@ -15,9 +15,11 @@ from bertology.workbench.figures.maths import fenced
 from bertology.workbench.figures.preparation import prepared
 from bertology.workbench.figures.scales import colour_scale, full_strength, strength_note
 from bertology.workbench.figures.screen.board import FONT, plain
+from bertology.workbench.figures.screen.texts import is_text, text_data
 
 _POLICY = "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; style-src 'unsafe-inline'; img-src data: blob:"
 _LINES_CHROME = 84  # pixels for the title, the column headings and the note
+_TITLE_LINE = 24  # our components keep it where there is no title, and Plotly does not
 _MOST_PLOTLY_CELLS = 128 * 128
 
 
@@ -25,12 +27,16 @@ def to_html(description: Description, *, dark: bool = False) -> str:
     """A page in one file. Plotly's 5 MB are left out where a small component of our own does better.
 
     In a line diagram, pointing at a word lights up its links. A heatmap of over 128 × 128 cells gets a magnifier.
+    Coloured text wraps to the width of the page.
     """
     check(description)
     palette = DARK if dark else LIGHT
     if isinstance(description, Lines):
         lines, palette = cast(Lines, prepared(description)), palette.with_links(description.colours)
         body = _component("lines", _lines(lines), lines, palette)
+    elif is_text(description):
+        text = prepared(description)
+        body = _component("text", text_data(text, palette), text, palette)
     elif isinstance(description, Heatmap) and _is_large(description):
         large = cast(Heatmap, prepared(description))
         body = _component("large_map", _large_map(large, palette), large, palette)
@@ -54,8 +60,19 @@ def to_html(description: Description, *, dark: bool = False) -> str:
     )
 
 
+def prefers_html(description: Description) -> bool:
+    """Whether a page should embed `to_html` of it, since Plotly would do worse: lines, and coloured text.
+
+    These fit any width, and their height follows from it.
+    """
+    return isinstance(description, Lines) or is_text(description)
+
+
 def html_height(description: Description) -> int:
-    """The height in pixels of the page that `to_html` makes, for a frame that embeds it."""
+    """The height in pixels of the page that `to_html` makes, for a frame that embeds it.
+
+    It holds for a wide frame. In a narrow one, coloured text and notes wrap and need more.
+    """
     if isinstance(description, Lines):
         return _LINES_CHROME + _pitch(description) * max(len(description.left), len(description.right))
     if isinstance(description, Heatmap) and _is_large(description):
@@ -63,7 +80,7 @@ def html_height(description: Description) -> int:
 
     from bertology.workbench.figures.screen.page import to_plotly
 
-    return int(to_plotly(description).layout.height)
+    return int(to_plotly(description).layout.height) + _TITLE_LINE * (is_text(description) and not description.title)
 
 
 def _is_large(heatmap: Heatmap) -> bool:
@@ -77,6 +94,7 @@ def _asset(name: str) -> str:
 def _component(name: str, data: dict[str, Any], description: Description, palette: Palette) -> str:
     note = f"{plain(description.note)} {data.get('note', '')}".strip()
     data |= {"title": plain(description.title), "note": note, "link": palette.link, "accent": palette.accent}
+    data["values"] = _pack(data["values"])
     # With no < left in the data, no label can end the script or open a comment.
     payload = json.dumps(data, allow_nan=False).replace("<", "\\u003c")
     script = _asset("component.js") + _asset(f"{name}.js")
@@ -95,7 +113,7 @@ def _lines(lines: Lines) -> dict[str, Any]:
     peak = lines.peak or full_strength([lines.weights])
     note = strength_note(lines.weights, peak, lines.colours)
     return {
-        "values": _pack(lines.weights),
+        "values": lines.weights,
         "words": [[plain(word) for word in side] for side in (lines.left, lines.right)],
         "headings": [plain(lines.left_title), plain(lines.right_title)],
         "highlight": [int(position) for position in lines.highlight],
@@ -108,7 +126,7 @@ def _lines(lines: Lines) -> dict[str, Any]:
 def _large_map(heatmap: Heatmap, palette: Palette) -> dict[str, Any]:
     scale = colour_scale([heatmap])
     return {
-        "values": _pack(heatmap.values),
+        "values": heatmap.values,
         "words": [[plain(word) for word in side] for side in (heatmap.rows, heatmap.columns)],
         "headings": [plain(title) for title in (heatmap.row_title or "Row", heatmap.column_title or "Column")],
         "valueTitle": plain(heatmap.value_title or "Value"),
