@@ -1,39 +1,22 @@
 """Models by Hub name. One that is whole in the Hub's cache loads with no request at all."""
 
-import io
 from collections.abc import Iterable
-from contextvars import copy_context
 from pathlib import Path
-from typing import Any
 
 import huggingface_hub as hub
 from huggingface_hub import errors
-from tqdm import tqdm
 
 from bertology.model.checkpoints.companions import ADAPTER_FILE, MODULES_FILE, check_adapter
+from bertology.model.checkpoints.downloads import download
 from bertology.model.checkpoints.sentence_files import files_to_fetch
 from bertology.model.checkpoints.settings import read_config
 from bertology.model.checkpoints.weights import WEIGHT_FILES, weight_files
 from bertology.model.errors import BertologyError, notify
-from bertology.model.progress import report
 from bertology.model.storage import read_json, write_bytes
 from bertology.model.text.vocabulary import ADDED_TOKEN_FILES, VOCABULARY_FILES, read_settings, vocabulary_files
 
 # A model loads without these, but not as the same model.
 _OPTIONAL = ("tokenizer_config.json", "tokenizer.json", *ADDED_TOKEN_FILES, ADAPTER_FILE, MODULES_FILE)
-
-
-class _Progress(tqdm):  # type: ignore[misc]
-    """Passes the library's progress on to ours, from whichever thread it comes."""
-
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        self._context = copy_context()
-        options.pop("name", None)
-        super().__init__(*arguments, **{**options, "file": io.StringIO(), "disable": False})
-
-    def display(self, *_: Any, **__: Any) -> None:
-        if self.total:
-            self._context.copy().run(report, "Downloading the model", self.n, self.total, f"{self.total / 1e6:.0f} MB")
 
 
 def hub_folder(name: str, revision: str | None = None) -> Path:
@@ -86,8 +69,8 @@ def _reaching(name: str, revision: str | None, cached: Path | None) -> Path:
             raise BertologyError(f"Cannot download {name}: {error.strerror}.") from error
         asked = f"{name}@{revision}" if revision else name
         raise BertologyError(
-            f"There is no folder {asked!r}, it is not whole in the Hub's cache, and the Hugging Face Hub cannot be "
-            "reached. Check the connection, or give the folder of a downloaded model."
+            f"Cannot download {asked}: there is no network, or the Hugging Face Hub cannot be reached. There is no "
+            "folder of that name either. Check the connection, or give the folder of a downloaded model."
         ) from error
 
 
@@ -126,7 +109,7 @@ def _download(name: str, asked: str | None, cached: Path | None) -> Path:
 
     def fetch(file: str) -> bool:
         try:
-            hub.hf_hub_download(name, file, revision=revision, tqdm_class=_Progress)
+            download(name, file, revision)
         except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError) as error:
             if _status(error) != 404:
                 raise
@@ -135,7 +118,7 @@ def _download(name: str, asked: str | None, cached: Path | None) -> Path:
         return True
 
     def first(file: str) -> Path:
-        return Path(hub.hf_hub_download(name, file, revision=asked, tqdm_class=_Progress)).parent
+        return download(name, file, asked).parent
 
     # One plain request first: a download would retry an unreachable Hub for half a minute, logging each try.
     try:

@@ -5,9 +5,12 @@ import json
 import re
 import shutil
 import threading
+import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
+import huggingface_hub
 import pytest
 import torch
 from huggingface_hub import constants, hf_hub_download
@@ -51,7 +54,12 @@ def server(request, tiny_folder, tmp_path, monkeypatch):
             return content
 
         def do_GET(self):
-            self.wfile.write(self.do_HEAD())
+            content = self.do_HEAD()
+            with suppress(ConnectionError):
+                self.wfile.write(content[: len(content) // 2])
+                if self.path.endswith(".safetensors"):
+                    hub.second_half.wait(20)
+                self.wfile.write(content[len(content) // 2 :])
 
         def log_message(self, *_):
             pass
@@ -59,6 +67,8 @@ def server(request, tiny_folder, tmp_path, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as hub:
         hub.requests, hub.folder, hub.latest = [], folder, "a" * 40
         hub.branches, hub.folders = {}, {}  # a name's commit, and a commit's files
+        hub.second_half = threading.Event()  # of the weights, which a test may hold back
+        hub.second_half.set()
         address = f"http://127.0.0.1:{hub.server_port}"
         monkeypatch.setattr(constants, "ENDPOINT", address)
         monkeypatch.setattr(
@@ -75,10 +85,81 @@ def test_a_download_reports_progress_and_then_loads_with_no_request(server, tiny
     tasks = set()
     with show_progress(lambda task, *_: tasks.add(task)):
         first = Workbench.load("lab/tiny")
-    assert tasks == {"Downloading the model"}
+    assert tasks == {"Downloading lab/tiny"}
     server.requests.clear()
     assert Workbench.load("lab/tiny").checkpoint.fingerprint() == first.checkpoint.fingerprint()
     assert first.checkpoint.fingerprint() == tiny().checkpoint.fingerprint() and not server.requests
+
+
+class Rerun(BaseException):
+    """As Streamlit raises."""
+
+
+def halfway(server, monkeypatch, action):
+    """Hold the weights back after their first half, and act when that is reported."""
+    monkeypatch.setattr(constants, "DOWNLOAD_CHUNK_SIZE", 1024)
+    server.second_half.clear()
+    size = (server.folder / "model.safetensors").stat().st_size
+    return show_progress(lambda _, done, total, __: 0 < done < total == size and action())
+
+
+def test_a_wait_that_is_abandoned_is_taken_up_by_the_next_load(server, tiny, monkeypatch):
+    def rerun():
+        raise Rerun
+
+    with halfway(server, monkeypatch, rerun), pytest.raises(Rerun):
+        Workbench.load("lab/tiny")
+    server.requests.clear()
+    with halfway(server, monkeypatch, server.second_half.set):
+        assert Workbench.load("lab/tiny").checkpoint.fingerprint() == tiny().checkpoint.fingerprint()
+    assert not any("safetensors" in path for path in server.requests)
+
+
+def test_ctrl_c_ends_a_download(server, tmp_path, monkeypatch):
+    def interrupt():
+        threading.Timer(0.5, server.second_half.set).start()
+        raise KeyboardInterrupt
+
+    with halfway(server, monkeypatch, interrupt), pytest.raises(KeyboardInterrupt):
+        Workbench.load("lab/tiny")
+    assert not list(tmp_path.glob("hub/*/snapshots/*/model.safetensors"))
+    assert Workbench.load("lab/tiny").config.layers
+
+
+def test_what_other_threads_count_is_reported_in_the_callers(server, monkeypatch, capfd):
+    """Xet has two bars, and moves them from a thread of its own."""
+    heard, was_heard = [], threading.Event()
+
+    def as_xet(name, file, *, tqdm_class, **options):
+        if file == "model.safetensors":
+            _, arrived = (tqdm_class(total=440_000_000, name="xet") for _ in range(2))
+            threading.Thread(target=arrived.update, args=(120_000_000,)).start()
+            was_heard.wait(5)
+        return hf_hub_download(name, file, tqdm_class=tqdm_class, **options)
+
+    def listener(*told):
+        heard.append((threading.current_thread(), *told))
+        if told[1] == 120_000_000:
+            was_heard.set()
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", as_xet)
+    with show_progress(listener):
+        Workbench.load("lab/tiny")
+    assert {thread for thread, *_ in heard} == {threading.current_thread()}
+    assert ("Downloading lab/tiny", 120_000_000, 440_000_000, "120 of 440 MB") in [told[1:] for told in heard]
+    assert heard[-1][2:] == (440_000_000, 440_000_000, "440 of 440 MB") and not capfd.readouterr().err
+
+
+@pytest.mark.parametrize("switched_off", [False, True])
+def test_no_network_is_said_at_once(server, monkeypatch, switched_off):
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", switched_off)
+    if not switched_off:
+        server.shutdown()
+        server.server_close()
+    began = time.monotonic()
+    with pytest.raises(BertologyError, match="Cannot download lab/tiny: there is no network") as raised:
+        Workbench.load("lab/tiny")
+    assert time.monotonic() - began < 5 and "--" not in str(raised.value) and not server.requests
 
 
 def test_a_model_that_the_hub_lacks(server):
