@@ -3,7 +3,17 @@ import html
 import numpy as np
 import pytest
 
-from bertology.workbench.figures import ColouredText, Curves, Grid, Series, html_height, panels, to_html, to_plotly
+from bertology.workbench.figures import (
+    Bars,
+    ColouredText,
+    Curves,
+    Grid,
+    Series,
+    html_height,
+    panels,
+    to_html,
+    to_plotly,
+)
 from support.browser import chromium
 from support.figures import AWKWARD, KINDS, SENTENCE, all_heads, attention, circuit, figure_of, heatmap, lines
 
@@ -178,3 +188,34 @@ def test_the_magnifier_of_a_large_map_reads_the_cell_under_the_pointer(show):
     page = show(heatmap(words, values=values))
     page.locator("canvas").hover(position={"x": 3 * 150 + 1, "y": 3 * 20 + 1})
     assert page.locator("aside p").text_content() == f"Query 20, Key 150: {values[20, 150]:.0f}"
+
+
+@pytest.mark.browser
+def test_all_of_a_box_reports_its_node_and_no_link_does(show):
+    graph = circuit(30, layers=4)
+    page, figure = show(graph), to_plotly(graph, clickable=True)
+    page.wait_for_selector(".legendtext")
+    page.evaluate("figure => Plotly.newPlot('chart', JSON.parse(figure)).then(() => 0)", figure.to_json())
+    reported = """points => points.map(([xval, yval]) => {
+        Plotly.Fx.unhover(chart);
+        Plotly.Fx.hover(chart, { xval, yval });
+        return chart._hoverdata?.[0]?.customdata ?? null;
+    })"""
+    boxes = np.array([(box.x0, box.y0, box.x1, box.y1) for box in figure.layout.shapes])
+    paths = [np.column_stack([line.x, line.y]).astype(float) for line in graph.plot().data[: len(graph.links)]]
+
+    def distances(point):
+        return np.maximum(boxes[:, :2] - point, point - boxes[:, 2:]).max(1)
+
+    nodes = [int(distances(end).argmin()) for path in paths for end in path[[0, -1]]]
+    ends = np.concatenate([path[[0, -1]] for path in paths])
+    assert page.evaluate(reported, np.clip(ends, boxes[nodes, :2] + 1, boxes[nodes, 2:] - 1).tolist()) == nodes
+    between = np.concatenate([(path[1:] + path[:-1]) / 2 for path in paths])
+    assert set(page.evaluate(reported, [at.tolist() for at in between if distances(at).min() > 5])) == {None}
+
+
+def test_a_bar_and_its_dots_report_their_group_and_label():
+    dots = np.array([[[1.0], [np.nan]], [[2], [3]]])
+    bars = Bars(labels=("a", "a"), groups=("x", "y"), values=np.ones((2, 2)), dots=dots)
+    found = [[list(place) for place in trace.customdata] for trace in to_plotly(bars, clickable=True).data]
+    assert found == [[[0, 0], [0, 1]], [[1, 0], [1, 1]], [[0, 0]], [[1, 0], [1, 1]]]

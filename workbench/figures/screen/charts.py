@@ -129,6 +129,8 @@ def plot_bars(figure: Bars, look: Look) -> Plot:
             "hovertemplate": f"%{{hovertext}}: <b>%{{{value}:.4~g}}</b><br>{hover_text(name, look)}<extra></extra>",
             "hovertext": told,
         }  # fmt: skip
+        if look.clickable:
+            trace["customdata"] = [[index, label] for label in range(len(labels))]
         if figure.label_colours:
             trace["marker"]["color"] = [colour or pen.colour for colour in figure.label_colours]
         if figure.low is not None and figure.high is not None:
@@ -155,6 +157,7 @@ def _add_dots(figure: Bars, plot: Plot, along: str, value: str, look: Look) -> N
                 "type": "scatter", "mode": "markers", along: middles[at] + aside * width, value: values,
                 "marker": marker, "legendgroup": bars["legendgroup"], "showlegend": False,
                 "hovertext": [bars["hovertext"][index] for index in at], "hovertemplate": bars["hovertemplate"],
+                "customdata": [[group, label] for label in at.tolist()] if look.clickable else None,
             }
         )  # fmt: skip
 

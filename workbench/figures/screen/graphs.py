@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from bertology.workbench.figures.colours import Palette
-from bertology.workbench.figures.descriptions import GraphLink, LayeredGraph
+from bertology.workbench.figures.descriptions import Array, GraphLink, LayeredGraph
 from bertology.workbench.figures.graphs.layout import GraphLayout, lay_out, sampled, widest_label
 from bertology.workbench.figures.graphs.strokes import Stroke, key_groups, link_strokes, node_fill
 from bertology.workbench.figures.screen.board import EM, Look, Plot, hidden_axis, literal, targets, text_width
 from bertology.workbench.figures.text import clusters, number
 
 _SPARE = 1.15  # a box shrinks with the window, and its label does not
+_STEP = 4.0  # pixels between the points of a link, where clicks are taken
 _MOST_LISTED = 6  # links to a node, and from it, in its hover text
 
 
@@ -22,9 +23,11 @@ def plot_graph(figure: LayeredGraph, look: Look) -> Plot:
     layout = lay_out(figure, [_SPARE * text_width(label) for label in labels], room, tallest, EM)
     plot = Plot(height=layout.height + 2, x=hidden_axis(0, room), y=hidden_axis(layout.height + 1, -1))
     plot.note = "The links are too many to follow by eye. Point at a node to list its strongest." * layout.narrow
-    rings = []
+    rings, ends = [], []
     for at, stroke in link_strokes(figure, layout.thickest, palette):
-        link, (x, y) = figure.links[at], sampled(layout.curves[at], 6).astype(np.float32).T
+        link, path = figure.links[at], sampled(layout.curves[at], 6)
+        x, y = (_dense(path) if look.clickable else path).astype(np.float32).T
+        ends += [(float(x[0]), float(y[0]), link.start), (float(x[-1]), float(y[-1]), link.end)]
         hover = {"hoverinfo": "text", "hovertext": _told(figure, link)}
         plot.traces.append({**_line(stroke), "x": x, "y": y, "showlegend": False, **hover})
         rings += [(x[-1], y[-1] + stroke.ring, stroke)] * bool(stroke.ring)
@@ -37,7 +40,12 @@ def plot_graph(figure: LayeredGraph, look: Look) -> Plot:
         frame = {"fillcolor": node_fill(palette), "line": {"width": 1, "color": palette.quiet}}
         plot.shapes.append({"type": "rect", "layer": "below", **corners, **frame})
         plot.annotations.append({"x": left + width / 2, "y": top + height / 2, "text": literal(label)})
-    plot.traces.append(_node_targets(figure, layout))
+    plot.traces.append(boxes := _node_targets(figure, layout))
+    if look.clickable and ends:  # or just inside a box, the end of a link would be nearest, and take the click
+        xs, ys, nodes = map(list, zip(*ends, strict=True))
+        told = dict(zip(boxes["customdata"], boxes["text"], strict=True))
+        texts = [told[node] for node in nodes]
+        plot.traces.append(targets(xs, ys, nodes, _STEP, text=texts, hovertemplate=boxes["hovertemplate"]))
     for group in key_groups(figure, layout.thickest, palette):
         title = "" if group[0][1].width else f"{group.pop(0)[0]} "
         for label, stroke in group:
@@ -46,6 +54,13 @@ def plot_graph(figure: LayeredGraph, look: Look) -> Plot:
             plot.legend.append(title + label)
             title = ""
     return plot
+
+
+def _dense(path: Array) -> Array:
+    """Plotly gives a click to the nearest point, which between two far ones of a link may be a node's."""
+    along = np.r_[0, np.hypot(*np.diff(path, axis=0).T).cumsum()]
+    steps = np.linspace(0, along[-1], int(along[-1] / _STEP) + 2)
+    return np.column_stack([np.interp(steps, along, axis) for axis in path.T])
 
 
 def _shortened(label: str, width: float) -> str:

@@ -70,7 +70,7 @@ def to_plotly(
     With `clickable`, unseen markers lie over heatmaps, since Streamlit reports clicks on markers only. Their
     `customdata` is [row, column] on a Heatmap, and the panel's index in a Grid. A cell, and a tile of a Grid with
     `row_labels`, is centred on x = column, y = row. The nodes of a LayeredGraph always have such markers, with their
-    index in `nodes`.
+    index in `nodes`. On Bars, a bar and its dots have [group, label].
     """
     description = prepared(description)
     if width < 200:
