@@ -1,13 +1,17 @@
 """The text under study and what is explained about it. Both carry over from page to page."""
 
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from typing import Any
 
 import streamlit as st
 
-from bertology.app import state
+from bertology.app import advice, controls, state
+from bertology.app.messages import literal
 from bertology.app.subject import Subject
+from bertology.app.vocabulary import knows_only_the_demo, warn_of_spelled_words
 from bertology.model.errors import BertologyError
+from bertology.model.text.tokenizer import MASK
 from bertology.workbench.core.targets.outcomes import next_sentence_labels
 from bertology.workbench.demo import EXAMPLES
 
@@ -30,7 +34,6 @@ _NATURAL: dict[str | None, list[Sample]] = {
     "span": [("Where did Ada meet Babbage?", "Ada Lovelace met Charles Babbage at a party in London in 1833.")],
     "choice": [("She put the kettle on the stove.", "She waited for the water to boil.\nShe swam across the lake.")],
 }
-_SMALL_VOCABULARY = 1500  # pieces; such a model comes from the demo's grammar
 
 
 @dataclass(frozen=True)
@@ -50,38 +53,64 @@ class Input:
         return self.second.strip().partition("\n")[0] or None if self.choices else self.second or None
 
 
-def knows_only_the_demo(subject: Subject) -> bool:
-    return subject.wb.config.vocab_size < _SMALL_VOCABULARY
-
-
 def examples(subject: Subject) -> list[Sample]:
     task = subject.wb.config.task
     return _GENERATED.get(task, _GENERATED[None][1:]) if knows_only_the_demo(subject) else _NATURAL[task]
 
 
-def text_input(subject: Subject) -> Input:
+def text_input(subject: Subject, *, second: bool = True, by_words: bool = False) -> Input:
+    """`by_words` says that the page can show words in place of pieces."""
     offered, task = examples(subject), subject.wb.config.task
-    first, second = {"span": ("Question", "Passage"), "choice": ("Context", "Choices, one a line")}.get(
+    first_label, second_label = {"span": ("Question", "Passage"), "choice": ("Context", "Choices, one a line")}.get(
         task or "", ("Text", "Second text (optional)")
     )
-    left, right, menu = st.columns([11, 7, 3], vertical_alignment="bottom")
+    text, pair = state.get("text", offered[0][0]), ""
+    row = st.container(horizontal=True, vertical_alignment="bottom")
+    left, *right = row.columns([11, 7] if second else 1, vertical_alignment="bottom")
     with left:
-        text = state.text(first, "text", offered[0][0])
-    with right:
-        # An example's pair goes with its text only, except where the model cannot do without one.
-        default = offered[0][1] if task in ("span", "choice") or text == offered[0][0] else ""
-        pair = state.text(second, "pair", default, lines=2 if task == "choice" else 1)
-    with menu.popover("Examples", width="stretch"):
+        controls.text(first_label, "text", text, changed=lambda new: _edit(subject, text, new))
+    if second:
+        with right[0]:
+            advice.offer(second_label, "pair")
+            # An example's pair goes with its text only, except where the model cannot do without one.
+            default = offered[0][1] if task in ("span", "choice") or text == offered[0][0] else ""
+            pair = controls.text(second_label, "pair", default, lines={"span": 4, "choice": 2}.get(task or "", 1))
+    with row.popover("Examples"):
         for number, (one, other) in enumerate(offered):
-            label = " ‖ ".join(filter(None, (one, *other.splitlines())))
+            label = literal(" ‖ ".join(filter(None, (one, *other.splitlines()))))
             st.button(label, key=f"example {number}", type="tertiary", on_click=set_text, args=(one, other))
     if not text.strip():
         raise BertologyError("Type a text, or pick an example.")
-    return Input(text, pair if pair.strip() else "", task == "choice")
+    given = Input(text, pair if pair.strip() else "", task == "choice")
+    warn_of_spelled_words(subject, given.text, given.one_pair, by_words=by_words)
+    return given
 
 
-def set_text(text: str, pair: str) -> None:
-    state.put(text=text, pair=pair, target=None, foil=None, position=None)
+def set_text(text: str, pair: str, **more: object) -> None:
+    """Another text, about which nothing has been asked yet."""
+    state.forget("topic")
+    state.put(text=text, pair=pair or None, **more)
+
+
+def is_edit(old: str, new: str) -> bool:
+    """Most words have stayed, and so has each [MASK]."""
+    before, after = (text.replace(MASK, f" {MASK} ").split() for text in (old, new))
+    matcher = SequenceMatcher(None, before, after, autojunk=False)
+    kept = [word for start, _, size in matcher.get_matching_blocks() for word in before[start : start + size]]
+    return 2 * len(kept) > min(len(before), len(after)) and before.count(MASK) == after.count(MASK) == kept.count(MASK)
+
+
+def _edit(subject: Subject, old: str, new: str) -> None:
+    if is_edit(old, new):
+        state.put(**{name: state.get(name, default) for name, default in _asked_about(subject, old).items()})
+    else:
+        state.forget("topic")
+    state.put(text=new)
+
+
+def _asked_about(subject: Subject, text: str) -> dict[str, str]:
+    is_example = text == EXAMPLES.masked and subject.wb.config.predicts_words
+    return {"target": EXAMPLES.target, "foil": EXAMPLES.foil} if is_example else {}
 
 
 def target_input(subject: Subject, given: Input) -> dict[str, Any]:
@@ -94,7 +123,8 @@ def target_input(subject: Subject, given: Input) -> dict[str, Any]:
     masks, words = alignment.find(wb.tokenizer.mask_id), [start for start, _ in alignment.text_word_spans]
 
     def position(places: list[int]) -> Any:
-        return state.select(
+        advice.offer("Word", "position")
+        return controls.select(
             "Word", "position", places, show=lambda at: f"{alignment.words[alignment.word_of[at]]} ({at})", width=170
         )
 
@@ -114,10 +144,10 @@ def target_input(subject: Subject, given: Input) -> dict[str, Any]:
     if len(labels) > 1:
         for name, blank in (("target", "Top prediction"), ("foil", "None")):
             shown = {"": blank} | {label: label for label in labels}
-            options[name] = state.select(name.title(), name, list(shown), show=shown.__getitem__, width=170) or None
+            options[name] = controls.select(name.title(), name, list(shown), show=shown.__getitem__, width=170) or None
     elif not labels:
-        defaults = (EXAMPLES.target, EXAMPLES.foil) if given.text == EXAMPLES.masked else ("", "")
-        options["target"] = state.text("Target", "target", defaults[0], placeholder="Top prediction", width=140) or None
-        hint = "Explain logit(target) − logit(foil)."
-        options["foil"] = state.text("Foil", "foil", defaults[1], placeholder="None", help=hint, width=140) or None
+        usual, hint = _asked_about(subject, given.text), "Explain logit(target) − logit(foil)."
+        for name, blank in (("target", "Top prediction"), ("foil", "None")):
+            typed = controls.text(name.title(), name, usual.get(name, ""), placeholder=blank, help=hint, width=140)
+            options[name] = typed or None
     return options

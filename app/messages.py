@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 
 import streamlit as st
 
+from bertology.app.advice import for_this_page
 from bertology.model.errors import BertologyError, show_notices
 from bertology.model.progress import show_progress
 from bertology.workbench.figures.text import isolated
@@ -22,7 +23,11 @@ def literal(text: str) -> str:
 
 
 def notice(message: str) -> None:
-    st.warning(literal(message), icon=":material/info:")
+    st.warning(literal(for_this_page(message)), icon=":material/info:")
+
+
+def failure(message: object) -> None:
+    st.error(literal(for_this_page(str(message))))
 
 
 def quietly() -> AbstractContextManager[None]:
@@ -50,5 +55,5 @@ def guarded() -> Iterator[None]:
         with show_progress(update):
             yield
     except BertologyError as error:
-        st.error(literal(str(error)))
+        failure(error)
     bar.empty()

@@ -1,123 +1,132 @@
-"""Results in the workspace: finding them, showing them, and starting the jobs that make more."""
+"""The results in the workspace: whose they are, what they are called, and how they were made."""
 
 import re
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import streamlit as st
-
-from bertology.app import state
-from bertology.app.calls import Call, call
-from bertology.app.charts import chart, table
-from bertology.app.files import pick_data
-from bertology.app.jobs.panel import command, result_job_button
-from bertology.app.messages import guarded, quietly
-from bertology.app.subject import Subject, current_subject, short_path
+from bertology.app.access import visitor
+from bertology.app.calls import Call, call, short_path
+from bertology.app.messages import quietly
 from bertology.model.errors import BertologyError, notify
+from bertology.model.storage import write_text
+from bertology.workbench.codec import encode
+from bertology.workbench.core.declaration import ANALYSES
 from bertology.workbench.workspace import results_folder
+
+_HASH = "[0-9a-f]{64}"
+
+
+def own_folder() -> Path:
+    """A visitor has one that no other visitor sees."""
+    return results_folder() / ".visitors" / visitor() if visitor() else results_folder()
+
+
+def new_result(analysis: str) -> Path:
+    return own_folder() / f"{analysis}-{time.strftime('%Y%m%d-%H%M%S')}-{time.time_ns() // 10**6 % 1000:03d}.parquet"
 
 
 @dataclass(frozen=True)
 class Saved:
-    load: Call
-    label: str
+    path: Path
     result: Any
+    time: float
 
     @property
-    def weights(self) -> list[str]:
-        """The hashes of the models that it was made with."""
-        made = self.result.provenance
-        return [model.get("weights") for model in made.get("models", [made])]
+    def load(self) -> Call:
+        return call("load_result", short_path(self.path))
+
+    @property
+    def is_own(self) -> bool:
+        return self.path.parent == own_folder()
+
+    @property
+    def name(self) -> str:
+        """The one that it was given, or else what it is of."""
+        return self._about.read_text(encoding="utf-8") if self._about.is_file() else self._described()
+
+    @property
+    def date(self) -> str:
+        return time.strftime("%d %b %Y %H:%M:%S", time.localtime(self.time))
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} · {self.date}"
+
+    @property
+    def analysis(self) -> str:
+        own = getattr(self.result, "analysis", None) or self.result.provenance.get("analysis")
+        return str(own or type(self.result).__name__).replace("_", " ")
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """Its data, its interventions, and the options that are not at their defaults."""
+        made, declared = self._made, ANALYSES.get(self.analysis.replace(" ", "_"))
+        defaults = {name: encode(one.default) for name, one in declared.parameters.items()} if declared else {}
+        defaults = defaults or dict.fromkeys(("train", "test", "data"))
+        changed = {
+            name: made[name]
+            for name, default in (defaults | {"interventions": None}).items()
+            if made.get(name) not in (None, (), {}) and encode(made[name]) != default and name != "device"
+        }
+        return {name: text for name, value in changed.items() if not re.fullmatch(_HASH, text := _short(value))}
+
+    def rename(self, name: str) -> None:
+        """The file keeps its own name, so that links and exported Python still find it."""
+        if name.strip():
+            write_text(self._about, " ".join(name.split())[:200])
+        else:
+            self._about.unlink(missing_ok=True)
+
+    def delete(self) -> None:
+        self.path.unlink(missing_ok=True)
+        self._about.unlink(missing_ok=True)
+
+    @property
+    def _about(self) -> Path:
+        return self.path.with_name(f".{self.path.name}.name")
+
+    @property
+    def _made(self) -> dict[str, Any]:
+        return {**self.result.provenance.get("options", {}), **self.result.provenance}
+
+    def _described(self) -> str:
+        made, places = self._made, getattr(self.result, "places", None)
+        models = [Path(model["model"]) for model in made.get("models", [made]) if places is None and "model" in model]
+        runs = dict.fromkeys(one.parent.parent.name if one.parent.name == "snapshots" else one.name for one in models)
+        declared = ANALYSES.get(self.analysis.replace(" ", "_"))
+        files = [name for name, one in declared.parameters.items() if one.control == "data"] if declared else []
+        settings = self.settings
+        parts = [
+            " ".join([self.analysis if places is None else f"study of {self.analysis}", settings.get("task", "")]),
+            ", ".join(runs if places is None else places["group"].unique()),
+            f"{len(models)} snapshots" if len(models) > len(runs) else "",
+            models[0].name if len(models) == 1 and models[0].parent.name == "snapshots" else "",
+            *(settings.get(name, "") for name in ("probe", "method", (files or ["train"])[0])),
+            "with interventions" * bool(made.get("interventions")),
+        ]
+        return " · ".join(part.strip() for part in parts if part)
 
 
 def find_results(*types: type) -> dict[str, Saved]:
-    """By file name, newest first."""
-    found = {}
-    paths = [path for path in results_folder().glob("[!.]*") if path.suffix in (".json", ".parquet")]
-    for path in sorted(paths, key=lambda path: -path.stat().st_mtime):
-        load = call("load_result", short_path(path))
+    """By file name, newest first. A visitor can also read the owner's."""
+    found = []
+    for path in (path for folder in {results_folder(), own_folder()} for path in folder.glob("[!.]*")):
         try:
-            with quietly():
-                result = load.value()
-        except BertologyError as error:
-            notify(str(error))
-            continue
-        if isinstance(result, types):
-            found[path.name] = Saved(load, _label(result, path), result)
-    return found
+            if path.suffix in (".json", ".parquet"):
+                with quietly():
+                    found.append(Saved(path, call("load_result", short_path(path)).value(), path.stat().st_mtime))
+        except (BertologyError, FileNotFoundError) as error:
+            if path.exists():
+                notify(str(error))
+    newest = sorted(found, key=lambda saved: -saved.time)
+    return {saved.path.name: saved for saved in newest if isinstance(saved.result, types)}
 
 
-def _label(result: Any, path: Path) -> str:
-    made = result.provenance
-    models = [Path(model["model"]) for model in made.get("models", [made]) if "model" in model]
-    runs = dict.fromkeys(
-        model.parent.parent.name if model.parent.name == "snapshots" else model.name for model in models
-    )
-    data = made.get("train") or made.get("data")
-    data = data.get("source") if isinstance(data, dict) else data
-    parts = [
-        ", ".join(runs),
-        f"{len(models)} snapshots" if len(models) > len(runs) else None,
-        models[0].name if len(models) == 1 and models[0].parent.name == "snapshots" else None,
-        *(getattr(result, name, None) for name in ("task", "probe", "method")),
-        Path(data).name if isinstance(data, str) and not re.fullmatch("[0-9a-f]{64}", data) else None,
-        "with interventions" if made.get("interventions") else None,
-        time.strftime("%d %b %H:%M:%S", time.localtime(path.stat().st_mtime)),
-    ]
-    return " · ".join(part for part in parts if part and isinstance(part, str))
-
-
-def pick_result(label: str, name: str, results: dict[str, Saved]) -> str:
-    """By default the newest result of the model in the sidebar. One of another model is said to be so."""
-    weights = None
-    with suppress(BertologyError):
-        weights = current_subject().wb.checkpoint.fingerprint()
-    ours = [file for file, saved in results.items() if weights in saved.weights]
-    chosen = state.select(label, name, list(results), next(iter(ours), None), show=lambda file: results[file].label)
-    if weights and chosen not in ours:
-        st.caption(":orange[This result is not of the model in the sidebar.]")
-    return chosen
-
-
-def show_saved(name: str, *types: type, wanted: Callable[[Any], bool] = lambda _: True) -> None:
-    """A picker over the saved results of these types, and the chosen one's figure and table."""
-    if not (results := {file: saved for file, saved in find_results(*types).items() if wanted(saved.result)}):
-        st.caption("No such result is saved in the workspace yet.")
-        return
-    saved = results[pick_result("Saved result", name, results)]
-    kinds = saved.result.kinds
-    kind = state.tabs(f"{name}-figure", {kind: kind.title() for kind in kinds}) if len(kinds) > 1 else None
-    with guarded():
-        chart(saved.load, kind, name=name)
-    with st.expander("The numbers, and how they were made"):
-        table(saved.result.frame)
-        st.json(dict(saved.result.provenance), expanded=1)
-
-
-def over_a_file(
-    subject: Subject,
-    name: str,
-    types: Sequence[type],
-    suggested: Sequence[str],
-    layouts: Sequence[str] = (),
-    *,
-    limit: int | None = None,
-    data_flag: bool = False,
-    key: str | None = None,
-    wanted: Callable[[Any], bool] = lambda _: True,
-    **flags: object,
-) -> None:
-    """Run the command `name` on a file as a job, and show what it and earlier runs saved."""
-    key = key or name.split()[-1]
-    with st.container(border=True, horizontal=True, vertical_alignment="bottom"):
-        data = pick_data("Data", f"{key}-data", suggested, layouts=layouts)
-        if limit:
-            flags["limit"] = state.number("Most examples", f"{key}-limit", limit, 1, 10**7, width=140)
-        inputs = [subject.source] if data_flag else [subject.source, data or ""]
-        arguments = command(name, inputs, data=data if data_flag else None, ablate=subject.ablated, **flags)
-        result_job_button("Run", f"{name} on {subject.name}", arguments, f"{key}-result", disabled=not data)
-    show_saved(f"{key}-result", *types, wanted=wanted)
+def _short(value: Any) -> str:
+    if isinstance(value, dict):
+        return _short(value["source"]) if "source" in value else ", ".join(f"{k}={v}" for k, v in value.items())
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_short, value[:12])) + ", …" * (len(value) > 12)
+    return Path(value).name if isinstance(value, str) and re.fullmatch(r".*[/\\][^/\\]+\.\w+", value) else str(value)

@@ -2,10 +2,11 @@
 
 import streamlit as st
 
-from bertology.app import state
+from bertology.app import controls, state
 from bertology.app.access import is_owner
-from bertology.app.jobs.panel import job_button
-from bertology.app.messages import literal
+from bertology.app.calls import call
+from bertology.app.jobs.panel import start
+from bertology.app.messages import literal, notice
 from bertology.app.subject import available_models, current_subject, model_name
 
 _OUTPUTS = {
@@ -22,42 +23,41 @@ _OUTPUTS = {
 
 def pick_model() -> None:
     name = model_name()
-    options = list(dict.fromkeys([*available_models(), *filter(None, [name])]))
-    state.put(model=name)  # a link must name its model even when that was the default
+    if name:
+        state.assume("model", name)
     st.selectbox(
-        "Model",
-        options,
+        options=list(dict.fromkeys([*available_models(), *filter(None, [name])])),
         index=None,
         format_func=lambda option: option.rpartition("/")[2] if option.count("/") == 1 and option[0] != "/" else option,
         accept_new_options=is_owner(),
         placeholder="Choose a model",
         help="One from the workspace, or type any Hub name or folder." if is_owner() else None,
-        **state.bound("model", name, _forget_the_last_model),
+        **controls.bound("Model", "model", name),
     )
     if name is None:
         if is_owner():
-            job_button("Build the demo", "The demo", ["demo", "--no-app"], {"model": "demo"})
-            st.caption("It trains a small BERT on generated English, with no network, in about two minutes.")
+            _offer_the_demo()
         return
 
     subject = current_subject()
     if steps := [str(step) for step in subject.snapshots]:
-        state.slide("Snapshot (training step)", "snapshot", [*steps, "final"], "final")
+        controls.slide("Snapshot (training step)", "snapshot", [*steps, "final"], "final")
     with st.spinner("Loading the model"):
         config = subject.wb.config
+    state.observe("answers", (config.predicts_words, config.task, config.labels))
     predicts = " and ".join(_OUTPUTS[output] for output in config.outputs)
     st.caption(
         f"{config.layers} layers × {config.heads} heads, {config.parameters / 1e6:.1f} M weights, up to "
         f"{config.max_length} tokens. " + (f"Predicts {predicts}." if predicts else "It has no output head.")
     )
     if subject.is_demo:
-        st.caption(
-            "**This demo model knows only a small generated English.** For real text, choose bert-base-uncased above, "
-            "or train on your own text under Training."
-        )
-    if subject.heads_off:
-        state.toggle(literal(f"Keep {', '.join(subject.heads_off)} off on every page"), "everywhere")
+        st.caption("**This demo model knows only a small generated English.**")
+    off = ", ".join(subject.with_heads_off().off)
+    if off and controls.toggle(literal(f"Keep {off} off on every page"), "everywhere"):
+        notice(f"These heads are switched off in what is computed now: {off}.")
 
 
-def _forget_the_last_model() -> None:
-    state.put(snapshot=None, off=None, everywhere=None, position=None)
+def _offer_the_demo() -> None:
+    if st.button("Build the demo", type="primary"):
+        start("The demo", call("build_demo").script(), {})
+    st.caption("It trains a small BERT on generated English, with no network, in about two minutes.")

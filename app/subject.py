@@ -1,16 +1,15 @@
 """The model under study, and the heads that are switched off in it."""
 
-import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from bertology.app import state
 from bertology.app.access import is_owner
-from bertology.app.calls import Call, Stored, call
-from bertology.model.errors import BertologyError, notify
+from bertology.app.calls import Call, Stored, call, short_path
+from bertology.model.errors import BertologyError
 from bertology.model.snapshots import list_snapshots
-from bertology.workbench import Workbench
+from bertology.workbench import Result, Workbench
 from bertology.workbench.demo import is_demo
 from bertology.workbench.workspace import list_models, workspace
 
@@ -30,11 +29,6 @@ HUB_MODELS = (
 _KEPT_SITES = ("embed.out", "layer.*.out", "final", "layer.*.pattern", "layer.*.q", "layer.*.k", "layer.*.v")
 
 
-def short_path(path: Path) -> Stored:
-    """Relative where that is shorter, since it appears in figures and in lines of Python."""
-    return Stored(os.path.relpath(path) if path.absolute().is_relative_to(Path.cwd()) else path)
-
-
 def workspace_models() -> dict[str, str]:
     """By name in the workspace, what `Workbench.load` takes."""
     return {folder.relative_to(workspace()).as_posix(): short_path(folder) for folder in list_models()}
@@ -49,6 +43,7 @@ class Subject:
     name: str  # as in the picker
     run: str  # the finished model
     source: str  # that, or the chosen snapshot of it
+    off: tuple[str, ...] = ()  # heads that are switched off in every analysis of it
 
     @property
     def load(self) -> Call:
@@ -64,6 +59,13 @@ class Subject:
         return list_snapshots(self.run)
 
     @property
+    def relatives(self) -> dict[str, "Subject"]:
+        """What it can be set beside, each with all its heads: its snapshots, itself, and the other models."""
+        steps = {f"step {step}": short_path(folder) for step, folder in self.snapshots.items()}
+        sources = {**steps, self.name: self.run, **available_models()}
+        return {name: Subject(name, source, source) for name, source in sources.items()}
+
+    @property
     def is_demo(self) -> bool:
         return is_demo(self.run)
 
@@ -72,21 +74,13 @@ class Subject:
         return [str(head) for head in self.wb.parse_heads("all")]
 
     @property
-    def heads_off(self) -> list[str]:
-        """Those switched off on the Interventions page."""
-        return [head for head in self.heads if head in state.get("off").split(",")]
-
-    @property
-    def ablated(self) -> str | None:
-        """The heads that are off in every analysis, if the user asked for that."""
-        return ",".join(self.heads_off) or None if state.get("everywhere") == "True" else None
-
-    @property
     def hooks(self) -> Call | None:
-        if not self.ablated:
-            return None
-        notify(f"These heads are switched off here: {self.ablated.replace(',', ', ')}. See the switch in the sidebar.")
-        return call("ablate", self.ablated)
+        return call("ablate", ",".join(self.off)) if self.off else None
+
+    def with_heads_off(self) -> "Subject":
+        """Those that were chosen on the Interventions page."""
+        asked = state.get("off").split(",")
+        return replace(self, off=tuple(head for head in self.heads if head in asked) if any(asked) else ())
 
     def ask(self, method: str, /, *arguments: Any, **options: Any) -> Call:
         """An analysis of this model."""
@@ -95,6 +89,11 @@ class Subject:
     def trace(self, text: str, pair: str | None = None) -> Call:
         """One pass that serves every view of this text."""
         return self.ask("run", text, *filter(None, [pair]), keep=_KEPT_SITES)
+
+    def made(self, result: Result) -> bool:
+        """Whether these very weights are among those that gave the result."""
+        models = result.provenance.get("models", [result.provenance])
+        return self.wb.checkpoint.fingerprint() in [model.get("weights") for model in models]
 
 
 def model_name() -> str | None:
@@ -111,4 +110,5 @@ def current_subject() -> Subject:
         raise BertologyError(f"No model is open. {advice}")
     run = workspace_models().get(name, name)
     snapshots = {str(step): short_path(folder) for step, folder in list_snapshots(run).items()}
-    return Subject(name, run, snapshots.get(state.get("snapshot"), run))
+    subject = Subject(name, run, snapshots.get(state.get("snapshot"), run))
+    return subject.with_heads_off() if state.get("everywhere") == "True" else subject

@@ -1,1 +1,1 @@
-"""Long work, as `bertology` commands in processes of their own that outlive the page."""
+"""Long work, as short programs in processes of their own that outlive the page."""

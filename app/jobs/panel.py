@@ -1,102 +1,91 @@
-"""Starting jobs from a page, and watching them in the sidebar."""
+"""Starting jobs from a page, and watching them there and in the sidebar."""
 
-import secrets
-import shlex
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import streamlit as st
 
 from bertology.app import state
-from bertology.app.access import is_owner
+from bertology.app.access import is_owner, visitor
 from bertology.app.jobs.process import Job, list_jobs, start_job
-from bertology.app.messages import literal
-from bertology.workbench.workspace import results_folder
+from bertology.app.messages import failure, literal, notice
 
-_TRAINING = ("pretrain", "finetune")
 _ICONS = {"done": ":material/check_circle:", "cancelled": ":material/cancel:", "failed": ":material/error:"}
+_MOST_ENDED = 4
 
 
-def command(name: str, inputs: Sequence[str], **flags: object) -> list[str]:
-    """Arguments for `bertology`. Written so that nothing a user types can be read as a flag."""
-    arguments = name.split()
-    for flag, given in flags.items():
-        flag = "--" + flag.replace("_", "-")
-        for value in given if isinstance(given, list) else [given]:
-            if value not in (None, "") and value is not False:
-                arguments.append(flag if value is True else f"{flag}={value}")
-    return [*arguments, "--", *inputs]
+def start(title: str, program: str, opens: Mapping[str, str]) -> None:
+    """`opens` holds the values in the address that show the job's outcome. The page waits for it there."""
+    page = str(st.session_state["_page"]).lower()
+    tab = {page: state.get(page)} if state.get(page) else {}
+    start_job(title, program, page, tab | dict(opens), visitor=visitor())
+    state.put(**opens)
+    st.rerun()
 
 
-def job_button(
-    label: str, title: str, arguments: list[str], opens: Mapping[str, str], *, disabled: bool = False
-) -> None:
-    """`opens` holds the values in the address that show the job's outcome."""
-    if st.button(label, type="primary", disabled=disabled, key=f"start {arguments[0]}"):
-        if not is_owner() and not state.get("visitor"):
-            state.put(visitor=secrets.token_urlsafe(8))
-        job = start_job(title, arguments, dict(opens), visitor=state.get("visitor"))
-        state.put(jobs=[*filter(None, [state.get("jobs")]), job.name])
-        if arguments[0] in _TRAINING:  # its curves can be watched at once
-            state.put(**opens)
-        st.rerun()
+def own_jobs() -> list[Job]:
+    """Newest first."""
+    return [job for job in list_jobs() if job.visitor == visitor()]
 
 
-def result_job_button(label: str, title: str, arguments: list[str], shown_as: str, *, disabled: bool = False) -> None:
-    """A job that saves a result in the workspace, which the page then shows under the name `shown_as`."""
-    name = f"{arguments[0]}-{time.strftime('%Y%m%d-%H%M%S')}-{time.time_ns() // 10**6 % 1000:03d}.parquet"
-    end = arguments.index("--")
-    saving = [*arguments[:end], f"--output={results_folder() / name}", *arguments[end:]]
-    job_button(label, title, saving, {shown_as: name}, disabled=disabled)
+def job_for(name: str, value: str) -> Job | None:
+    """The latest that makes what the address names so."""
+    return next((job for job in own_jobs() if job.opens.get(name) == value), None)
 
 
-def collect_finished_jobs() -> None:
-    """Show what this browser's jobs have made. The address lists them, so that a reload forgets none."""
-    awaited = [(job, job.status) for job in _visible_jobs() if job.name in state.get("jobs").split(",")]
-    for job, status in awaited:
-        if status == "done":
-            state.put(**job.opens)
-    state.put(jobs=[job.name for job, status in awaited if status == "running"] or None)
+def show_state(job: Job) -> None:
+    """In the place of what it is to make: how far it is, or why it ended."""
+    if job.is_live:
+        st.fragment(lambda: st.progress(job.progress[0], literal(f"{job.title}: {job.progress[1]}")), run_every=1)()
+    elif job.status == "failed":
+        _show_failure(job)
+    elif job.status == "cancelled":
+        st.info(literal(f"{job.title} was cancelled."))
 
 
 def show_jobs() -> None:
     if jobs := _visible_jobs():
-        running = {job.name for job in jobs if job.status == "running"} | set(
-            filter(None, state.get("jobs").split(","))
-        )
+        live = {job.name for job in jobs if job.is_live}
         st.subheader("Jobs")
-        st.fragment(_watch, run_every=1 if running else None)(running)
+        st.fragment(_watch, run_every=1 if live else None)(live)
 
 
 def _visible_jobs() -> list[Job]:
-    """The owner sees every job, and a visitor their own."""
-    return [job for job in list_jobs() if is_owner() or (job.visitor and job.visitor == state.get("visitor"))]
+    """The owner also sees the visitors' jobs until they end, and can cancel them."""
+    return [job for job in list_jobs() if job.visitor == visitor() or (is_owner() and job.is_live)]
 
 
-def _watch(were_running: set[str]) -> None:
-    jobs = [(job, job.status) for job in _visible_jobs()]
-    if any(job.name in were_running and status != "running" for job, status in jobs):
+def _watch(were_live: set[str]) -> None:
+    jobs = _visible_jobs()
+    live = [job for job in jobs if job.is_live]
+    if were_live - {job.name for job in live}:
         st.rerun()
-    for place, (job, status) in enumerate(jobs):
-        name = job.name
-        if status == "running":
-            with st.container(border=True):
-                share, text = job.progress
-                st.markdown(literal(job.title))
-                st.progress(share, literal(text))
-                st.button("Cancel", key=f"cancel {name}", on_click=job.cancel)
-        elif place < 4:
-            with st.expander(literal(f"{job.title}: {status}"), expanded=status == "failed", icon=_ICONS[status]):
-                errors = [line for line in job.log.splitlines() if line.startswith("Error: ")]
-                if errors:
-                    st.error(literal(errors[-1].removeprefix("Error: ")))
-                elif status == "failed":
-                    st.code(job.log if is_owner() and job.log else "The process was stopped.", language=None)
-                st.code(shlex.join(["bertology", *job.arguments]), language=None, wrap_lines=True)
-                with st.container(horizontal=True):
-                    if status == "done" and st.button("Show", key=f"show {name}"):
-                        state.put(**job.opens)
-                        st.rerun()
-                    if st.button("Dismiss", key=f"dismiss {name}"):
-                        job.dismiss()
-                        st.rerun()
+    for job in reversed(live):
+        with st.container(border=True):
+            share, text = job.progress
+            st.markdown(literal(job.title + " (a visitor's)" * (job.visitor != visitor())))
+            st.progress(share, literal(text))
+            st.button("Cancel", key=f"cancel {job.name}", on_click=job.cancel)
+    for job in [job for job in jobs if job not in live][:_MOST_ENDED]:
+        _show_ended(job)
+
+
+def _show_ended(job: Job) -> None:
+    with st.expander(literal(f"{job.title}: {job.status}"), icon=_ICONS.get(job.status)):
+        if job.status == "failed":
+            _show_failure(job)
+        for said in job.notices:
+            notice(said)
+        st.code(job.program, language="python", wrap_lines=True)
+        with st.container(horizontal=True):
+            if st.button("Show", key=f"show {job.name}"):
+                state.put(**job.opens)
+                st.switch_page(f"views/{job.page}.py")
+            if st.button("Dismiss", key=f"dismiss {job.name}"):
+                job.dismiss()
+                st.rerun()
+
+
+def _show_failure(job: Job) -> None:
+    failure(f"{job.title} failed: {job.error or 'its process ended early.'}")
+    if is_owner() and job.log and not job.error:
+        st.code(job.log, language=None)

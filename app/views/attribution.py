@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from bertology.app import state
-from bertology.app.charts import chart, table
+from bertology.app import controls
+from bertology.app.charts import chart, exportable_table
 from bertology.app.inputs import target_input, text_input
 from bertology.app.messages import explain, guarded, literal
-from bertology.app.saved import over_a_file
+from bertology.app.running import form_of, over_a_file
 from bertology.app.subject import Subject, current_subject
 from bertology.workbench import Faithfulness
 from bertology.workbench.analyses.attribution.baselines import BASELINE_NAMES
@@ -32,24 +32,41 @@ _EXPLANATIONS = {
 }
 
 
+def _settings(tab: str) -> tuple[str, list[str]]:
+    """The baseline and the methods, which hold for one text and for a file alike."""
+    baseline = controls.switch("Baseline", "baseline", {name: literal(label) for name, label in BASELINE_NAMES.items()})
+    if tab == "conductance":
+        return baseline, []
+    titles = {name: method.title for name, method in ATTRIBUTION_METHODS.items()}
+    default = ["integrated-gradients", "occlusion"]
+    return baseline, controls.several("Methods", "methods", list(titles), default, show=titles.__getitem__)
+
+
+def files(subject: Subject) -> None:
+    explain(*_EXPLANATIONS["file"])
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        baseline, methods = _settings("file")
+    if not methods:
+        st.info("Choose at least one method.")
+        return
+    fixed = {"baseline": baseline, "methods": methods}
+    form = form_of(
+        "faithfulness",
+        "faithfulness",
+        "agreement.tsv",
+        layouts=["minimal-pairs", "glue"],
+        fixed=fixed,
+        front={"limit": 20},
+    )
+    over_a_file(subject, form, Faithfulness)
+
+
 def one_text(subject: Subject, tab: str) -> None:
     given = text_input(subject)
     explain(*_EXPLANATIONS[tab])
     with st.container(horizontal=True, vertical_alignment="bottom"):
         options = target_input(subject, given)
-        options["baseline"] = state.switch(
-            "Baseline", "baseline", {name: literal(label) for name, label in BASELINE_NAMES.items()}
-        )
-        methods = []
-        if tab != "conductance":
-            default = ["integrated-gradients", "occlusion"]
-            methods = state.several(
-                "Methods",
-                "methods",
-                list(ATTRIBUTION_METHODS),
-                default,
-                show=lambda name: ATTRIBUTION_METHODS[name].title,
-            )
+        options["baseline"], methods = _settings(tab)
 
     if tab == "conductance":
         flow = subject.ask("conductance", given.text, **options)
@@ -63,9 +80,9 @@ def one_text(subject: Subject, tab: str) -> None:
         for kind, column in zip(("deletion", "insertion"), st.columns(2, gap="medium"), strict=True):
             with column:
                 chart(faithfulness, kind, name=kind, half=True)
-        table(faithfulness.value().frame)
+        exportable_table(faithfulness.part("frame"), "faithfulness")
     else:
-        words = state.toggle("Add up the pieces of a word", "by-word", True)
+        words = controls.toggle("Add up the pieces of a word", "by-word", True)
         columns = st.columns(min(2, len(methods)), gap="medium")
         for number, method in enumerate(methods):
             with columns[number % 2], st.container(border=True), guarded():
@@ -75,21 +92,12 @@ def one_text(subject: Subject, tab: str) -> None:
 
 def show() -> None:
     subject = current_subject()
-    tab = state.tabs(
+    tab = controls.tabs(
         "attribution",
         {"words": "Words", "faithfulness": "Faithfulness", "conductance": "Heads and layers", "file": "Over a file"},
     )
     if tab == "file":
-        explain(*_EXPLANATIONS[tab])
-        over_a_file(
-            subject,
-            "faithfulness",
-            [Faithfulness],
-            ["agreement.tsv"],
-            ["minimal-pairs", "glue"],
-            limit=20,
-            data_flag=True,
-        )
+        files(subject)
     else:
         one_text(subject, tab)
 

@@ -1,19 +1,21 @@
 """What does the model predict, and in which layer does that form?"""
 
+from functools import partial
+
 import streamlit as st
 
-from bertology.app import state
+from bertology.app import controls, state
 from bertology.app.charts import chart, table
 from bertology.app.inputs import Input, set_text, text_input
 from bertology.app.messages import explain, guarded, literal
-from bertology.app.saved import over_a_file
+from bertology.app.running import form_of, over_a_file
 from bertology.app.subject import Subject, current_subject
+from bertology.app.vocabulary import warn_of_spelled_words
+from bertology.app.words import word_buttons
+from bertology.model import Alignment
 from bertology.model.text.tokenizer import MASK
 from bertology.workbench import Evaluation, MinimalPairScores, SentenceScores
 from bertology.workbench.demo import EXAMPLES
-from bertology.workbench.figures.direction import reading
-
-_MOST_BUTTONS = 120
 
 
 def masked_words(subject: Subject) -> None:
@@ -23,13 +25,15 @@ def masked_words(subject: Subject) -> None:
         "the head was trained on the last layer only, so it reads the lower ones poorly.",
     )
     trace = subject.trace(given.text, given.one_pair)
-    _word_buttons(subject, given)
-    if not (masks := trace.value().alignment.find(subject.wb.tokenizer.mask_id)):
+    alignment = trace.value().alignment
+    masks = alignment.find(subject.wb.tokenizer.mask_id)
+    word_buttons(alignment, masks, partial(_mask_or_unmask, given, alignment))
+    if not masks:
         st.info("Click a word above, or type [MASK] in the text.")
         return
     with st.container(horizontal=True):
-        position = state.select("[MASK] at position", "position", masks, width=170) if len(masks) > 1 else masks[0]
-        typed = state.text("Also follow these words", "follow", placeholder="is, are", width=260)
+        position = controls.select("[MASK] at position", "position", masks, width=170) if masks[1:] else masks[0]
+        typed = controls.text("Also follow these words", "follow", placeholder="is, are", width=260)
     words = [word.strip() for word in typed.split(",") if word.strip()] or None
     left, right = st.columns(2, gap="medium")
     with left, guarded():
@@ -37,40 +41,23 @@ def masked_words(subject: Subject) -> None:
     with right, guarded():
         layers = trace.then("predict_by_layer", words=words, position=position)
         chart(layers, "curves", name="words-by-layer", half=True)
-    st.markdown(
-        "Top word by layer: "
-        + " · ".join(
-            f"{n} **{literal(word)}**"
-            for n, word in enumerate(trace.then("predict_by_layer", position=position).value().best)
-        )
-    )
+    best = trace.then("predict_by_layer", position=position).value().best
+    st.markdown("Top word by layer: " + " · ".join(f"{n} **{literal(word)}**" for n, word in enumerate(best)))
 
 
-def _word_buttons(subject: Subject, given: Input) -> None:
-    """A click masks a word, and a click on its [MASK] brings it back."""
-    alignment = subject.wb.encode(given.text, given.one_pair)
-    hidden: dict[tuple[str, int], str] = st.session_state.setdefault("_masked", {})
-
-    def swap(start: int, end: int) -> None:
-        texts, segment = [given.text, given.second], alignment.segments[start]
-        first, last = alignment.offsets[start][0], alignment.offsets[end - 1][1]
-        word, place = texts[segment][first:last], alignment.word_of[start]
-        # Keyed by the number of words, which masking leaves as it is.
-        key = (f"{len(alignment.words)} {segment}", place)
-        new = hidden.pop(key, MASK) if word == MASK else MASK
-        if word != MASK:
-            hidden[key] = word
-        texts[segment] = texts[segment][:first] + new + texts[segment][last:]
-        set_text(*texts)
-
-    spans = alignment.text_word_spans[:_MOST_BUTTONS]
-    read = reading([alignment.words[alignment.word_of[start]] for start, _ in spans])
-    with st.container(horizontal=True, gap="xsmall", key="from-right" if read.from_right else "from-left"):
-        for _, (start, end), word in sorted(zip(read.places, spans, read.labels, strict=True), reverse=read.from_right):
-            look = "primary" if alignment.words[alignment.word_of[start]] == MASK else "secondary"
-            st.button(literal(word), key=f"word {start}", type=look, on_click=swap, args=(start, end))  # type: ignore[arg-type]
-        if len(alignment.text_word_spans) > _MOST_BUTTONS:
-            st.caption("Type [MASK] to mask a later word.")
+def _mask_or_unmask(given: Input, alignment: Alignment, start: int, end: int) -> None:
+    """The words under the masks are in the view, each after its number. They go when the text is changed by hand."""
+    texts, segment, place = [given.text, given.second], alignment.segments[start], str(alignment.word_of[start])
+    first, last = alignment.offsets[start][0], alignment.offsets[end - 1][1]
+    under = dict(entry.partition(":")[::2] for entry in state.get("under").split())
+    if (word := texts[segment][first:last]) != MASK:
+        under[place], new = word, MASK
+    elif (new := under.pop(place, MASK)) == MASK:  # one that was typed hides no word
+        state.put(position=start)
+        return
+    texts[segment] = texts[segment][:first] + new + texts[segment][last:]
+    hidden = " ".join(map(":".join, under.items())) or None
+    set_text(texts[0], texts[1], under=hidden, position=start if new == MASK else None)
 
 
 def next_sentence(subject: Subject) -> None:
@@ -108,7 +95,7 @@ def task(subject: Subject) -> None:
     no_answer = None
     if subject.wb.config.task == "span":
         ways = {"trained": "As trained", "always": "Always answer", "decline": "May decline (no_answer)"}
-        no_answer = {"always": False, "decline": True}.get(state.tabs("answering", ways))
+        no_answer = {"always": False, "decline": True}.get(controls.tabs("answering", ways))
     result = subject.ask("predict_one", given.text, given.pair, no_answer=no_answer)
     left, right = st.columns(2, gap="medium")
     with left:
@@ -125,11 +112,12 @@ def minimal_pairs(subject: Subject) -> None:
         "summed scores favour the shorter sentence, and one pair is an anecdote.",
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        good = state.text("Acceptable", "good", EXAMPLES.masked.replace(MASK, EXAMPLES.target))
-        bad = state.text("Unacceptable", "bad", EXAMPLES.masked.replace(MASK, EXAMPLES.foil))
+        good = controls.text("Acceptable", "good", EXAMPLES.masked.replace(MASK, EXAMPLES.target))
+        bad = controls.text("Unacceptable", "bad", EXAMPLES.masked.replace(MASK, EXAMPLES.foil))
         methods = {"pll": "Plain", "word-l2r": "Word, left to right"}
-        method = "pll" if exact else state.switch("Method", "scoring", methods)
+        method = "pll" if exact else controls.switch("Method", "scoring", methods)
     with guarded():
+        warn_of_spelled_words(subject, f"{good} {bad}")
         scores = subject.ask("score", [good, bad], method)
         for number, column in enumerate(st.columns(2, gap="medium")):
             with column:
@@ -137,21 +125,19 @@ def minimal_pairs(subject: Subject) -> None:
                     "Log-probability" if exact else "Pseudo-log-likelihood", f"{scores.value().scores[number]:.2f}"
                 )
                 chart(scores, "text", name=f"sentence-{number + 1}", half=True, sentence=number)
-    st.subheader("A file of pairs")
-    over_a_file(
-        subject,
-        "score",
-        [MinimalPairScores, SentenceScores],
-        ["agreement.tsv"],
-        ["minimal-pairs"],
-        limit=30,
-        method=method,
-    )
+    st.subheader("Over a file")
+    fixed, front = {"method": method}, {"limit": 30}
+    of_pairs = controls.tabs("scored", {"pairs": "Pairs", "sentences": "Single sentences"}) == "pairs"
+    if of_pairs:
+        form = form_of("score_pairs", "score", "agreement.tsv", layouts=["minimal-pairs"], fixed=fixed, front=front)
+    else:
+        form = form_of("score", "sentences", "sentences.txt", layouts=["conllu"], fixed=fixed, front=front)
+    over_a_file(subject, form, MinimalPairScores, SentenceScores)
 
 
 def evaluation(subject: Subject) -> None:
     explain("The model's scores on labelled data.", "data that it was trained on gives scores that are too high.")
-    over_a_file(subject, "evaluate", [Evaluation], [], ["glue", "squad", "bio", "choices"])
+    over_a_file(subject, form_of("evaluate", "evaluate", layouts=["glue", "squad", "bio", "choices"]), Evaluation)
 
 
 def show() -> None:
@@ -166,7 +152,7 @@ def show() -> None:
         "pairs": ("Minimal pairs", minimal_pairs, config.predicts_words),
     }
     if labels := {name: label for name, (label, _, possible) in parts.items() if possible}:
-        parts[state.tabs("predictions", labels)][1](subject)
+        parts[controls.tabs("predictions", labels)][1](subject)
     else:
         st.info(
             "This model is an encoder with no output head, so it predicts nothing. Attention, Probes and "

@@ -1,20 +1,21 @@
 """How do the word vectors lie in their space?"""
 
 from dataclasses import replace
+from typing import Any
 
 import streamlit as st
 
-from bertology.app import state
+from bertology.app import controls
 from bertology.app.charts import chart, table
 from bertology.app.files import pick_data
-from bertology.app.inputs import knows_only_the_demo
 from bertology.app.messages import explain
-from bertology.app.saved import over_a_file
-from bertology.app.subject import Subject, available_models, current_subject
+from bertology.app.preview import pick_columns
+from bertology.app.readers import TEXT_READER
+from bertology.app.running import form_of, over_a_file
+from bertology.app.subject import Subject, current_subject
+from bertology.app.vocabulary import knows_only_the_demo
 from bertology.workbench import Anisotropy, LayerSimilarity, SnapshotSimilarity
 from bertology.workbench.demo import EXAMPLES
-
-Sentences = str | list[str]
 
 _QUICK_WORDS = 2000
 _SAMPLED = f"From at most {_QUICK_WORDS:,} words. For more, see “Over a corpus”."
@@ -34,10 +35,12 @@ _SENTENCES = [
 ]
 
 
-def pick_texts(subject: Subject) -> Sentences:
+def pick_texts(subject: Subject) -> dict[str, Any]:
+    """The options that say what is read."""
     suggested = ["sentences.txt"] if subject.is_demo else []
-    chosen = pick_data("Sentences", "sentences", suggested, layouts=["conllu"], blank="A few built-in examples")
-    return chosen or (list(EXAMPLES.two_sense_sentences) if knows_only_the_demo(subject) else _SENTENCES)
+    if chosen := pick_data("Sentences", "sentences", suggested, layouts=["conllu"], blank="A few built-in examples"):
+        return {"texts": chosen, "columns": pick_columns("sentences", chosen, TEXT_READER, {}) or None}
+    return {"texts": list(EXAMPLES.two_sense_sentences) if knows_only_the_demo(subject) else _SENTENCES}
 
 
 def senses(subject: Subject) -> None:
@@ -45,25 +48,14 @@ def senses(subject: Subject) -> None:
         "Each point is one occurrence of the word; hover to read its sentence.",
         "two dimensions hide most of the space, and t-SNE can draw clusters that are not there.",
     )
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        texts = pick_texts(subject)
-        word = state.text("Word", "word", EXAMPLES.two_sense_word, width=140)
-        method = state.switch("Projection", "projection", {"pca": "PCA", "tsne": "t-SNE"})
-    layers = subject.wb.config.layers
-    layer = state.slide("Layer", "layer", range(layers + 1), layers)
-    chart(
-        subject.ask(
-            "project_word",
-            word,
-            texts,
-            method=method,
-            max_occurrences=200,
-            layers=[layer] if method == "tsne" else None,
-        ),
-        "scatter",
-        name="senses",
-        layer=layer,
-    )
+    texts, layers = pick_texts(subject), subject.wb.config.layers
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+        word = controls.text("Word", "word", EXAMPLES.two_sense_word, width=140)
+        method = controls.switch("Projection", "projection", {"pca": "PCA", "tsne": "t-SNE"})
+        layer = controls.slide("Layer", "layer", range(layers + 1), layers)
+    only = [layer] if method == "tsne" else None
+    points = subject.ask("project_word", word, **texts, method=method, max_occurrences=200, layers=only)
+    chart(points, "scatter", name="senses", layer=layer)
 
 
 def similarity(subject: Subject) -> None:
@@ -71,12 +63,14 @@ def similarity(subject: Subject) -> None:
         "How alike two layers arrange the same words (linear CKA), in one model or between two.",
         "a few directions of large variance dominate it, and a few sentences give a rough estimate.",
     )
-    others = {"itself": None} | available_models()
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        texts = pick_texts(subject)
-        other = others[state.select("Compare with", "other", list(others), width=280)]
-    compared = Subject(other, other, other).load if other else None
-    chart(subject.ask("cka", texts, other=compared, max_words=_QUICK_WORDS), name="cka")
+    texts, others = pick_texts(subject), subject.relatives
+    labels = {"itself": "Itself, layer by layer"} | {name: name for name in others}
+    labels |= {subject.name: f"{subject.name}, finished and with all its heads"}
+    if subject.source == subject.run and not subject.off:
+        del labels[subject.name]
+    other = controls.select("Compare with", "other", list(labels), show=labels.__getitem__, width=320)
+    compared = others[other].load if other in others else None
+    chart(subject.ask("cka", **texts, other=compared, max_words=_QUICK_WORDS), name="cka")
     st.caption(_SAMPLED)
 
 
@@ -85,7 +79,7 @@ def anisotropy(subject: Subject) -> None:
         "The mean cosine of any two words, and of a word with itself in other sentences.",
         "where all vectors point one way, a high cosine between two of them means little.",
     )
-    result = subject.ask("anisotropy", pick_texts(subject), max_words=_QUICK_WORDS)
+    result = subject.ask("anisotropy", **pick_texts(subject), max_words=_QUICK_WORDS)
     chart(result, name="anisotropy")
     st.caption(_SAMPLED)
     table(result.value().frame)
@@ -95,7 +89,7 @@ def outliers(subject: Subject) -> None:
     advice = "zero a dimension under Interventions to see whether it matters."
     if subject.wb.config.pre_norm:
         explain("Hidden dimensions whose activations lie far from the others'.", advice)
-        result = subject.ask("outlier_dimensions", pick_texts(subject), max_words=_QUICK_WORDS)
+        result = subject.ask("outlier_dimensions", **pick_texts(subject), max_words=_QUICK_WORDS)
     else:
         explain(
             "Hidden dimensions whose LayerNorm weights lie far from the others'.",
@@ -111,13 +105,13 @@ def over_a_corpus(subject: Subject) -> None:
     measures = {"cka": "CKA", "anisotropy": "Anisotropy"} | (
         {"snapshots": "CKA over training"} if subject.snapshots else {}
     )
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        chosen = state.switch("Measure", "geometry", measures)
-        most = state.number("Most words", "most-words", 10_000, 100, 10**6, step=1000, width=160)
+    chosen = controls.switch("Measure", "geometry", measures)
     kind = {"cka": LayerSimilarity, "anisotropy": Anisotropy, "snapshots": SnapshotSimilarity}[chosen]
-    name, snapshots = "geometry anisotropy" if chosen == "anisotropy" else "geometry cka", chosen == "snapshots"
-    studied = replace(subject, source=subject.run) if snapshots else subject
-    over_a_file(studied, name, [kind], ["sentences.txt"], ["conllu"], key=chosen, max_words=most, snapshots=snapshots)
+    analysis, studied = (
+        ("snapshot_cka", replace(subject, source=subject.run)) if chosen == "snapshots" else (chosen, subject)
+    )
+    front, names = {"max_words": 10_000, "other": None}, {"max_words": "most-words"}
+    over_a_file(studied, form_of(analysis, chosen, "sentences.txt", layouts=["conllu"], front=front, names=names), kind)
 
 
 def show() -> None:
@@ -129,7 +123,7 @@ def show() -> None:
         "corpus": ("Over a corpus", over_a_corpus),
     }
     subject = current_subject()
-    parts[state.tabs("representations", {name: label for name, (label, _) in parts.items()})][1](subject)
+    parts[controls.tabs("representations", {name: label for name, (label, _) in parts.items()})][1](subject)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,8 @@ from streamlit.testing.v1 import AppTest
 
 import bertology.app
 from bertology.model import show_notices
-from bertology.workbench import Workbench, finetune, pretrain, write_demo_data
+from bertology.workbench import Workbench, ablate, compare, finetune, pretrain, write_demo_data
+from support.pages import plain
 
 MAIN = Path(bertology.app.__file__).with_name("main.py")
 
@@ -29,6 +30,15 @@ def studied(tmp_path_factory):
             folder / "results/trees.json"
         )
         wb.head_relations(files["test"]).save(folder / "results/heads.json")
+        pairs, conditions = data / "contrasts-train.tsv", {"intact": None, "no 1-1": ablate("1-1")}
+        found = {
+            "neurons": wb.rank_neurons("Number", **files, counts=[1], draws=1, limit=10, C=1, labelled_only=True),
+            "circuit": wb.find_circuit(pairs, steps=2, edges=12),
+            "interchange": wb.interchange(pairs, position=["changed", "mask"]),
+            "study": compare("cloze", data / "cloze.tsv", models=[wb], hooks=conditions, by="distractor", cache=False),
+        }
+        for name, result in found.items():
+            result.save(folder / f"results/{name}.json")
     return folder
 
 
@@ -44,10 +54,12 @@ def visit(workspace, monkeypatch):
     # AppTest leaves the app as __main__, which processes that later tests spawn would then run.
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
 
-    def open_page(page="attention", *, host="127.0.0.1", **address):
+    def open_page(page="attention", *, host="127.0.0.1", cookie=None, **address):
         config.set_option("server.address", host)
         app = AppTest.from_file(MAIN, default_timeout=120)
         app.query_params.update({"model": "small"} | {name: str(value) for name, value in address.items()})
+        if cookie:
+            app.session_state["_secret"] = cookie
         if page != "attention":
             app.switch_page(f"views/{page}.py")
         app.run()
@@ -56,3 +68,28 @@ def visit(workspace, monkeypatch):
 
     yield open_page
     config.set_option("server.address", None)
+
+
+@pytest.fixture
+def run_at_once(monkeypatch):
+    """Click the page's Run button, with the job's program run in this process. Gives what the program found."""
+    found = {}
+
+    def start_job(title, program, *others, **more):
+        with show_notices(lambda _: None):
+            exec(program, found)
+
+    def click(app):
+        monkeypatch.setattr("bertology.app.jobs.panel.start_job", start_job)
+        (button,) = [button for button in app.button if (button.key or "").startswith("start ")]
+        assert not button.disabled, plain([*app.error, *app.info])
+        button.click().run()
+        assert not app.exception and not plain(app.error)
+        return found["result"]
+
+    return click
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

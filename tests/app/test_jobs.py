@@ -2,10 +2,12 @@
 
 import time
 
+import psutil
 import pytest
 
 from bertology.app.jobs.process import list_jobs, start_job
 from bertology.model import BertologyError
+from support.pages import address, figure_count, plain
 
 pytestmark = pytest.mark.slow
 
@@ -22,68 +24,90 @@ def wait_until(condition):
 def end_our_jobs():
     yield
     for job in list_jobs():
-        while job.status == "running":
+        while job.is_live:
             job.cancel()
             time.sleep(0.1)
 
 
 @pytest.mark.parametrize(
-    ("page", "address", "command"),
+    ("page", "asked", "analysis"),
     [
-        ("attention", {"attention": "corpus", "measure": "clusters"}, "heads"),
-        ("predictions", {"predictions": "pairs"}, "score"),
-        ("attribution", {"attribution": "file", "faithfulness-limit": 2}, "faithfulness"),
-        ("interventions", {"interventions": "file"}, "ablate"),
-        ("interventions", {"interventions": "file", "analysis": "patch"}, "patch"),
-        ("interventions", {"interventions": "file", "analysis": "prune"}, "prune"),
+        ("attention", {"attention": "corpus", "measure": "clusters"}, "head_clusters"),
+        ("interventions", {"interventions": "file", "analysis": "prune"}, "prune_heads"),
         ("probes", {"probes": "amnesic", "erase-layers": 1}, "amnesic"),
-        ("representations", {"representations": "corpus", "geometry": "snapshots"}, "geometry"),
-        ("training", {"training": "finetune", "epochs": 1}, "finetune"),
+        ("representations", {"representations": "corpus", "geometry": "snapshots"}, "snapshot_cka"),
+        ("studies", {"studies": "new", "study-snapshots": True}, "study"),
     ],
 )
-def test_a_job_lands_in_the_workspace_and_a_new_browser_shows_it(visit, page, address, command):
-    app = visit(page, **address)
-    charts = len(app.get("plotly_chart"))
-    app.button(key=f"start {command}").click().run()
+def test_a_job_lands_in_the_workspace_and_its_link_shows_it(visit, page, asked, analysis):
+    app = visit(page, **asked).button(key=f"start {analysis}").click().run()
     (job,) = list_jobs()
-    wait_until(lambda: job.status != "running")
-    assert job.status == "done", job.log
-    again = visit(page, **address, jobs=job.name)
-    assert not again.error and len(again.get("plotly_chart")) == charts + 1
+    assert not figure_count(app) and app.main.get("progress")  # and no older result in its place
+    wait_until(lambda: not job.is_live)
+    assert job.status == "done", job.log + job.error
+    again = visit(page, **address(app))
+    assert not again.error and figure_count(again) == 1
 
 
-def test_cancelling_pretraining_saves_it(visit, workspace):
-    app = visit("training", training="pretrain", pieces=300)
-    app.button(key="start pretrain").click().run()
+def stop_and_go_on(visit, log):
     (job,) = list_jobs()
-    log = workspace / "my-bert/metrics.jsonl"
-    wait_until(lambda: job.status != "running" or (log.exists() and len(log.read_text().splitlines()) > 2))
-    app.run()
-    assert app.get("plotly_chart") and app.sidebar.get("progress"), job.log
+    wait_until(lambda: not job.is_live or (log.exists() and len(log.read_text().splitlines()) > 2))
+    app = visit("training", run=log.parent.name)
+    assert figure_count(app) and app.sidebar.get("progress"), job.log + job.error
     app.button(key=f"cancel {job.name}").click().run()
-    wait_until(lambda: job.status != "running")
-    assert job.status == "cancelled" and "--resume" in job.log and (workspace / "my-bert/state.safetensors").exists()
+    wait_until(lambda: not job.is_live)
+    assert job.status == "cancelled" and "Stopped and saved" in plain(app.run().sidebar.warning)
+    assert "--resume" not in plain(app.warning)
+    next(button for button in app.button if button.label == "Go on with this run").click().run()
+    return list_jobs()[0]
 
 
-def test_cancelled_fine_tuning_goes_on_from_its_save(visit, workspace):
-    def start(**address):
-        visit("training", training="finetune", epochs=100, **address).button(key="start finetune").click().run()
-        return list_jobs()[0]
-
-    job, log = start(), workspace / "my-classes/metrics.jsonl"
-    wait_until(lambda: job.status != "running" or (log.exists() and len(log.read_text().splitlines()) > 2))
-    job.cancel()
-    wait_until(lambda: job.status != "running")
-    assert job.status == "cancelled", job.log
-    job = start(**{"finetune-resume": True})
-    wait_until(lambda: job.status != "running")
-    assert job.status == "done" and "goes on from its save" in job.log, job.log
+def test_cancelled_pretraining_goes_on_with_one_click(visit, workspace):
+    visit("training", training="pretrain", pieces=300).button(key="start pretrain").click().run()
+    job = stop_and_go_on(visit, log := workspace / "my-bert/metrics.jsonl")
+    before = log.read_text()
+    wait_until(lambda: not job.is_live or len(log.read_text()) > len(before))
+    assert job.is_live and log.read_text().startswith(before.splitlines()[0]), job.log + job.error
 
 
-def test_a_failed_job_shows_its_message_and_only_two_run_at_once(visit):
-    jobs = [start_job("Wrong", ["probe", "--task=upos", "--train=absent.conllu", "small"], {}) for _ in range(2)]
-    with pytest.raises(BertologyError, match="2 jobs are running"):
-        start_job("Third", ["--help"], {})
-    wait_until(lambda: all(job.status == "failed" for job in jobs))
-    assert "absent" in visit().sidebar.error[0].value
+def test_cancelled_fine_tuning_goes_on_with_one_click_and_its_name_is_then_taken(visit, workspace):
+    visit("training", training="finetune", epochs=100).button(key="start finetune").click().run()
+    job = stop_and_go_on(visit, workspace / "my-classes/metrics.jsonl")
+    wait_until(lambda: not job.is_live)
+    assert job.status == "done" and "goes on from its save" in " ".join(job.notices) + job.log, job.log + job.error
+    assert visit("training", training="finetune").button(key="start finetune").disabled
+
+
+def test_a_failed_run_shows_its_error_and_no_other_runs_curves(visit):
+    app = visit("training", training="finetune", **{"finetune-classes": "absent.csv"})
+    app.button(key="start finetune").click().run()
+    wait_until(lambda: not list_jobs()[0].is_live)
+    assert "absent.csv" in plain(app.run().main.error) and not figure_count(app)
     assert not visit(host="0.0.0.0").sidebar.error  # the owner's jobs are not a visitor's to see
+
+
+def held_by(gate):
+    return f"import os, time\nwhile not os.path.exists({str(gate)!r}): time.sleep(0.05)"
+
+
+def statuses():
+    return [job.status for job in reversed(list_jobs())]
+
+
+def test_jobs_wait_in_order_and_show_their_place(visit, tmp_path):
+    jobs = [start_job(f"Job {n}", held_by(tmp_path / str(n)), "probes", {}) for n in range(5)]
+    wait_until(lambda: statuses() == ["running"] * 2 + ["waiting"] * 3)
+    shown = [bar.proto.text.replace("\\", "") for bar in visit().sidebar.get("progress")]
+    assert shown[2:] == [f"Waiting: place {n} in the queue" for n in (1, 2, 3)]
+    jobs[2].cancel()
+    wait_until(lambda: jobs[4].place == 2)
+    (tmp_path / "1").touch()
+    wait_until(lambda: statuses() == ["running", "done", "cancelled", "running", "waiting"])
+    assert jobs[4].place == 1 and psutil.Process(jobs[4].pid).memory_info().rss < 80 * 2**20  # torch is not loaded yet
+
+
+def test_one_visitor_cannot_fill_the_queue(workspace, tmp_path):
+    for visitor in "aaab":
+        start_job("Job", held_by(tmp_path / "gate"), "probes", {}, visitor=visitor)
+    with pytest.raises(BertologyError, match="You have 3 jobs"):
+        start_job("Job", "", "probes", {}, visitor="a")

@@ -1,52 +1,50 @@
-import json
 import re
+import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from bertology.app import calls
 from bertology.model import Bert, show_notices
 from bertology.workbench import Workbench, ablate, finetune, load_result, pretrain
+from support.pages import address, chart_text, charts, controls, figure_count, plain, run_the_export_lines
 
 TEXT = "The keys to the cabinet [MASK] here."
 PARTS = {
-    "attention": ["heads", "terms", "corpus"],
+    "attention": ["heads", "terms", "contributions", "corpus"],
     "predictions": ["words", "next", "pairs"],
     "attribution": ["words", "faithfulness", "conductance", "file"],
     "interventions": ["heads", "parts", "patching", "file"],
+    "inside": ["neurons", "neighbours", "circuit", "interchange"],
     "probes": ["results", "mistakes", "sentence", "new", "amnesic"],
     "representations": ["senses", "cka", "anisotropy", "outliers", "corpus"],
+    "studies": ["results", "new"],
     "training": ["curves", "snapshots", "compare", "pretrain", "finetune"],
+    "results": ["saved", "new"],
+}
+VIEWS = [(page, part) for page, parts in PARTS.items() for part in parts]
+# These have no saved result in the workspace, or ask for something first. They show that, and no figure.
+WAITING = {
+    ("predictions", "next"): "Use an example pair",
+    ("attribution", "file"): "Run",
+    ("interventions", "file"): "Run",
+    ("probes", "amnesic"): "Run",
+    ("representations", "corpus"): "Run",
+    ("training", "pretrain"): "Start pretraining",
+    ("training", "finetune"): "Start fine-tuning",
 }
 
 
-def plain(elements):
-    return " ".join(re.sub(r"\\(.)", r"\1", element.value) for element in elements)
-
-
-def address(app):
-    return {name: value[0] if isinstance(value, list) else value for name, value in app.query_params.items()}
-
-
-def run_the_export_lines(app, name):
-    """Run the Python that a chart offers, and return its result."""
-    app.button(key=f"export {name}").click().run()
-    assert not app.exception and not app.error
-    found = {}
-    exec(app.code[-1].value, found)
-    return found["result"]
-
-
-@pytest.fixture(autouse=True)
-def in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-@pytest.mark.parametrize(("page", "part"), [(page, part) for page, parts in PARTS.items() for part in parts])
+@pytest.mark.parametrize(("page", "part"), VIEWS)
 def test_every_view_opens_on_an_example_and_says_what_it_does_not_prove(visit, page, part):
     app = visit(page, report="upos.json", **{page: part})
     assert not plain(app.error) and "Take care" in plain(app.main.caption)
-    assert app.main.get("plotly_chart") or app.main.button
+    if ready := WAITING.get((page, part)):
+        assert [button.disabled for button in app.main.button if button.label == ready] == [False]
+    else:
+        assert figure_count(app)
+    said = plain([*app.warning, *app.info, *app.caption]) + " ".join(widget.help for widget in controls(app))
+    assert not re.search(r"--[a-z]|\w=(?=[\s.,)]|$)", said.replace("\\", ""))
 
 
 @pytest.mark.parametrize("head", ["sequence", "number", "token", "span", "choice"])
@@ -54,22 +52,26 @@ def test_every_view_opens_on_an_example_and_says_what_it_does_not_prove(visit, p
 @pytest.mark.slow
 def test_every_kind_of_fine_tuned_model_opens_on_an_example(visit, tiny_folder, page, head):
     app = visit(page, model=tiny_folder("bert", head))
-    assert not plain(app.error) and app.main.get("plotly_chart")
+    assert not plain(app.error) and figure_count(app)
 
 
-@pytest.mark.parametrize("family", ["modernbert", "albert", "mpnet", "gpt2", "discriminator"])
+@pytest.mark.parametrize(
+    "family", ["roberta", "distilbert", "modernbert", "albert", "mpnet", "gpt2", "discriminator", "encoder"]
+)
 @pytest.mark.slow
-def test_every_family_opens_in_the_views_of_one_text(visit, tiny_folder, family):
-    folder = tiny_folder("electra", "replaced") if family == "discriminator" else tiny_folder(family)
-    views = {page: PARTS[page][:-1] for page in ("attention", "attribution", "interventions", "representations")}
-    shown = {}
-    for page, parts in (
-        views | {"predictions": ["replaced"] if family == "discriminator" else ["words", "pairs"]}
-    ).items():
-        for part in parts:
-            app = visit(page, model=folder, **{page: part})
-            shown[page, part] = plain(app.error) or bool(app.main.get("plotly_chart") or app.main.button)
-    assert {view: found for view, found in shown.items() if found is not True} == {}
+def test_every_family_opens_on_every_page_or_is_told_why_not(visit, tiny_folder, family):
+    special = {"discriminator": ("electra", "replaced"), "encoder": ("bert", "encoder")}
+    folder, shown = tiny_folder(*special.get(family, [family])), {}
+    for page, part in VIEWS:
+        app = visit(page, model=folder, report="upos.json", **{page: part})
+        is_ready = any(button.label in WAITING.values() and not button.disabled for button in app.main.button)
+        shown[page, part] = plain(app.error) or bool(figure_count(app)) or is_ready or plain(app.info)
+    reasons = {("probes", "sentence"): "has other weights", ("training", "snapshots"): "has no snapshots"}
+    if family == "encoder":
+        headless = [view for view in VIEWS if view[0] in ("predictions", "attribution", "interventions")]
+        reasons |= {view: "no output head" for view in headless if view[1] != "file"}
+    assert {view for view, found in shown.items() if found is not True} == {*reasons}, shown
+    assert all(reason in shown[view] for view, reason in reasons.items()), shown
 
 
 def test_a_fine_tuned_model_shows_its_classes(visit, workspace):
@@ -109,39 +111,6 @@ def test_changing_head_or_view_runs_no_forward_pass(visit, monkeypatch):
     assert len(passes) == 1
 
 
-def test_the_view_carries_over_between_pages_and_into_a_pasted_link(visit):
-    app = visit()
-    app.text_input(key="text").set_value("The dogs [MASK] here.").run()
-    app.selectbox(key="head").select("2-1").run()
-    app.select_slider(key="snapshot").set_value("0").run()
-    app.switch_page("views/predictions.py").run()
-    assert app.text_input(key="text").value == "The dogs [MASK] here."
-    again = visit(**address(app))
-    assert (again.selectbox(key="head").value, again.select_slider(key="snapshot").value) == ("2-1", "0")
-    assert run_the_export_lines(again, "head-2-1").provenance["step"] == 0
-
-
-def test_nonsense_in_the_address_falls_back_to_the_defaults(visit):
-    app = visit(head="99-1", view="?", snapshot="x", attention="none", off="7-7")
-    assert not app.error and app.selectbox(key="head").value == "1-1"
-
-
-def test_the_offered_lines_make_the_figure_again(visit, workspace, tmp_path):
-    app = visit(text="the cats see the cats", head="2-1", units="words", off="1-1", everywhere=True)
-    result = run_the_export_lines(app, "head-2-1")
-    trace = Workbench.load(workspace / "small").run("the cats see the cats", hooks=ablate("1-1"))
-    np.testing.assert_allclose(result.weights[0], trace.attention[1, 0], atol=1e-6)
-    assert (tmp_path / "head-2-1.pdf").read_bytes().startswith(b"%PDF") and "switched off" in plain(app.warning)
-
-
-def test_a_click_masks_a_word_and_another_brings_it_back(visit):
-    app = visit("predictions", text="The cats sleep.")
-    app.button(key="word 2").click().run()
-    assert app.text_input(key="text").value == "The [MASK] sleep." and app.get("plotly_chart")
-    app.button(key="word 2").click().run()
-    assert app.text_input(key="text").value == "The cats sleep."
-
-
 def test_words_that_run_from_the_right_are_offered_as_they_are_read(visit):
     app = visit("predictions", text="the cats אב גד sleep")
     labels = [button.label for button in app.button if (button.key or "").startswith("word ")]
@@ -154,14 +123,6 @@ def test_switching_heads_off_moves_the_prediction(visit, workspace):
     expected = [wb.run(TEXT, hooks=hooks).logits[6] for hooks in (None, ablate("1-1,2-2"))]
     shown = [float(metric.value) for metric in visit("interventions", off="1-1,2-2").metric]
     assert shown == pytest.approx([(logits[are] - logits[is_]).item() for logits in expected], abs=1e-3)
-
-
-def test_heads_are_ranked_by_a_saved_relation(visit, workspace):
-    app = visit(rank="det")
-    best = load_result(workspace / "results/heads.json").rank("det", "dependent-to-head").name.iloc[0]
-    app.button(key=f"rank {best}").click().run()
-    assert app.selectbox(key="head").value == best
-    assert visit(rank="det", snapshot=0).selectbox(key="rank").value == "previous"  # other weights
 
 
 def test_saved_probes_are_compared_applied_and_exported_without_a_refit(visit, monkeypatch):
@@ -180,67 +141,6 @@ def test_a_text_is_never_taken_for_a_path(visit):
     assert not visit(text="~5 cats sleep.").error
 
 
-def test_a_saved_result_of_another_kind_or_model_does_not_pass_for_this_one(visit):
-    assert visit(attention="corpus", measure="relations").get("plotly_chart")
-    assert not visit(attention="corpus", measure="coreference").get("plotly_chart")
-    assert "not of the model" not in plain(visit("probes").main.caption)
-    assert "not of the model" in plain(visit("probes", model="tuned").main.caption)
-
-
-def test_only_a_training_files_sibling_is_suggested_to_score_on(visit, workspace):
-    (workspace / "data/mine").mkdir()
-    (workspace / "data/mine/train.conllu").touch()
-    for train, test in (("data/train.conllu", "data/test.conllu"), ("data/mine/train.conllu", "(none)")):
-        assert visit("probes", probes="new", **{"train-conllu": train}).selectbox(key="test-conllu").value == test
-
-
-def test_an_edit_deep_in_a_data_folder_is_seen(tmp_path):
-    (file := tmp_path / "texts/sub/a.txt").parent.mkdir(parents=True)
-    for text in ("One.", "Another."):
-        file.write_text(text)
-        assert calls.call("read_texts", calls.Stored(tmp_path / "texts")).value() == [text]
-
-
-def test_a_retrained_model_is_not_served_stale(visit, workspace):
-    load = calls.call("Workbench.load", calls.Stored(workspace / "small"))
-    before = load.value()
-    assert load.value() is before
-    (workspace / "small/snapshots/step-0000000/model.safetensors").replace(workspace / "small/model.safetensors")
-    assert load.value().checkpoint.fingerprint() != before.checkpoint.fingerprint()
-
-
-def test_the_cache_is_bounded_by_what_traces_hold(workspace, monkeypatch):
-    monkeypatch.setattr(calls, "_cache", type(calls._cache)(5 * 2**20, getsizeof=calls._cache.getsizeof))
-    traces = [
-        calls.call("Workbench.load", calls.Stored(workspace / "small")).then("run", "cats " * n) for n in range(30, 40)
-    ]
-    sizes = [calls._size(trace.value()) for trace in traces]
-    assert len(calls._cache) < 5 and sizes[0] > traces[0].value().attention.nbytes
-
-
-def test_a_visitor_gets_only_the_workspace(visit, tiny_folder, workspace, tmp_path):
-    (secret := tmp_path / "private.txt").write_text("The private bank is here.\n" * 5)
-    app = visit("representations", host="0.0.0.0", model=tiny_folder(), sentences=secret)
-    picker = app.selectbox(key="model")
-    assert sorted(picker.options) == ["small", "tuned"] and picker.value in picker.options
-    assert not picker.proto.accept_new_options and not app.get("file_uploader")
-    assert not any("private" in json.dumps(chart.proto.spec) for chart in app.get("plotly_chart"))
-    assert any(
-        "private" in chart.proto.spec for chart in visit("representations", sentences=secret).get("plotly_chart")
-    )
-    training = visit("training", host="0.0.0.0", training="pretrain")
-    assert training.button_group(key="training").options == ["Curves", "Snapshots", "Side by side"]
-    compared = visit("training", host="0.0.0.0", training="compare", beside=tiny_folder()).selectbox(key="beside")
-    assert compared.value == "step 0" and not any("bert-base" in option for option in compared.options)
-
-
-def test_an_upload_is_stored_under_a_name_of_our_own(visit, workspace):
-    app = visit("probes", probes="new")
-    app.file_uploader[0].upload("../../escape.conllu", (workspace / "data/test.conllu").read_bytes()).run()
-    (stored,) = (workspace / "uploads").iterdir()
-    assert "escape" not in stored.name and app.selectbox(key="train-conllu").value == f"uploads/{stored.name}"
-
-
 def test_a_runs_notices_on_its_data_stand_with_its_curves(visit, workspace):
     rows, texts = workspace / "data/classes-train.tsv", [f"The {n} cats sleep.\nThe cats sleep." for n in range(4)]
     with show_notices(lambda _: None):
@@ -248,3 +148,115 @@ def test_a_runs_notices_on_its_data_stand_with_its_curves(visit, workspace):
         pretrain(texts, out=workspace / "few", size="1L/32H/2A", steps=1, batch_tokens=256, evaluation_tokens=256)
     assert "This is leakage" in plain(visit("training", run="leaky").warning)
     assert "50% of the text is held out" in plain(visit("training", run="few").warning)
+
+
+LONG = "the cats see the dogs near the old table and the girl likes the ducks . " * 3
+
+
+def test_a_long_text_is_shown_whole_until_a_window_is_chosen_and_then_the_figure_says_so(visit, workspace):
+    tokens = Workbench.load(workspace / "small").run(LONG[:190]).tokens
+    assert len(tokens) > 32
+    app = visit(text=LONG[:190])
+    assert run_the_export_lines(app, "head-1-1").queries == tokens and "Tokens 0" not in chart_text(app, 1)
+    app.number_input(key="tokens").set_value(10).run()
+    assert run_the_export_lines(app, "head-1-1").queries == tokens[:10]
+    assert f"Tokens 0 to 9 of {len(tokens)}" in chart_text(app, 1)
+
+
+def test_words_that_the_model_spells_are_named_and_can_be_shown_whole(visit):
+    assert not visit(text="The cats near the cabinet sleep.").warning
+    app = visit(text="The zebra sees the xylophone.")
+    assert "does not know 'zebra', 'xylophone'," in plain(app.warning)
+    next(button for button in app.button if button.label == "Show by words").click().run()
+    assert run_the_export_lines(app, "head-1-1").queries[2:6] == ("zebra", "sees", "the", "xylophone")
+
+
+def test_one_click_opens_a_real_model_and_without_it_the_page_stays(visit, tiny_folder, tmp_path, monkeypatch):
+    def click(real):
+        monkeypatch.setattr("bertology.app.vocabulary.HUB_MODELS", [str(real)])
+        app = visit(text="The zebra sleeps.")
+        return next(button for button in app.button if "knows English" in button.label).click().run()
+
+    assert address(click(tiny_folder())) == {"model": str(tiny_folder()), "text": "The zebra sleeps."}
+    app = click(tmp_path / "absent")
+    assert "no folder" in plain(app.error) and address(app)["model"] == "small" and figure_count(app) == 2
+    assert not any("knows English" in one.label for one in visit(text="A zebra.", host="0.0.0.0").button)
+
+
+def test_every_part_of_the_interventions_page_obeys_the_heads_that_are_off(visit, workspace, run_at_once):
+    wb, off, asked = Workbench.load(workspace / "small"), ablate("1-1"), {"target": "are", "foil": "is"}
+    app = visit("interventions", off="1-1")
+    assert "Intact" not in chart_text(app, 0) and "1-1 off" in chart_text(app, 0)
+    shown = run_the_export_lines(app, "head-sweep").frame
+    pd.testing.assert_frame_equal(shown, wb.ablate_heads(TEXT, hooks=off, **asked).frame, check_like=True, atol=1e-5)
+
+    app = visit("interventions", interventions="parts", off="1-1")
+    assert float(app.metric[1].value) == pytest.approx(wb.intervene(TEXT, off, **asked).intervened, abs=1e-3)
+    intact = visit("interventions", interventions="parts")
+    assert intact.metric[0].value == intact.metric[1].value  # nothing is cut unasked
+
+    used = list(wb.run(TEXT, hooks=off).provenance["interventions"])
+    app = visit("interventions", interventions="patching", off="1-1")
+    assert list(run_the_export_lines(app, "patching").provenance["interventions"]) == used
+    settings = {"off": "1-1", "patch-by": "head", "patch-method": "gradient", "patch-limit": 3}
+    made = run_at_once(visit("interventions", interventions="file", analysis="patch", **settings)).provenance
+    assert (list(made["interventions"]), made["by"], made["method"]) == (used, "head", "gradient")
+    settings = {"off": "1-1", "zero-layers": "2:mlp", "cut": "left", "intervene-limit": 3}
+    made = run_at_once(visit("interventions", interventions="file", analysis="intervene", **settings)).provenance
+    assert len(made["interventions"]) == 3
+
+
+def test_attribution_over_a_file_keeps_the_methods_and_the_baseline(visit, run_at_once):
+    settings = {"methods": "saliency", "baseline": "mask", "faithfulness-limit": 2}
+    made = run_at_once(visit("attribution", attribution="file", **settings)).provenance
+    assert (tuple(made["methods"]), made["baseline"]) == (("saliency",), "mask")
+
+
+def test_the_corrupted_side_of_a_pair_has_its_own_second_text(visit, workspace):
+    texts = {"text": "They [MASK] here.", "pair": "The keys sleep.", "corrupted-pair": "The key sleep."}
+    result = run_the_export_lines(visit("interventions", interventions="patching", target="are", **texts), "patching")
+    assert (result.provenance["corrupted"], result.provenance["corrupted_pair"]) == (texts["text"], "The key sleep.")
+
+
+@pytest.mark.slow
+def test_a_passage_may_have_several_lines(visit, tiny_folder):
+    app = visit("predictions", model=tiny_folder("bert", "span"), pair="The cat sleeps.\nThe dog sits.")
+    assert app.text_area(key="pair").value.count("\n") == 1 and not app.error
+
+
+def test_followed_words_join_the_top_words(visit):
+    def curves(**more):
+        return {trace["name"] for trace in charts(visit("predictions", **more))[1]["data"] if trace.get("name")}
+
+    assert "frog" not in curves() and curves(follow="frog") == curves() | {"frog"}
+
+
+def test_heads_are_ranked_by_the_run_and_the_direction_that_the_page_names(visit, workspace):
+    wb = Workbench.load(workspace / "small")
+    wb.head_relations(workspace / "data/train.conllu", limit=5).save(workspace / "results/newer.json")
+    for file in ("heads.json", "newer.json"):
+        for direction in ("dependent-to-head", "head-to-dependent"):
+            app = visit(rank="det", **{"rank-run": file, "rank-direction": direction})
+            best = load_result(workspace / "results" / file).rank("det", direction).iloc[0]
+            assert f"{direction.replace('-', ' ')}: {best['name']} has {best.value:.2f}" in plain(app.caption)
+    assert "train.conllu" in visit(rank="det").selectbox(key="rank-run").options[0]
+    app.button(key=f"rank {best['name']}").click().run()
+    assert app.selectbox(key="head").value == best["name"]
+    for other in ({"snapshot": 0}, {"off": "1-1", "everywhere": True}):
+        assert visit(rank="det", **other).selectbox(key="rank").value == "previous"
+
+
+def test_the_corpus_heatmap_shows_the_relation_that_is_chosen(visit):
+    chosen = {"relations-result-figure": "heatmap", "relations-result-relation": "nsubj"}
+    assert "nsubj, dependent to head" in chart_text(visit(attention="corpus", **chosen), 0)
+
+
+def test_probes_with_different_metrics_are_compared_each_by_its_own(visit):
+    app = visit("probes", report="upos.json", compare="trees.json")
+    assert not app.error and "(Accuracy)" in chart_text(app, 0) and "(UUAS)" in chart_text(app, 0)
+
+
+def test_with_one_model_cka_compares_it_with_its_snapshots(visit, workspace):
+    shutil.rmtree(workspace / "tuned")
+    app = visit("representations", representations="cka", host="0.0.0.0", other="step 0")
+    assert "step-0000000" in run_the_export_lines(app, "cka").provenance["other"]

@@ -99,7 +99,7 @@ def kind_of(data: Data) -> str:
     if is_senteval(path):
         return "examples"
     able = {name: reader for name, reader in READERS.items() if data.columns.keys() <= reader.kind.roles.keys()}
-    if (raw := data.first_table(replace(_ROWS, header=[*_ROWS.header, *_MARKS]))) is None:
+    if (raw := _as_it_stands(data)) is None:
         return "texts"
     for layout in LAYOUTS:
         named = [name for name, reader in able.items() if reader.kind.noun == layout.kinds[0]]
@@ -112,6 +112,21 @@ def kind_of(data: Data) -> str:
             return named[0]
     roles = {name: Roles(raw.table, {**TEXTS.roles, **one.kind.roles}, data.columns) for name, one in able.items()}
     return next((name for name, reader in able.items() if reader.fits(roles[name])), "rows")
+
+
+def columns_of(data: Data) -> list[str]:
+    """What `columns` may name in the data's first table. Without a header those are numbers."""
+    if (raw := _as_it_stands(data)) is None:
+        return []
+    names = raw.table.columns
+    return [
+        name if name and raw.table.has_header and names.count(name) == 1 else str(number)
+        for number, name in enumerate(names, 1)
+    ]
+
+
+def _as_it_stands(data: Data) -> Roles | None:
+    return data.first_table(replace(_ROWS, header=[*_ROWS.header, *_MARKS]))
 
 
 def read_any(data: Data, kind: str | None = None) -> Iterable[Any]:

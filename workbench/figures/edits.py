@@ -120,6 +120,17 @@ class Edits:
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
 
+def axis_edits(figure: Description) -> list[str]:
+    """The edits of titles and limits that fit this figure, with one name for each thing that they set."""
+    if isinstance(figure, Grid) and arrangement.is_mosaic(figure):
+        return [*_AXES[Grid], *(("value_title", "limits") if figure.shared_scale else ())]
+    if isinstance(figure, Grid):
+        found = list(dict.fromkeys(name for panel in figure.panels for name in axis_edits(panel)))
+    else:
+        found = [name for name in _AXES[type(figure)] if not (isinstance(figure, Bars) and name[:2] in ("x_", "y_"))]
+    return [name for at, name in enumerate(found) if name not in synonyms(figure, found[:at])]
+
+
 def synonyms(figure: Description, options: Iterable[str]) -> set[str]:
     """The edits that in this figure set what one of `options` sets, as `limits` and `y_limits` do in curves."""
     kinds = [_AXES[type(panel)] for panel in arrangement.leaves(figure)]

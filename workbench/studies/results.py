@@ -64,6 +64,18 @@ class StudyResults(Result):
     def has_snapshots(self) -> bool:
         return not self.places["final"].all()
 
+    @cached_property
+    def measures(self) -> list[str]:
+        """What `measure` may name, the main one first."""
+        first = self.results[0]
+        tables = [table for table in (getattr(first, "items", None), first.frame) if isinstance(table, pd.DataFrame)]
+        names = [name for table in tables for name in (*table.get("metric", ()), *table.columns)]
+        found = [self._main_measure]
+        for name in dict.fromkeys(names):
+            with suppress(BertologyError):
+                found.append(first._measurement(name).name)
+        return list(dict.fromkeys(found))
+
     def measurement(self, at: int, measure: str | None) -> Measurement:
         """Of one result. A column whose name the study has a use for is marked as the data's."""
         measure = measure or self._main_measure

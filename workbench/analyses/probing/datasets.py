@@ -53,12 +53,12 @@ def read_dataset(
         given = [fitted, scored]
         notify(f"The probe is fitted on the file's {len(fitted)} tr and va lines, and scored on its te lines.")
     elif test is None:
-        given = [records := _read(task, train)]
+        given = [records := read_task(task, train)]
         keys = as_read(records, tokenizer) if tokenizer else None
         fitted, scored = hold_out(records, share=_TEST_SHARE, seed=seed, keys=keys)
         notify(f"No test data was given, so {len(scored)} of {len(records)} sentences or rows were held out for it.")
     else:
-        given = [fitted := _read(task, train), scored := _read(task, test)]
+        given = [fitted := read_task(task, train), scored := read_task(task, test)]
     for side, records in (("training", fitted), ("test", scored)):
         check_labels(task, records, side, labelled_only)
     return Dataset(task, fitted, scored, labelled_only, given), test
@@ -69,7 +69,7 @@ def brought_along(tested: Data | None, given: object) -> dict[str, Any]:
     return {} if tested is given or tested is None else {"test": tested.description, "test_hash": tested.hash}
 
 
-def _read(task: str, data: Data) -> list[Any]:
+def read_task(task: str, data: Data) -> list[Any]:
     if task in TEXT_TASKS:
         general = "classes" if task == "sentence-class" else "number"
         records = read_records(TASKS.get(task, TASKS[general]), data, labelled=task not in TASKS)

@@ -1,0 +1,155 @@
+"""Widgets whose values live in the view, so that they outlast a change of page, a reload or a pasted link.
+
+The address can hold anything, so each takes from it only a value that it could have had.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import streamlit as st
+
+from bertology.app import advice, state
+from bertology.model import BertologyError
+
+T = TypeVar("T")
+MAX_TEXT_CHARACTERS = 20_000
+_LARGEST = 2**53 - 1  # whole number that a browser holds
+
+
+def begin(page: str) -> None:
+    """Note which text boxes are on the screen already. Those of another page are other widgets."""
+    same = st.session_state.get("_page") == page
+    st.session_state.update(_boxes_before=st.session_state["_boxes"] if same else set(), _boxes=set(), _page=page)
+
+
+def bound(
+    label: str, name: str, value: object, changed: Callable[[Any], None] | None = None, typed: bool = False
+) -> dict[str, Any]:
+    """The arguments that tie a widget to a name in the view. `changed` stores its new value, in place of `put`."""
+
+    def store() -> None:
+        new = st.session_state[name]
+        if changed:
+            changed(new)
+        else:
+            state.put(**{name: "" if new is None else new})  # emptied, which is not the default
+
+    # Setting a box's value again would wipe what is being typed into it.
+    if not (typed and name in st.session_state["_boxes_before"] and st.session_state.get(name) == value):
+        st.session_state[name] = value
+    if typed:
+        st.session_state["_boxes"].add(name)
+    advice.offer(label)
+    return {"label": label, "key": name, "on_change": store}
+
+
+def current(name: str, options: Sequence[T], default: T | None = None) -> T:
+    fallback = default if default is not None and default in options else options[0]
+    asked = state.get(name, str(fallback))
+    return next((option for option in options if str(option) == asked), fallback)
+
+
+def select(
+    label: str,
+    name: str,
+    options: Sequence[T],
+    default: T | None = None,
+    *,
+    show: Callable[[T], str] = str,
+    **more: Any,
+) -> T:
+    value = current(name, options, default)
+    st.selectbox(options=options, format_func=show, **bound(label, name, value), **more)
+    return value
+
+
+def select_or_type(label: str, name: str, options: dict[str, str], default: str | None = None, **more: Any) -> str:
+    """`options` maps each value to its label. Any other value may be typed."""
+    options = options | {typed: typed for typed in [state.get(name)] if typed and typed not in options}
+    return select(
+        label, name, list(options), default, show=lambda one: options.get(one, one), accept_new_options=True, **more
+    )
+
+
+def switch(label: str, name: str, options: dict[str, str], default: str | None = None, **more: Any) -> str:
+    """A few choices side by side; `options` maps each value to its label."""
+    value = current(name, list(options), default)
+    st.segmented_control(
+        options=list(options), format_func=options.__getitem__, required=True, **bound(label, name, value), **more
+    )
+    return value
+
+
+def tabs(name: str, options: dict[str, str], default: str | None = None) -> str:
+    """Unlike `st.tabs`, only the chosen part is computed."""
+    return switch("Show", name, options, default, label_visibility="collapsed")
+
+
+def several(
+    label: str,
+    name: str,
+    options: Sequence[str],
+    default: Sequence[str] = (),
+    *,
+    show: Callable[[str], str] = str,
+    **more: Any,
+) -> list[str]:
+    # Matched as whole items, since a file name may hold a comma itself.
+    stored = f",{state.get(name, ','.join(default))},"
+    value = sorted((option for option in options if f",{option}," in stored), key=lambda o: stored.index(f",{o},"))
+    st.multiselect(options=options, format_func=show, **bound(label, name, value), **more)
+    return value
+
+
+def slide(label: str, name: str, options: Sequence[T], default: T, *, show: Callable[[T], str] = str) -> T:
+    value = current(name, options, default)
+    if len(options) > 1:
+        st.select_slider(options=options, format_func=show, **bound(label, name, value))
+    return value
+
+
+def toggle(label: str, name: str, default: bool = False, **more: Any) -> bool:
+    value = current(name, [False, True], default)
+    st.toggle(**bound(label, name, value), **more)
+    return value
+
+
+def number(label: str, name: str, default: int, least: int, most: int, **more: Any) -> int:
+    value = default
+    with suppress(ValueError):
+        value = int(state.get(name))
+    value = min(max(value, least), most)
+    st.number_input(min_value=least, max_value=most, **bound(label, name, value), **more)
+    return value
+
+
+def any_number(label: str, name: str, kind: type[int | float], default: float | None, **more: Any) -> Any:
+    """One that may be left empty, which gives None."""
+    value = None
+    with suppress(ValueError, OverflowError):
+        value = kind(state.get(name, str(default)))
+    value = value if value is not None and abs(value) <= _LARGEST else None
+    look: dict[str, Any] = {"step": 1} if kind is int else {"step": 0.1, "format": "%g"}
+    st.number_input(value=None, **look, **bound(label, name, value), **more)
+    return value
+
+
+def text(
+    label: str,
+    name: str,
+    default: str = "",
+    *,
+    lines: int = 1,
+    changed: Callable[[str], None] | None = None,
+    **more: Any,
+) -> str:
+    value = state.get(name, default)
+    tied = bound(label, name, value, changed, typed=True)
+    if lines == 1:
+        st.text_input(**tied, **more)
+    else:
+        st.text_area(height=44 + 24 * lines, **tied, **more)
+    if len(value) > MAX_TEXT_CHARACTERS:
+        raise BertologyError(f"The app takes {MAX_TEXT_CHARACTERS:,} characters in a box; this one has {len(value):,}.")
+    return value
