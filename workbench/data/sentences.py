@@ -212,6 +212,8 @@ def read_bio(
     if tag_column is not None:
         if not data.sources:
             raise BertologyError(f"tag_column is for files. For a table, use {flag('tags')}.")
+        if all(map(is_binary_table, data.files(kind))):
+            return _all_of(Data.of(data, tags=tag_column), kind)
         kind = replace(kind, from_file=lambda path, chosen: bio_sentences(path, tag_column))
     return _all_of(data, kind)
 

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from bertology.model.errors import BertologyError, notify
@@ -11,8 +13,8 @@ from bertology.workbench.data.accounts import Found
 from bertology.workbench.data.data import Columns, Data, DataLike, Kind, instances
 from bertology.workbench.data.roles import Roles
 from bertology.workbench.data.sources import gold_file
-from bertology.workbench.data.tables import TABLE_SUFFIXES, Row
-from bertology.workbench.data.text import compose, locate, read_lines, shorten
+from bertology.workbench.data.tables import TABLE_SUFFIXES, Row, read_table
+from bertology.workbench.data.text import compose, is_binary_table, locate, read_lines, shorten
 
 _TRUTH = {"true": True, "t": True, "1": True, "yes": True, "false": False, "f": False, "0": False, "no": False}
 
@@ -63,12 +65,26 @@ def read_gap(sources: DataLike, *, split: str | None = None, columns: Columns | 
     return list(Data.of(sources, columns, split).read(COREFERENCES))
 
 
-def _gold_labels(path: Path, count: int) -> list[bool | None]:
+def _gold_cells(gold: Path) -> list[tuple[str, str]]:
+    """Each with its source. The file ends as its data does, so it may be a workbook or Parquet."""
+    if not is_binary_table(gold):
+        return [(line.strip(), f"{gold}:{number}") for number, line in read_lines(gold)]
+    table = read_table(gold, ["label"])
+    if len(table.columns) > 1:
+        raise BertologyError(f"{gold} should hold one column of labels, and has {len(table.columns)}.")
+    return [(row.text(0), row.source) for row in table.rows]
+
+
+def _gold_labels(path: Path, count: int, *, needed: bool) -> list[bool | None]:
     gold = gold_file(path)
     if gold == path or not gold.is_file():
-        notify(f"{path} has no labels. They belong in a file beside it, as dev.gold.txt stands beside dev.data.txt.")
+        where = "NAME.gold.txt beside NAME.data.txt" if gold == path else f"{gold.name} beside it, which is missing"
+        lacking = f"{path} has no labels. They belong in a column 'label', or in the file {where}."
+        if needed:
+            raise BertologyError(lacking)
+        notify(lacking)
         return [None] * count
-    labels: list[bool | None] = [_truth(line.strip(), f"{gold}:{n}") for n, line in read_lines(gold) if line.strip()]
+    labels: list[bool | None] = [_truth(text, source) for text, source in _gold_cells(gold) if text]
     if len(labels) != count:
         raise BertologyError(f"{gold} has {len(labels)} labels, and {path} has {count} rows.")
     return labels
@@ -91,7 +107,7 @@ def _sense_pair(row: Row, at: Sequence[int], tag: int | None, same: bool | None,
     return SensePair(row.text(at[0]), row.optional(tag), (first, second), positions, same, row.source, extra)
 
 
-def _sense_pairs(roles: Roles) -> Iterator[SensePair]:
+def _sense_pairs(roles: Roles, *, labelled: bool = False) -> Iterator[SensePair]:
     hint = "WiC's layout has 5 columns: lemma, part of speech, positions and two sentences."
     at = [roles.require(role, hint) for role in ("lemma", "positions", "sentence1", "sentence2")]
     tag, label, table = roles.find("part_of_speech"), roles.find_label(), roles.table
@@ -99,7 +115,7 @@ def _sense_pairs(roles: Roles) -> Iterator[SensePair]:
     if label is not None:
         labels = [_truth(row.text(label), row.source) for row in table.rows]
     elif table.path and not roles.has("label"):
-        labels = _gold_labels(table.path, len(table.rows))
+        labels = _gold_labels(table.path, len(table.rows), needed=labelled)
     return (_sense_pair(row, at, tag, same, extra) for (row, extra), same in zip(roles.rows(), labels, strict=True))
 
 
@@ -120,7 +136,11 @@ def read_wic(sources: DataLike, *, split: str | None = None, columns: Columns | 
 
     The labels of `NAME.data.txt` are read from `NAME.gold.txt` beside it, or from a sixth column.
     """
-    data = Data.of(sources, columns, split)
-    if not (pairs := list(data.read(SENSE_PAIRS))):
+    return sense_pairs(Data.of(sources, columns, split))
+
+
+def sense_pairs(data: Data, *, labelled: bool = False) -> list[SensePair]:
+    """With `labelled`, a file whose labels are missing is refused."""
+    if not (pairs := list(data.read(replace(SENSE_PAIRS, from_table=partial(_sense_pairs, labelled=labelled))))):
         raise BertologyError(f"{data.files(SENSE_PAIRS)[0]} holds only labels. Give the .data.txt file beside it.")
     return pairs

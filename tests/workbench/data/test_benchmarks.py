@@ -1,11 +1,21 @@
 import json
 import unicodedata
+from dataclasses import replace
 
+import pandas as pd
 import pytest
 
 from bertology.model import BertologyError
 from bertology.model.records import Answer
-from bertology.workbench.data import is_minimal_pairs, read_choices, read_gap, read_minimal_pairs, read_squad, read_wic
+from bertology.workbench.data import (
+    is_minimal_pairs,
+    read_bio,
+    read_choices,
+    read_gap,
+    read_minimal_pairs,
+    read_squad,
+    read_wic,
+)
 
 GAP_HEADER = "ID\tText\tPronoun\tPronoun-offset\tA\tA-offset\tA-coref\tB\tB-offset\tB-coref\n"
 
@@ -119,6 +129,35 @@ def test_wic(write, notices):
         read_wic(path)
     with pytest.raises(BertologyError, match=r"b\.txt:1: position 2 \(from 0\) is past"):
         read_wic(write("b.txt", "run\tV\t2-1\tRun !\tI run .\n"))
+
+
+@pytest.mark.parametrize("ending", ["xlsx", "parquet"])
+def test_wic_in_a_binary_table(write, tmp_path, ending):
+    def saved(name, frame):
+        (frame.to_excel if ending == "xlsx" else frame.to_parquet)(path := tmp_path / f"{name}.{ending}", index=False)
+        return path
+
+    def pairs(path):
+        return [replace(pair, source="") for pair in read_wic(path)]
+
+    clean = write("dev.data.txt", "bank\tN\t1-0\tA bank .\tBanks fail .\nrun\tV\t0-1\tRun !\tI run .\n")
+    write("dev.gold.txt", "F\nT\n")
+    table = pd.read_csv(clean, sep="\t", names=["lemma", "part_of_speech", "positions", "sentence1", "sentence2"])
+    assert pairs(saved("whole", table.assign(label=["F", "T"]))) == pairs(clean)
+    saved("two.gold", pd.DataFrame({"label": [False, True]}))
+    assert pairs(saved("two.data", table)) == pairs(clean)
+    saved("two.gold", table)
+    with pytest.raises(BertologyError, match="should hold one column of labels"):
+        read_wic(tmp_path / f"two.data.{ending}")
+    with pytest.raises(BertologyError, match="there is no column 'positions'"):
+        read_wic(saved("lacking", table.drop(columns="positions")))
+
+
+@pytest.mark.parametrize("ending", ["xlsx", "parquet"])
+def test_a_tag_column_by_number_in_a_binary_table(tmp_path, ending):
+    frame = pd.DataFrame({"sentence": [1, 1], "word": ["Ann", "ran"], "tag": ["O", "O"], "mine": ["B-PER", "O"]})
+    (frame.to_excel if ending == "xlsx" else frame.to_parquet)(path := tmp_path / f"words.{ending}", index=False)
+    assert [sentence.labels("bio") for sentence in read_bio(path, tag_column=4)] == [("B-PER", "O")]
 
 
 def test_minimal_pairs(write):

@@ -17,7 +17,7 @@ from bertology.workbench.data.catalogue import data_sets
 from bertology.workbench.data.data import Data
 from bertology.workbench.data.examples import EXAMPLE_ROLES, is_senteval, read_senteval
 from bertology.workbench.data.sentences import SENTENCES, read_tagged
-from bertology.workbench.data.span_pairs import COREFERENCES, SENSE_PAIRS, read_gap, read_wic
+from bertology.workbench.data.span_pairs import COREFERENCES, SENSE_PAIRS, read_gap, sense_pairs
 
 _TEST_SHARE = 0.2
 
@@ -82,7 +82,7 @@ def read_task(task: str, data: Data) -> list[Any]:
             return [replace(one, label=one.label[0]) if isinstance(one.label, tuple) else one for one in records]
         return records
     if task in ("coreference", "senses"):
-        return read_gap(data) if task == "coreference" else read_wic(data)
+        return read_gap(data) if task == "coreference" else sense_pairs(data, labelled=True)
     try:
         return read_tagged(data)
     except BertologyError as error:

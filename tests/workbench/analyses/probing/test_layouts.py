@@ -99,6 +99,12 @@ def test_word_senses(tiny, tmp_path, kind):
     assert scores(tiny(), "wic", path, probe=kind)["accuracy"] < 0.65
 
 
+def test_word_senses_without_their_gold_file(tiny, tmp_path):
+    path = write(tmp_path / "dev.data.txt", ["door\tN\t0-1\tdoor .\ta door"])
+    with pytest.raises(BertologyError, match=r"dev\.gold\.txt beside it, which is missing"):
+        probe(tiny(), "senses", train=path)
+
+
 def test_coreference_beside_the_nearer_name(tiny, tmp_path):
     lines = ["Text\tPronoun\tPronoun-offset\tA\tA-offset\tA-coref\tB\tB-offset\tB-coref"]
     for text, swapped, coin in texts(200):
