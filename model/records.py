@@ -29,6 +29,8 @@ class Sentence:
     document: str = ""
     source: str = ""
     extra: Extra = field(default_factory=dict, compare=False, repr=False)
+    # Each as written, and then its words: ("du", "de", "le")
+    multiword_tokens: tuple[tuple[str, ...], ...] = field(default=(), compare=False, repr=False)
 
     @property
     def text(self) -> str:

@@ -16,6 +16,7 @@ CONLLU_SUFFIXES = (".conllu", ".conll", ".conllx", ".conllup", ".cupt")
 _STANDARD = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
 _DECLARED = re.compile(r"\ufeff?#\s*global\.columns\s*=(.*)")  # CoNLL-U Plus
 _COLUMNS = {"lemma": 2, "upos": 3, "xpos": 4, "deprel": 7}
+_RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
 _NOT_A_WORD = re.compile(r"[0-9]+[-.][0-9]+")  # the range of a contraction, or an empty node
 _COMMENT = re.compile(r"#\s*(newdoc(?: id)?|text)\s*(?:=(.*))?")
 
@@ -73,7 +74,7 @@ class _Order:
         return [str(number), *found[1:]] if self._places[0] is None else found
 
 
-def _sentence(rows: _Rows, path: Path, document: str, order: _Order) -> Sentence:
+def _sentence(rows: _Rows, ranges: Sequence[Sequence[str]], path: Path, document: str, order: _Order) -> Sentence:
     columns = {name: [cells[index] for _, cells in rows] for name, index in order.labels.items()}
     for position, (line, cells) in enumerate(rows):
         if cells[5] != NO_LABEL:
@@ -90,7 +91,9 @@ def _sentence(rows: _Rows, path: Path, document: str, order: _Order) -> Sentence
     labelled = {name: labels for name, labels in columns.items() if labels.count(NO_LABEL) < len(labels)}
     interned = {name: tuple(map(sys.intern, labels)) for name, labels in labelled.items()}
     heads = parse_tree(words, [cells[6] for _, cells in rows], lambda at: f"{path}:{rows[at][0]}")
-    return Sentence(words, interned, heads, document, source)
+    covered = ((form, *words[int(first) - 1 : int(last)]) for first, last, form in ranges)
+    tokens = tuple(token for token in covered if len(token) > 2)
+    return Sentence(words, interned, heads, document, source, multiword_tokens=tokens)
 
 
 def _cells(line: str, source: str, width: int) -> list[str]:
@@ -107,15 +110,16 @@ def _cells(line: str, source: str, width: int) -> list[str]:
 def stream_conllu(path: Path, *, whole: bool = True) -> Iterator[tuple[Sentence, str]]:
     """Each sentence, with its running text: the `# text` comment, or else its words."""
     rows: _Rows = []
+    ranges: list[list[str]] = []  # first word, last word, form
     document, text, order = "", "", _Order()
     first_seen: dict[str, dict[str, int]] = {"upos": {}, "deprel": {}}  # in xpos, case can carry meaning
     for number, stored in read_lines(path, whole=whole):
         line = compose(stored).strip(" \t\ufeff")
         if not line.strip():
             if rows:
-                sentence = _sentence(rows, path, document, order)
+                sentence = _sentence(rows, ranges, path, document, order)
                 yield sentence, text or sentence.text
-                rows, text = [], ""
+                rows, ranges, text = [], [], ""
         elif line[0] == "#":
             if declared := _DECLARED.fullmatch(line):
                 order = _Order(declared[1].split(), f"{path}:{number}")
@@ -132,11 +136,13 @@ def stream_conllu(path: Path, *, whole: bool = True) -> Iterator[tuple[Sentence,
                 rows.append((number, cells))
                 first_seen["upos"].setdefault(cells[3], number)
                 first_seen["deprel"].setdefault(cells[7], number)
+            elif span := _RANGE.fullmatch(cells[0]):
+                ranges.append([*span.groups(), cells[1]])
             elif not _NOT_A_WORD.fullmatch(cells[0]):
                 hint = " Is a blank line missing before it?" if cells[0] == "1" else ""
                 raise BertologyError(f"{path}:{number}: expected word {len(rows) + 1}, not {shorten(cells[0])}.{hint}")
     if rows:
-        sentence = _sentence(rows, path, document, order)
+        sentence = _sentence(rows, ranges, path, document, order)
         yield sentence, text or sentence.text
     for name, lines in first_seen.items():
         check_spelling(((label, f"{path}:{line}") for label, line in lines.items()), f"{name} labels")

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from bertology.model.errors import BertologyError, collect_notices, notify
 from bertology.model.hooks import Hooks, are_described, describe_hooks
 from bertology.model.records import Example, Sentence
-from bertology.model.text.alignment import words_of
 from bertology.probes.activations import Passage, stream_vectors
 from bertology.probes.engine.datasets import SPAN_TASKS, TEXT_TASKS
 from bertology.probes.structural import StructuralProbe, Tree, decode_edges
@@ -19,6 +18,7 @@ from bertology.probes.structural.trees import not_punctuation
 from bertology.probes.tasks import text_items, tree_depths
 from bertology.workbench.analyses.probing.drawing import site_title
 from bertology.workbench.analyses.probing.scores import Fit, ProbeScores
+from bertology.workbench.analyses.probing.splitting import learn_splits, split_words
 from bertology.workbench.core.guards import guarded
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.result import Result
@@ -139,7 +139,9 @@ def _read(
     if pair is not None:
         raise BertologyError(f"The task {report.task} labels the words of one sentence, not a pair.")
     if isinstance(given, str):
-        given = words_of(wb.tokenizer.encode(given))
+        tested = (Sentence(tuple(text.split())) for text in report.texts)
+        splits = learn_splits(tested) if report.splits is None else report.splits
+        given = split_words(wb.tokenizer.encode(given), splits)
     sentence = given if isinstance(given, Sentence) else Sentence(tuple(given))
     if not sentence.words:
         raise BertologyError("The sentence has no words.")

@@ -8,8 +8,10 @@ import pandas as pd
 
 from bertology.model.errors import BertologyError, notify
 from bertology.probes.engine.probing import MIX, Findings, Probing
+from bertology.workbench.analyses.probing.applying import labels_words
 from bertology.workbench.analyses.probing.report import ProbeReport
 from bertology.workbench.analyses.probing.scores import COLUMNS, Fit
+from bertology.workbench.analyses.probing.splitting import learn_splits
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.provenance import model_identity
 
@@ -56,12 +58,13 @@ class Gathering:
     def report(self, wb: LoadedModel, probing: Probing) -> ProbeReport:
         """Of the last model; the test items are the same for all."""
         settings, test, classes = probing.settings, probing.test, _classes(probing)
+        task = probing.dataset.task
         self._drop_heavy_weights()
         whole = dict.fromkeys(("step", "layer", "head"), "Int64")
         trees = probing.dataset.test if settings.probe == "structural" else []
         provenance = wb.provenance(
             hooks=probing.hooks,
-            task=probing.dataset.task,
+            task=task,
             controls=settings.controls,
             sites=[site.name for site in probing.sites],
             seeds=settings.seeds,
@@ -71,7 +74,7 @@ class Gathering:
             models=list(self._models.values()),
         )
         return ProbeReport(
-            task=probing.dataset.task,
+            task=task,
             probe=settings.name,
             pooling=settings.pooling,
             metric=self._metric,
@@ -86,6 +89,7 @@ class Gathering:
             sources=tuple(record.source for record in probing.dataset.test),
             heads=np.array([head for sentence in trees for head in sentence.heads], np.int32),
             tags=tuple(tag for sentence in trees for tag in sentence.labels("upos")),
+            splits=learn_splits([*probing.dataset.train, *probing.dataset.test] if labels_words(task) else []),
             provenance=provenance,
         )
 

@@ -52,6 +52,7 @@ class ProbeScores(MeanOverItems):
     heads: NDArray[np.int32]  # for structural probes, each test word's head and part of speech
     tags: tuple[str, ...]
     word_columns: pd.DataFrame | None = None  # those that `by` named, a row a test word
+    splits: tuple[tuple[str, ...], ...] | None = None  # see `learn_splits`; None in the reports of release 0.1.0
 
     @property
     def _overall(self) -> pd.DataFrame:
