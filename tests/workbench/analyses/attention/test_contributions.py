@@ -188,7 +188,7 @@ def test_the_control_is_the_map_of_random_weights_and_its_figure_says_so(tiny):
     found, own = contributions(trace, layers=1, control=True, seed=3), contributions(trace, layers=1)
     close(found.weights, shares(Workbench(tiny().checkpoint.randomised(3)), "alti", layers=1))
     notes = [one.describe().note for one in (own, found, own - found)]
-    assert notes == ["", "Random weights.", "Minus the map of random weights."]
+    assert notes == ["Head 1-1 off.", "Random weights.", "First map: head 1-1 off. Minus the map of random weights."]
     assert (own.describe().title, own.describe().value_title) == ("Layer 1", "ALTI share")
 
 
