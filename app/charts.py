@@ -32,7 +32,7 @@ def chart(
     `clicked` gets the indices of the cell, panel or node that was hit. `outlined` are cells or panels: (row, column).
     """
     drawing = source.then("describe", *filter(None, [kind]), **options)
-    if figures.prefers_html(description := drawing.value()):
+    if figures.prefers_html(description := drawing.value()) and not clicked:
         is_long = isinstance(description, figures.Lines) and figures.html_height(description) > _TALLEST
         st.iframe(figures.to_html(description, dark=is_dark()), height=_TALLEST if is_long else "content")
     else:

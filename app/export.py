@@ -18,6 +18,7 @@ from bertology.workbench import Faithfulness, Result, figures
 _FORMATS = {"pdf": "PDF", "svg": "SVG", "png": "PNG", "html": "HTML", "tikz": "TikZ"}
 _MOST_CELLS = 2_000_000  # of a table offered for download
 _PREVIEW_PIXELS = 1400
+_FITTING = "An ACL column if the labels fit, or else two"
 _KEPT: dict[str, Any] = {"persist_state": "session"}  # the page settings hold for all figures of one paper
 _pdfium = threading.Lock()  # it serves one thread at a time
 
@@ -35,7 +36,7 @@ def export_figure(source: Call, drawing: Call, name: str) -> None:
             "Format", formats, default="pdf", format_func=_FORMATS.__getitem__, required=True, key="format"
         )
         style = _page_controls()
-        edits, downloads = st.container(), st.container(horizontal=True)
+        downloads, edits = st.container(horizontal=True), st.container()
     with preview, show_notices(notice), guarded():
         with edits:
             style |= edit_controls(description, drawing.expression())
@@ -72,13 +73,11 @@ def export_table(source: Call, name: str) -> None:
 
 
 def _page_controls() -> dict[str, Any]:
-    def shown(name: str) -> str:
-        return f"{name} ({figures.PAGE_WIDTHS[name]})" if name in figures.PAGE_WIDTHS else name
-
+    widths = {_FITTING: _FITTING} | {name: f"{name} ({length})" for name, length in figures.PAGE_WIDTHS.items()}
+    look: dict[str, Any] = {"accept_new_options": True, "help": "Or type a length, in cm, mm, in or pt."}
     advice.offer("Page width", "width")
-    hint = "Or type a length, in cm, mm, in or pt."
     width = st.selectbox(
-        "Page width", figures.PAGE_WIDTHS, format_func=shown, accept_new_options=True, help=hint, key="width", **_KEPT
+        "Page width", widths, format_func=lambda one: widths.get(one, one), key="width", **look, **_KEPT
     )
     with st.container(horizontal=True):
         fonts = {"serif": "Times-like", "sans": "Sans"}
@@ -86,7 +85,8 @@ def _page_controls() -> dict[str, Any]:
             "Type", list(fonts), default="serif", format_func=fonts.__getitem__, required=True, key="font", **_KEPT
         )
         size = st.number_input("Size (pt)", 4.0, 48.0, 8.0, 0.5, format="%g", key="font size", **_KEPT)
-    return {"width": width, "font": font} | ({"font_size": size} if size != figures.Style.font_size else {})
+    chosen = {"width": None if width == _FITTING else width, "font": font, "font_size": size}
+    return {name: value for name, value in chosen.items() if value != getattr(figures.Style, name)}
 
 
 def _show_pdf(pdf: bytes) -> None:

@@ -7,6 +7,7 @@ import streamlit as st
 
 from bertology.app import advice
 from bertology.app.calls import call
+from bertology.app.messages import literal
 from bertology.workbench.cli import figure_edits as typed_as
 from bertology.workbench.figures import Description
 from bertology.workbench.figures.edits import axis_edits
@@ -45,7 +46,9 @@ def edit_controls(figure: Description, identity: str) -> dict[str, Any]:
         names = box("New names", "name", widget=st.text_area, height=68, placeholder="OLD=NEW, one a line")
         colours = box("Colours", "colour", widget=st.text_area, height=68, help=_COLOURS)
         height = box("Height", "height", placeholder="Such as 5cm")
-        maths = st.toggle("Read $…$ in these texts as maths", key=f"edit maths {prefix}", persist_state="session")
+        maths = st.toggle(
+            literal("Read $…$ in these texts as maths"), key=f"edit maths {prefix}", persist_state="session"
+        )
 
     edits = typed_as.texts(titles, _lines(names), maths=False)
     if maths:

@@ -91,7 +91,7 @@ def _uploader(name: str, before: str | None) -> None:
         else:
             state.put(**{name: path.relative_to(workspace()).as_posix()})
 
-    with st.popover("", icon=":material/upload:", help="Upload a file"):
+    with st.popover("", icon=":material/upload:", help="Upload a file", key=f"open {key}"):
         label = f"Up to {MAX_UPLOAD_BYTES // 2**20} MB. Add a file of labels, such as WiC's gold, with its data."
         st.file_uploader(label, accept_multiple_files=True, key=key, on_change=store)
 

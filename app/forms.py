@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_origin
 
 import streamlit as st
 
@@ -12,7 +12,7 @@ from bertology.app.files import pick_data, workspace_files
 from bertology.app.preview import Given, columns_in, pick_columns, show_reading
 from bertology.app.readers import reader_for
 from bertology.app.subject import Subject
-from bertology.workbench.core.declaration import Declaration
+from bertology.workbench.core.declaration import ANALYSES, Declaration
 from bertology.workbench.core.options import DataOption
 from bertology.workbench.core.parameters import Parameter
 
@@ -31,6 +31,11 @@ _LABELS = {
     "control_hooks": "Control heads",
     "other_hooks": "Heads off in the other",
 }
+
+
+def offered_analyses() -> dict[str, Declaration]:
+    """All that give one result. Trees, which come one a sentence, are under Probes."""
+    return {name: one for name, one in ANALYSES.items() if get_origin(one.signature.return_annotation) is not list}
 
 
 def takes_one_text_or_a_file(declared: Declaration) -> bool:

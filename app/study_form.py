@@ -6,7 +6,7 @@ import streamlit as st
 
 from bertology.app import advice, controls, stimuli
 from bertology.app.calls import Call, Stored, call
-from bertology.app.forms import Form
+from bertology.app.forms import Form, offered_analyses
 from bertology.app.messages import literal
 from bertology.app.running import run_button
 from bertology.app.subject import Subject, available_models
@@ -19,7 +19,9 @@ _HEADS = {"apart": "Each model's own", "same": "The same in all", "mean": "Mean 
 
 
 def new_study(subject: Subject) -> None:
-    names = [name for name, one in ANALYSES.items() if any(p.control == "data" for p in one.parameters.values())]
+    names = [
+        name for name, one in offered_analyses().items() if any(p.control == "data" for p in one.parameters.values())
+    ]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         shown = list(dict.fromkeys([*_FIRST, *names]))
         name = controls.select("Analysis", "study-analysis", shown, show=lambda one: one.replace("_", " "), width=220)

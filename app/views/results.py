@@ -5,7 +5,7 @@ import streamlit as st
 
 from bertology.app import controls
 from bertology.app.charts import table
-from bertology.app.forms import Form, takes_one_text_or_a_file
+from bertology.app.forms import Form, offered_analyses, takes_one_text_or_a_file
 from bertology.app.messages import explain, literal
 from bertology.app.running import run_form
 from bertology.app.saved import find_results
@@ -18,7 +18,7 @@ from bertology.workbench.core.declaration import ANALYSES
 def any_analysis(subject: Subject) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = controls.select(
-            "Analysis", "any", sorted(ANALYSES), "cloze", show=lambda one: one.replace("_", " "), width=240
+            "Analysis", "any", sorted(offered_analyses()), "cloze", show=lambda one: one.replace("_", " "), width=240
         )
         ways = {"file": "A file", "text": "One text"}
         one_text = takes_one_text_or_a_file(ANALYSES[name]) and controls.switch("Of", "any-of", ways) == "text"

@@ -79,9 +79,9 @@ def run_at_once(monkeypatch):
         with show_notices(lambda _: None):
             exec(program, found)
 
-    def click(app):
+    def click(app, analysis=""):
         monkeypatch.setattr("bertology.app.jobs.panel.start_job", start_job)
-        (button,) = [button for button in app.button if (button.key or "").startswith("start ")]
+        (button,) = [button for button in app.button if (button.key or "").startswith(f"start {analysis}")]
         assert not button.disabled, plain([*app.error, *app.info])
         button.click().run()
         assert not app.exception and not plain(app.error)

@@ -60,7 +60,9 @@ def test_what_a_message_quotes_stays(message):
 def test_no_flag_of_any_message_in_the_library_is_left():
     root, messages = Path(bertology.workbench.__file__).resolve().parents[1], []
     for path in (path for name in ("model", "probes", "workbench") for path in (root / name).rglob("*.py")):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))) if "cli" not in path.parts else ():
+        nodes = [] if "cli" in path.parts else list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
+        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        for node in (node for node in nodes if node not in docstrings):
             parts = node.values if isinstance(node, ast.JoinedStr) else [node] * isinstance(node, ast.Constant)
             text = "".join(str(part.value) if isinstance(part, ast.Constant) else "x" for part in parts)
             messages += [text] * bool(re.search(r"[ (]--[a-z]", text) and text.count(" ") > 2)

@@ -15,34 +15,32 @@ TEXT = "The keys to the cabinet [MASK] here."
 SENTENCES, TREES, PAIRS = "data/sentences.txt", "data/test.conllu", "data/contrasts-train.tsv"
 # What is typed into each analysis' form, beyond a small limit. Those that are not here take sentences.
 TYPED = {
-    **dict.fromkeys(("head_relations", "snapshot_cka"), {"data": TREES}),
-    **dict.fromkeys(("conductance", "fill_mask", "predict_by_layer"), {"text": TEXT}),
-    **dict.fromkeys(("attribute", "faithfulness", "intervene", "ablate_heads"), {"data": "data/cloze.tsv"}),
-    **dict.fromkeys(("attribute_neurons", "cloze"), {"data": "data/cloze.tsv", "by": "distractor"}),
-    **dict.fromkeys(("patch_activations", "find_circuit", "interchange"), {"data": PAIRS}),
-    **dict.fromkeys(("score_pairs", "head_importance", "prune_heads"), {"data": "data/agreement.tsv"}),
-    **dict.fromkeys(("probe", "amnesic", "rank_neurons"), {"data": TREES, "task": "Number", "layers": 1, "C": 1}),
-    **dict.fromkeys(("evaluate", "predict"), {"data": "data/classes-test.tsv"}),
+    "head_relations snapshot_cka": {"data": TREES},
+    "conductance fill_mask predict_by_layer": {"text": TEXT},
+    "attribute faithfulness intervene ablate_heads": {"data": "data/cloze.tsv"},
+    "attribute_neurons cloze": {"data": "data/cloze.tsv", "by": "distractor"},
+    "patch_activations find_circuit interchange": {"data": PAIRS},
+    "score_pairs head_importance prune_heads": {"data": "data/agreement.tsv"},
+    "probe amnesic rank_neurons": {"data": TREES, "task": "Number", "layers": 1, "C": 1},
+    "evaluate predict": {"data": "data/classes-test.tsv"},
     "ablate_neurons": {"data": "data/cloze.tsv", "neurons": "1:3,2:5"},
     "head_coreference": {"data": "data/coreference-test.tsv"},
     "next_sentence": {"text": "The cats sleep.", "pair": "They swim."},
-    "predict_one": {"text": "The cats sleep."},
-    "replaced_tokens": {"text": "The cats sleep."},
+    "predict_one replaced_tokens": {"text": "The cats sleep."},
     "score_regions": {"data": "regions.csv"},
     "test_circuit": {"data": "data/contrasts-test.tsv", "edges": "0, 5"},
     "project_word": {"data": SENTENCES, "word": "the"},
-    "decode_trees": {"data": SENTENCES, "train": TREES, "layer": 1},
     "top_contexts": {"data": TREES, "neuron": "1:3"},
     "neighbours": {"data": TREES, "text": "The cats sleep.", "word": "cats"},
 }
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", sorted(ANALYSES))
+@pytest.mark.parametrize("name", sorted(ANALYSES.keys() - {"decode_trees"}))
 def test_every_analysis_runs_from_its_form_and_is_shown(visit, run_at_once, name, tiny_folder, tmp_path):
     regions = "item,condition,region,content\n1,a,1,The cats\n1,a,2,sleep\n1,b,1,The cat\n1,b,2,sleep\n"
     (tmp_path / "regions.csv").write_text(regions)
-    typed = {"limit": 6} | TYPED.get(name, {"data": SENTENCES})
+    typed = {"limit": 6} | next((own for names, own in TYPED.items() if name in names.split()), {"data": SENTENCES})
     model = "tuned" if name in ("evaluate", "predict", "predict_one") else "small"
     model = tiny_folder("electra", "replaced") if name == "replaced_tokens" else model
     values = {f"{name}-{option}": value for option, value in typed.items()}
@@ -112,7 +110,7 @@ def test_a_spreadsheet_with_two_label_columns_shows_which_is_trained(visit, work
     assert Workbench.load(workspace / "my-classes").config.labels == ("p", "q", "r")
     assert "label = class" in plain(app.caption) and figure_count(app)
     next(button for button in app.button if button.label == "Open this model").click().run()
-    assert address(app)["model"] == "my-classes" and {*app.dataframe[0].value["label"]} == {*"pqr"}
+    assert address(app)["model"] == "my-classes" and {*app.dataframe[0].value["prediction"]} == {*"pqr"}
 
 
 @pytest.mark.parametrize("order", [[["data", "gold"]], [["gold", "data"]], [["data"], ["gold"]], [["gold"], ["data"]]])
@@ -133,7 +131,10 @@ def test_a_later_upload_of_the_same_name_never_meets_the_earlier_labels(visit, w
     data, gold = ((workspace / f"data/senses-train.{part}.txt").read_bytes() for part in ("data", "gold"))
     app = upload(visit("probes", probes="new", task="senses"), ("a.data.txt", data), ("a.gold.txt", gold))
     upload(app, ("a.data.txt", b"".join(reversed(data.splitlines(keepends=True)))))
-    assert "a.gold.txt" in plain([*app.warning, *app.error]) and len(list(workspace.glob("uploads/*/a.data.txt"))) == 2
+    assert (
+        "a.gold.txt beside it, which is missing" in plain(app.error)
+        and len(list(workspace.glob("uploads/*/a.data.txt"))) == 2
+    )
 
 
 @pytest.mark.parametrize(("name", "kept"), [("../../up.conllu", "up.conllu"), ("C:\\a\\..", "upload"), (".x?", "x_")])

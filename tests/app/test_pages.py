@@ -67,6 +67,8 @@ def test_every_family_opens_on_every_page_or_is_told_why_not(visit, tiny_folder,
         is_ready = any(button.label in WAITING.values() and not button.disabled for button in app.main.button)
         shown[page, part] = plain(app.error) or bool(figure_count(app)) or is_ready or plain(app.info)
     reasons = {("probes", "sentence"): "has other weights", ("training", "snapshots"): "has no snapshots"}
+    if family in special:  # the suggested file has minimal pairs
+        reasons |= dict.fromkeys([("attribution", "file"), ("interventions", "file")], "masked")
     if family == "encoder":
         headless = [view for view in VIEWS if view[0] in ("predictions", "attribution", "interventions")]
         reasons |= {view: "no output head" for view in headless if view[1] != "file"}
@@ -154,7 +156,7 @@ LONG = "the cats see the dogs near the old table and the girl likes the ducks . 
 
 
 def test_a_long_text_is_shown_whole_until_a_window_is_chosen_and_then_the_figure_says_so(visit, workspace):
-    tokens = Workbench.load(workspace / "small").run(LONG[:190]).tokens
+    tokens = tuple(Workbench.load(workspace / "small").run(LONG[:190]).tokens)
     assert len(tokens) > 32
     app = visit(text=LONG[:190])
     assert run_the_export_lines(app, "head-1-1").queries == tokens and "Tokens 0" not in chart_text(app, 1)
@@ -259,4 +261,4 @@ def test_probes_with_different_metrics_are_compared_each_by_its_own(visit):
 def test_with_one_model_cka_compares_it_with_its_snapshots(visit, workspace):
     shutil.rmtree(workspace / "tuned")
     app = visit("representations", representations="cka", host="0.0.0.0", other="step 0")
-    assert "step-0000000" in run_the_export_lines(app, "cka").provenance["other"]
+    assert "step-0000000" in run_the_export_lines(app, "cka").provenance["other"]["model"]

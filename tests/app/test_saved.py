@@ -119,7 +119,7 @@ def test_the_slider_sets_the_size_of_the_circuit_and_only_its_own_tests_are_show
     app = visit("inside", inside="circuit", **{"circuit-result-test-edges": "0,5"})
     app.select_slider(key="circuit-result-edges").set_value(5).run()
     assert "All 5 edges" in chart_text(app, 0) and run_the_export_lines(app, "circuit").size == 5
-    run_at_once(app)
+    run_at_once(app, "test_circuit")
     assert "Share recovered" in chart_text(app, 2)
     other = Workbench.load(workspace / "small").find_circuit(workspace / "data/contrasts-test.tsv", method="eap")
     other.save(workspace / "results/other.json")

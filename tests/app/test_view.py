@@ -1,5 +1,7 @@
 """What stays and what goes when something else changes."""
 
+import shutil
+
 import pytest
 
 from bertology.app.dependencies import causes_of

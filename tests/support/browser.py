@@ -28,11 +28,11 @@ def chromium():
 
 
 @contextmanager
-def served(folder, **environment):
+def served(folder, *flags, **environment):
     """`bertology app`, started in `folder`. Yields the process, with its `address` and its `log` file."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = [Path(sys.executable).with_name("bertology"), "app", "--port", str(port), "--no-browser"]
+    command = [Path(sys.executable).with_name("bertology"), "app", "--port", str(port), "--no-browser", *flags]
     log = Path(folder) / "server.log"
     with log.open("w") as output:
         server = subprocess.Popen(

@@ -61,11 +61,12 @@ def to_html(description: Description, *, dark: bool = False) -> str:
 
 
 def prefers_html(description: Description) -> bool:
-    """Whether a page should embed `to_html` of it, since Plotly would do worse: lines, and coloured text.
+    """Whether a page should embed `to_html` of it, since Plotly would do worse: lines, coloured text, a large map.
 
-    These fit any width, and their height follows from it.
+    These fit the width, and their height follows from it.
     """
-    return isinstance(description, Lines) or is_text(description)
+    is_large = isinstance(description, Heatmap) and _is_large(description)
+    return is_large or isinstance(description, Lines) or is_text(description)
 
 
 def html_height(description: Description) -> int:
