@@ -64,6 +64,12 @@ def select(
     return value
 
 
+def optional(label: str, name: str, options: Sequence[T], blank: str, **more: Any) -> T | None:
+    """`blank` is the label of no choice, which is the default."""
+    named = {str(option): option for option in options}
+    return named.get(select(label, name, ["", *named], show=lambda one: one or blank, **more))
+
+
 def select_or_type(label: str, name: str, options: dict[str, str], default: str | None = None, **more: Any) -> str:
     """`options` maps each value to its label. Any other value may be typed."""
     options = options | {typed: typed for typed in [state.get(name)] if typed and typed not in options}

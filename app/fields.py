@@ -36,7 +36,7 @@ def _typed(parameter: Parameter, label: str, name: str, default: Any, subject: S
         return saved[chosen].load if chosen else None
     if control == "model":
         others = subject.relatives
-        chosen = controls.select(label, name, ["", *others], show=lambda one: one or "None", **look)
+        chosen = controls.optional(label, name, list(others), "None", **look)
         return others[chosen].load if chosen else None
     if control == "hooks":
         heads = controls.text(label, name, placeholder="Such as 2-1,3-4", **look)

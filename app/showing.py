@@ -88,9 +88,7 @@ def figure_options(result: Result, kind: str, name: str) -> dict[str, Any]:
         elif option == "top":
             options[option] = controls.number(label, key, default, 1, 1000, width=120)
         elif len(choices := _choices(result, option)) > 1:
-            options[option] = controls.select(
-                label, key, [None, *choices], show=lambda one: "Automatic" if one is None else str(one), width=190
-            )
+            options[option] = controls.optional(label, key, choices, "Automatic", width=190)
         if option in options and options[option] == default:
             del options[option]
     return options

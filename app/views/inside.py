@@ -108,7 +108,7 @@ def _search(subject: Subject, analysis: str, key: str, fixed: dict[str, object])
         st.info("Choose a corpus to search.")
         return
     found = subject.ask(analysis, **options)
-    left, right = st.columns([3, 2], gap="medium")
+    left, right = st.columns(2, gap="medium")
     with left:
         chart(found, "text", name=analysis, half=True)
     with right:

@@ -110,9 +110,7 @@ def mistakes(load: Call) -> None:
         where = _pick_fit(report)
         rows = load.then("mistakes", **where).value()
         for column in ("gold", "predicted") if "confusion" in report.figure_kinds else ():
-            label = controls.select(
-                column.title(), column, ["", *report.classes], show=lambda name: name or "Any", width=160
-            )
+            label = controls.optional(column.title(), column, report.classes, "Any", width=160)
             rows = rows[rows[column] == label] if label else rows
     if "confusion" in report.figure_kinds:
         chart(load, "confusion", name="confusion", **where)

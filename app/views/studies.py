@@ -53,13 +53,7 @@ def _where(study: Study, measure: str) -> dict[str, Any]:
     for key in found.keys:
         if 1 < len(values := list(dict.fromkeys(found.rows[key].dropna().tolist()))) <= 200:
             advice.offer(label := f"Only this {key}", "where")
-            chosen = controls.select(
-                label,
-                f"{_NAME}-only{key}",
-                [None, *values],
-                show=lambda one: "All" if one is None else str(one),
-                width=150,
-            )
+            chosen = controls.optional(label, f"{_NAME}-only{key}", values, "All", width=150)
             where |= {} if chosen is None else {key: chosen}
     return where
 
@@ -72,16 +66,12 @@ def _table(load: Call, by: list[str], sides: list[str], options: dict[str, Any])
             "Columns", f"{_NAME}-columns", ["group", "condition", "model", "step", *by], varying, width=240
         )
         advice.offer("Mark differences from", "against")
-        against = controls.select(
-            "Mark differences from", f"{_NAME}-against", ["", *sides], show=lambda one: one or "None", width=170
-        )
+        against = controls.optional("Mark differences from", f"{_NAME}-against", sides, "None", width=170)
         percent = controls.toggle("Percent", f"{_NAME}-percent")
     keys = study.measurement(0, options["measure"]).keys
     rows = [name for name in (*varying, *keys, *by) if name not in across and name not in (options["where"] or ())]
     digits = {"percent": True, "digits": 1} if percent else {}
-    exportable_table(
-        load.then("table", rows=rows, columns=across, against=against or None, **digits, **options), "study-table"
-    )
+    exportable_table(load.then("table", rows=rows, columns=across, against=against, **digits, **options), "study-table")
 
 
 def _test(load: Call, by: list[str], options: dict[str, Any]) -> None:

@@ -16,9 +16,16 @@ add(figure, "div", "upright", data.headings[0]);
 const canvas = Object.assign(add(figure, "canvas"), { width: columnCount, height: rowCount });
 add(figure, "div");
 add(figure, "div", "", data.headings[1]);
-// A whole number of pixels for each cell, so that none is skipped.
-canvas.style.width = `${columnCount * Math.max(1, Math.floor(640 / columnCount))}px`;
-canvas.style.height = `${rowCount * Math.max(1, Math.floor(640 / rowCount))}px`;
+// A whole number of pixels for each cell, so that none is skipped. A frame too narrow for that blends them.
+function fit() {
+  const room = Math.max(Math.min(640, innerWidth - 30), 100);
+  const isSqueezed = room < Math.min(columnCount, 640);
+  const side = (count) => (isSqueezed ? (count * room) / columnCount : count * Math.max(1, Math.floor(room / count)));
+  Object.assign(canvas.style, { width: `${side(columnCount)}px`, height: `${side(rowCount)}px` });
+  canvas.style.imageRendering = isSqueezed ? "auto" : "";
+}
+fit();
+addEventListener("resize", fit);
 const image = new ImageData(columnCount, rowCount);
 values.forEach((value, index) => image.data.set([...colourOf(value), 255], 4 * index));
 canvas.getContext("2d").putImageData(image, 0, 0);
