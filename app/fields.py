@@ -36,8 +36,8 @@ def _typed(parameter: Parameter, label: str, name: str, default: Any, subject: S
         return saved[chosen].load if chosen else None
     if control == "model":
         others = subject.relatives
-        chosen = controls.optional(label, name, list(others), "None", **look)
-        return others[chosen].load if chosen else None
+        other = controls.optional(label, name, list(others), "None", **look)
+        return others[other].load if other else None
     if control == "hooks":
         heads = controls.text(label, name, placeholder="Such as 2-1,3-4", **look)
         return call("ablate", heads) if heads else None

@@ -37,8 +37,10 @@ def show_run() -> None:
         st.switch_page("views/predictions.py")
     if stage == "unfinished" and not is_live and is_owner() and row.button("Go on with this run", type="primary"):
         start(f"Going on with {run}", call("resume", short_path(folder)).script(), {"run": run})
-    if job and job.status != "done" and log.exists() and log.stat().st_mtime < job.started and not is_live:
-        st.caption("These curves are from before that job.")
+    if stage == "unfinished" and job and job.status == "failed":
+        st.caption(
+            "If its data has moved, choose that under “Pretrain” or “Fine-tune”, with this name, and resume there."
+        )
     if is_live or log.exists():
         st.fragment(_draw_curves, run_every=3 if is_live or stage == "unfinished" else None)(run)
 

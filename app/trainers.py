@@ -19,6 +19,7 @@ from bertology.model import BertologyError
 from bertology.model.config import SIZES
 from bertology.model.finetuning.tasks import TASKS
 from bertology.workbench.core.declaration import declaration_of
+from bertology.workbench.training import run_state
 from bertology.workbench.workspace import workspace
 
 _DEMO_FILES = {
@@ -93,10 +94,13 @@ def _run_name(name: str, default: str) -> str:
 
 def _start(function: str, doing: str, name: str, first: Any, options: dict[str, Any]) -> None:
     folder, job = workspace() / name, job_for("run", name)
-    if is_taken := any(folder.glob("[!.]*")) or bool(job and job.is_live):
-        st.info(
-            literal(f"There is a run called {name} already. Give this one another name, or see that under “Curves”.")
-        )
+    is_live = bool(job and job.is_live)
+    if is_taken := any(folder.glob("[!.]*")) or is_live:
+        st.info(literal(f"There is a run called {name} already, under “Curves”. A new one needs another name."))
+    # For a run whose data has moved, or that did not record where it was.
+    switch = "Resume that run, with this data", "resume" if function == "pretrain" else "finetune-resume"
+    if run_state(folder) == "unfinished" and not is_live and controls.toggle(*switch):
+        is_taken, options = False, options | {"resume": True}
     if st.button(f"Start {doing}", type="primary", disabled=is_taken or not first, key=f"start {function}"):
         program = Call(function, (first,), {"out": short_path(folder), **options}).script()
         start(f"{doing.capitalize()} {name}", program, {"run": name, "training": "curves"})
