@@ -1,7 +1,16 @@
 """A table that is typed, or pasted from a spreadsheet."""
 
+import re
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 from bertology.app import controls
 from bertology.model import BertologyError
+from bertology.model.errors import notify, show_notices
+from bertology.model.storage import write_text
+from bertology.workbench.core.targets.prompts import PROMPT_ROLES
+from bertology.workbench.data.examples import KNOWN_NAMES
+from bertology.workbench.data.tables import read_table
 
 EXAMPLE = """text | target | foil | distractor
 The keys [MASK] here. | are | is | none
@@ -20,13 +29,22 @@ def typed_table(name: str, default: str = "") -> list[dict[str, str]] | None:
 
 
 def rows_of(text: str) -> list[dict[str, str]]:
-    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-    mark = "\t" if lines and "\t" in lines[0][1] else "|"
-    table = [(number, [cell.strip() for cell in line.split(mark)]) for number, line in lines]
-    header = table[0][1] if table else []
-    if not all(header) or len({*header}) < len(header):
-        raise BertologyError(f"The first line must give each column a name of its own, and has {header}.")
-    for number, cells in table:
-        if len(cells) != len(header):
-            raise BertologyError(f"Line {number} of the table has {len(cells)} cells, and the first has {len(header)}.")
-    return [dict(zip(header, cells, strict=True)) for _, cells in table[1:]]
+    """Read as a file would be, so that whatever is pasted from one gives that file's rows."""
+    if not (first := text.strip().partition("\n")[0]):
+        return []
+    if first.startswith("|"):  # Markdown's frame, and the rule under its header
+        text = re.sub(r"(?m)^[-:| ]+$|^ *\| *| *\| *$", "", text)
+    if "|" in first and "\t" not in first:  # typed by hand, with spaces to please the eye
+        text = re.sub(r" *\| *", "\t", text)
+    with TemporaryDirectory() as folder:
+        path, remarks = write_text(Path(folder, "table.csv"), text), list[str]()
+        try:
+            with show_notices(remarks.append):
+                table = read_table(path, [*KNOWN_NAMES, *PROMPT_ROLES, *re.split(r"\s*[\t,;|]\s*", first)])
+        except BertologyError as error:
+            raise BertologyError(str(error).replace(str(path), "Table")) from None
+    for remark in remarks:
+        notify(remark.replace(str(path), "Table"))
+    if len({*table.columns}) < len(table.columns):
+        raise BertologyError(f"Each column needs a name of its own, and the table has {', '.join(table.columns)}.")
+    return [{name: row.optional(at) for at, name in enumerate(table.columns)} for row in table.rows]

@@ -5,6 +5,7 @@ import json
 import pandas as pd
 import pytest
 
+from bertology.app.stimuli import rows_of
 from bertology.workbench import Workbench, ablate, compare, load_result
 from support.pages import address, chart_text, figure_count, plain, run_the_export_lines
 
@@ -91,10 +92,23 @@ def test_a_typed_study_gives_the_table_the_test_and_the_figure_of_compare(visit,
 
 @pytest.mark.parametrize(
     ("typed", "said"),
-    [("text | target\nA [MASK].", "Line 2 of the table has 1 cells"), ("text | text\na | b", "a name of its own")],
+    [("text | target\nA [MASK].", "Table:2: the row has 1 cell"), ("text | text\na | b", "a name of its own")],
 )
 def test_a_typed_table_that_is_not_one_is_refused(visit, typed, said):
     assert said in plain(visit("studies", studies="new", stimuli="typed", **{"study-cloze-typed": typed}).error)
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        'text | target\nNo, "she" [MASK]. | said\n\n',
+        'text\ttarget\t\nNo, "she" [MASK].\tsaid\t',
+        'text;target\n"No, ""she"" [MASK].";said',
+        '| text | target |\n|---|:-:|\n| No, "she" [MASK]. | said |',
+    ],
+)
+def test_a_table_may_be_typed_or_pasted_in_any_usual_form(typed):
+    assert rows_of(typed) == [{"text": 'No, "she" [MASK].', "target": "said"}]
 
 
 def test_a_ranked_neuron_leads_to_its_top_contexts(visit, workspace):
