@@ -92,7 +92,10 @@ def test_a_typed_study_gives_the_table_the_test_and_the_figure_of_compare(visit,
 
 @pytest.mark.parametrize(
     ("typed", "said"),
-    [("text | target\nA [MASK].", "Table:2: the row has 1 cell"), ("text | text\na | b", "a name of its own")],
+    [
+        ("text | target\nA [MASK].", "2: the row has 1 cell, and line 1 has 2"),
+        ("text | text\na | b", "a name of its own"),
+    ],
 )
 def test_a_typed_table_that_is_not_one_is_refused(visit, typed, said):
     assert said in plain(visit("studies", studies="new", stimuli="typed", **{"study-cloze-typed": typed}).error)
