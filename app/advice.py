@@ -4,7 +4,7 @@ Advice for which the page has no control is left out. What a message states is k
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import streamlit as st
 
@@ -19,7 +19,7 @@ _PART = re.compile(
     rf"(?<![^\s(])(?:--(?P<flag>[a-z][a-z-]+)(?:=(?P<joined>{_VALUE})| (?P<after>{_AFTER_A_FLAG})\b)?"
     rf"|(?P<keyword>[a-z_]+)=(?P<value>{_VALUE})"
     rf"|`(?P<code>[^`]+)`|(?P<call>(?:lambda wb: )?wb\.\w+\([^)]*\))"
-    rf"|{_QUOTED})"
+    rf"|(?P<bare>max_words|max_occurrences|no_answer|label_map)(?![\w/]|\.\w)|{_QUOTED})"
 )
 _ANALYSES = frozenset(list_analyses())
 # While a message is taken apart, these stand round the number of a part. No message has them.
@@ -33,6 +33,11 @@ def begin() -> None:
 def offer(label: str, *options: str) -> None:
     """Note that the page has a control, which sets the option of its name and these others."""
     st.session_state["_offered"] |= dict.fromkeys(map(_key, (label, *options)), label)
+
+
+def offer_together(labels: Sequence[str], option: str) -> None:
+    """For an option that takes several controls."""
+    st.session_state["_offered"][_key(option)] = "” and “".join(labels)
 
 
 def for_this_page(message: str) -> str:
@@ -50,6 +55,7 @@ def reworded(message: str, controls: Mapping[str, str]) -> str:
 
     bare = _PART.sub(set_aside, re.sub(f"[{_KEPT}-{_END}]", "", message))
     bare = re.sub(rf" \([^()]*{_MISSING}[^()]*\)", "", bare)
+    bare = re.sub(r"\b([Aa]) hook\b", r"\1n intervention", bare).replace(" hooks", " interventions")
     first, *others = re.split(r"(?<=[.?]) +", bare)
     bare = " ".join([first, *(sentence for sentence in others if _MISSING not in sentence)])
     whole = re.sub(rf"[{_KEPT}{_MISSING}](\d+){_END}", lambda match: parts[int(match[1])], bare)
@@ -58,7 +64,7 @@ def reworded(message: str, controls: Mapping[str, str]) -> str:
 
 
 def _as_control(match: re.Match[str], controls: Mapping[str, str]) -> str | None:
-    name = match["flag"] or match["keyword"] or match["code"] or match["call"]
+    name = match["flag"] or match["keyword"] or match["code"] or match["call"] or match["bare"]
     if name is None:
         return match[0]
     value = (match["joined"] or match["after"] or match["value"] or "").strip("'\"")

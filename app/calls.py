@@ -5,16 +5,15 @@ The lines that a chart offers for making it again are therefore the very calls t
 
 import dataclasses
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from operator import attrgetter
+from operator import attrgetter, methodcaller
 from pathlib import Path
 from typing import Any
 
 from bertology import workbench
 from bertology.app.cache import cached
 from bertology.model.storage import expand_home
-from bertology.workbench.workspace import workspace
 
 _NOT_IMPORTED = {"result", "print"}
 
@@ -23,9 +22,8 @@ class Stored(str):
     """An argument that may name a file or folder, as against a text."""
 
     def anywhere(self) -> str:
-        """As a program in any folder must name it."""
-        is_path = os.path.lexists(path := expand_home(self)) or path.absolute().is_relative_to(workspace().absolute())
-        return os.fspath(path.absolute()) if is_path else str(self)
+        path = expand_home(self)
+        return os.fspath(path.absolute()) if os.path.lexists(path) else str(self)
 
 
 def short_path(path: Path) -> Stored:
@@ -74,6 +72,12 @@ class Call:
         lines += [one.expression(variables | {self.expression(): "result"}) for one in last]
         return "\n".join([f"from bertology.workbench import {', '.join(names)}", "", *lines])
 
+    def anywhere(self) -> "Call":
+        """With absolute paths, for a program that may run in any folder."""
+        return Call(
+            self.name, *_mapped((self.arguments, self.options, self.on), (Call, Stored), methodcaller("anywhere"))
+        )
+
     def _compute(self) -> Any:
         found = attrgetter(self.name)(self.on.value() if self.on else workbench)
         return found if self.arguments is None else found(*evaluated(self.arguments), **evaluated(self.options))
@@ -94,11 +98,15 @@ def call(name: str, /, *arguments: Any, **options: Any) -> Call:
 
 
 def evaluated(given: Any) -> Any:
+    return _mapped(given, (Call,), Call.value)
+
+
+def _mapped(given: Any, kinds: tuple[type, ...], change: Callable[[Any], Any]) -> Any:
     if type(given) in (list, tuple):
-        return type(given)(map(evaluated, given))
+        return type(given)(_mapped(item, kinds, change) for item in given)
     if isinstance(given, dict):
-        return {name: evaluated(value) for name, value in given.items()}
-    return given.value() if isinstance(given, Call) else given
+        return {name: _mapped(value, kinds, change) for name, value in given.items()}
+    return change(given) if isinstance(given, kinds) else given
 
 
 def _flat(given: Any) -> Iterator[Any]:
@@ -117,4 +125,4 @@ def _written(given: Any, variables: Mapping[str, str] | None) -> str:
         return f"{{{', '.join(f'{name!r}: {_written(item, variables)}' for name, item in given.items())}}}"
     if isinstance(given, Call):
         return given.expression(variables)
-    return repr(given.anywhere() if isinstance(given, Stored) else given)
+    return repr(given)

@@ -1,7 +1,7 @@
 """Every chart and table, with the same export control."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -9,7 +9,8 @@ import streamlit as st
 
 from bertology.app.browser import is_dark
 from bertology.app.calls import Call, call
-from bertology.app.export import export_figure, export_table
+from bertology.app.export import export_figure, export_table, intervened
+from bertology.app.messages import literal
 from bertology.workbench import figures
 
 _OUTLINE = "#E69F00"
@@ -25,13 +26,15 @@ def chart(
     half: bool = False,
     clicked: Callable[[list[int]], None] | None = None,
     outlined: Sequence[tuple[int, int]] = (),
+    edits: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> None:
     """Draw a result, across the page or in `half` of it. `name` is unique on the page, and names the download.
 
     `clicked` gets the indices of the cell, panel or node that was hit. `outlined` are cells or panels: (row, column).
     """
-    drawing = source.then("describe", *filter(None, [kind]), **options)
+    plain = source.then("describe", *filter(None, [kind]), **options)
+    drawing = plain.then("edited", **edits) if edits else plain
     if figures.prefers_html(description := drawing.value()) and not clicked:
         is_long = isinstance(description, figures.Lines) and figures.html_height(description) > _TALLEST
         st.iframe(figures.to_html(description, dark=is_dark()), height=_TALLEST if is_long else "content")
@@ -45,7 +48,12 @@ def chart(
                 figure.add_shape(type="rect", line={"color": _OUTLINE, "width": 3}, **box)
         st.plotly_chart(figure, theme=None, config={"displayModeBar": False}, **_listening(name, clicked))
     if _export_button(name):
-        export_figure(source, drawing, name)
+        export_figure(source, plain, dict(edits or {}), name)
+
+
+def same_scale(*maps: Call) -> dict[str, Any]:
+    """The edit that gives attention maps one scale, for showing them side by side."""
+    return {"limits": (0.0, round(max(float(one.value().weights.max()) for one in maps) + 5e-4, 3))}
 
 
 def table(frame: pd.DataFrame, **more: Any) -> None:
@@ -65,6 +73,8 @@ def exportable_table(source: Call, name: str) -> None:
     """`source` gives a data frame, or a table for a paper."""
     if isinstance(found := source.value(), pd.DataFrame):
         table(found)
+        if said := intervened(source):
+            st.caption(literal(said))
     else:
         st.html(found._repr_html_())
     if _export_button(name):

@@ -20,26 +20,16 @@ _LARGEST = 2**53 - 1  # whole number that a browser holds
 def begin(page: str) -> None:
     """Note which text boxes are on the screen already. Those of another page are other widgets."""
     same = st.session_state.get("_page") == page
-    st.session_state.update(_boxes_before=st.session_state["_boxes"] if same else set(), _boxes=set(), _page=page)
+    st.session_state.update(_boxes_before=st.session_state["_boxes"] if same else {}, _boxes={}, _page=page)
 
 
-def bound(
-    label: str, name: str, value: object, changed: Callable[[Any], None] | None = None, typed: bool = False
-) -> dict[str, Any]:
-    """The arguments that tie a widget to a name in the view. `changed` stores its new value, in place of `put`."""
+def bound(label: str, name: str, value: object) -> dict[str, Any]:
+    """The arguments that tie a widget to a name in the view."""
 
     def store() -> None:
-        new = st.session_state[name]
-        if changed:
-            changed(new)
-        else:
-            state.put(**{name: "" if new is None else new})  # emptied, which is not the default
+        state.put(**{name: "" if (new := st.session_state[name]) is None else new})  # emptied is not the default
 
-    # Setting a box's value again would wipe what is being typed into it.
-    if not (typed and name in st.session_state["_boxes_before"] and st.session_state.get(name) == value):
-        st.session_state[name] = value
-    if typed:
-        st.session_state["_boxes"].add(name)
+    st.session_state[name] = value
     advice.offer(label)
     return {"label": label, "key": name, "on_change": store}
 
@@ -150,8 +140,23 @@ def text(
     changed: Callable[[str], None] | None = None,
     **more: Any,
 ) -> str:
-    value = state.get(name, default)
-    tied = bound(label, name, value, changed, typed=True)
+    """`changed` stores what was typed, in place of `state.put`."""
+    session, value = st.session_state, state.get(name, default)
+
+    def store() -> None:
+        if session["_boxes"].get(name):  # this may have crossed the value that was sent to the box
+            del session["_boxes"][name]
+        (changed or (lambda new: state.put(**{name: new})))(session[name])
+
+    # Sending a box its value again would wipe what is being typed. As its default, the value still reaches a box that
+    # the browser has only now made.
+    tied: dict[str, Any] = {"label": label, "key": name, "on_change": store}
+    session["_boxes"][name] = is_sent = name not in session["_boxes_before"] or session.get(name) != value
+    if is_sent:
+        session[name] = value
+    else:
+        tied["value"] = value
+    advice.offer(label)
     if lines == 1:
         st.text_input(**tied, **more)
     else:

@@ -16,8 +16,8 @@ _CAUSES: dict[str, tuple[str, ...]] = {
     "(.+-)?(layers?|sites|neurons?|dimension|ranking|hooks)": _MODEL,
     # Places in a text, which another tokenizer numbers in another way
     "position|from|tokens|query|key|near": _TEXT,
-    "under|corrupted|corrupted-pair": ("text", "pair"),
-    "block": ("pair",),
+    "under|corrupted": ("text",),
+    "under-pair|corrupted-pair|block": ("pair",),
     # What is asked about a text
     "target|foil|follow": ("topic", "answers"),
     # What goes with a file
@@ -27,6 +27,7 @@ _CAUSES: dict[str, tuple[str, ...]] = {
     "(?!patch-by)(.+)-(test|by|unit|unlabelled|pair_order|label_map|template|corrupted_template)": (r"\1-data",),
     # Which saved result is shown, and which part of it
     "(erase-)?report|series|.+-result|rank-run|run": ("model", "snapshot"),
+    "any-result": ("any", "results"),
     "(.+-result|erase-report)-.+": (r"\1",),
     "report-.+|metric|compare|site|fit-step|gold|predicted|sentence": ("report",),
 }

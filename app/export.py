@@ -1,6 +1,7 @@
 """The Export panel: a figure as it will stand in the paper, or a table, and the Python that makes it again."""
 
 import threading
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,7 @@ from bertology.app.calls import Call, call, evaluated
 from bertology.app.figure_edits import edit_controls
 from bertology.app.messages import guarded, notice, quietly
 from bertology.model import show_notices
-from bertology.workbench import Faithfulness, Result, figures
+from bertology.workbench import Faithfulness, Result, SentenceScores, figures
 
 _FORMATS = {"pdf": "PDF", "svg": "SVG", "png": "PNG", "html": "HTML", "tikz": "TikZ"}
 _MOST_CELLS = 2_000_000  # of a table offered for download
@@ -24,7 +25,8 @@ _pdfium = threading.Lock()  # it serves one thread at a time
 
 
 @st.dialog("Export", width="large")
-def export_figure(source: Call, drawing: Call, name: str) -> None:
+def export_figure(source: Call, drawing: Call, own: dict[str, Any], name: str) -> None:
+    """`own` are the edits that the page has made."""
     # The dialog reruns alone, outside the page's own handling of notices.
     with quietly():
         result, description = source.value(), drawing.value()
@@ -35,11 +37,11 @@ def export_figure(source: Call, drawing: Call, name: str) -> None:
         suffix = st.segmented_control(
             "Format", formats, default="pdf", format_func=_FORMATS.__getitem__, required=True, key="format"
         )
-        style = _page_controls()
+        style = own | _page_controls()
         downloads, edits = st.container(horizontal=True), st.container()
     with preview, show_notices(notice), guarded():
         with edits:
-            style |= edit_controls(description, drawing.expression())
+            style |= edit_controls(description.edited(**own), drawing.expression())
         chosen, _ = figures.Style.split(evaluated(style))
         pdf = figures.render(description, "pdf", chosen)
         _show_pdf(pdf)
@@ -57,8 +59,10 @@ def export_figure(source: Call, drawing: Call, name: str) -> None:
 def export_table(source: Call, name: str) -> None:
     with quietly():
         found = source.value()
+    writers: dict[str, Callable[[], str]]
     if isinstance(found, pd.DataFrame):
-        writers = {"tex": partial(figures.to_booktabs, found), "csv": partial(figures.to_csv, found)}
+        comment = "".join(f"% {line}\n" for line in intervened(source).splitlines())
+        writers = {"tex": lambda: comment + figures.to_booktabs(found), "csv": partial(figures.to_csv, found)}
         last = call("print", call("figures.to_booktabs", source))
     else:
         writers = {"tex": found.to_latex, "md": found.to_markdown, "csv": found.to_csv}
@@ -70,6 +74,12 @@ def export_table(source: Call, name: str) -> None:
     if len(getattr(found, "rows", found)) <= 100:
         st.code(writers["tex"](), language="latex")
     _show_program(source, last)
+
+
+def intervened(table: Call) -> str:
+    """What was done to the model of the result that a table is from."""
+    with quietly():
+        return str(getattr(table.on and table.on.value(), "_intervened", ""))
 
 
 def _page_controls() -> dict[str, Any]:
@@ -98,8 +108,13 @@ def _show_pdf(pdf: bytes) -> None:
 
 def _offer_numbers(result: Result, description: figures.Description, name: str) -> None:
     def numbers() -> str:
-        curves = isinstance(result, Faithfulness) and isinstance(description, figures.Curves)
-        return figures.to_csv(getattr(result, "curves" if curves else "frame"))
+        if isinstance(result, SentenceScores) and isinstance(description, figures.ColouredText):
+            return figures.to_csv(
+                pd.DataFrame({"token": description.words, description.value_title: description.values})
+            )
+        if isinstance(result, Faithfulness) and isinstance(description, figures.Curves):
+            return figures.to_csv(result.curves)
+        return figures.to_csv(result.frame)
 
     if getattr(getattr(result, "weights", None), "size", 0) <= _MOST_CELLS:
         st.download_button("Download the data (CSV)", numbers, f"{name}.csv", on_click="ignore")
@@ -109,4 +124,4 @@ def _offer_numbers(result: Result, description: figures.Description, name: str) 
 
 def _show_program(source: Call, last: Call) -> None:
     st.caption("To make it again:")
-    st.code(source.script(last), language="python", wrap_lines=True)
+    st.code(source.anywhere().script(last.anywhere()), language="python", wrap_lines=True)

@@ -1,5 +1,6 @@
 """Choosing data: a file in the workspace, and for the owner also a data set, a path or an upload."""
 
+import re
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +10,7 @@ import streamlit as st
 from bertology.app import controls, state
 from bertology.app.access import is_owner
 from bertology.app.calls import Stored, short_path
-from bertology.app.messages import failure
+from bertology.app.messages import notice
 from bertology.model import BertologyError
 from bertology.workbench.data import MAX_UPLOAD_BYTES, data_sets
 from bertology.workbench.data.sources import companions, gold_file
@@ -73,8 +74,8 @@ def pick_data(
         )
         if is_owner():
             _uploader(name, files.get(chosen or ""))
-    if refusal := st.session_state.pop(f"refused {name}", None):
-        failure(refusal)
+    if said := st.session_state.pop(f"said {name}", None):
+        notice(said)
     return None if chosen in (None, _NONE) else Stored(files.get(chosen, chosen))
 
 
@@ -85,19 +86,24 @@ def _uploader(name: str, before: str | None) -> None:
     def store() -> None:
         st.session_state["_uploads"] = uploads + 1
         try:
-            path = _store({file.name: file.getvalue() for file in st.session_state[key]}, before)
+            paths = _store({file.name: file.getvalue() for file in st.session_state[key]}, before)
         except BertologyError as error:
-            st.session_state[f"refused {name}"] = str(error)
-        else:
-            state.put(**{name: path.relative_to(workspace()).as_posix()})
+            st.session_state[f"said {name}"] = str(error)
+            return
+        path = min(paths, key=lambda path: ("train" in path.name) == bool(re.search("test|dev", name)))
+        state.put(**{name: path.relative_to(workspace()).as_posix()})
+        if paths[1:]:
+            st.session_state[f"said {name}"] = (
+                f"Of {len(paths)} files, {path.name!r} is chosen here. All are in the list."
+            )
 
     with st.popover("", icon=":material/upload:", help="Upload a file", key=f"open {key}"):
         label = f"Up to {MAX_UPLOAD_BYTES // 2**20} MB. Add a file of labels, such as WiC's gold, with its data."
         st.file_uploader(label, accept_multiple_files=True, key=key, on_change=store)
 
 
-def _store(files: dict[str, bytes], before: str | None) -> Path:
-    """The file to read. WiC's two files may also come one after the other."""
+def _store(files: dict[str, bytes], before: str | None) -> list[Path]:
+    """The files that can be chosen. WiC's two files may also come one after the other."""
     if not files:
         raise BertologyError("No file has arrived. Try again.")
     if before and is_upload(before) and len(files) == 1:
@@ -106,4 +112,4 @@ def _store(files: dict[str, bytes], before: str | None) -> Path:
         if old != new and (gold_file(old) == new or gold_file(new) == old):
             files = {old.name: old.read_bytes(), **files}
     paths = store_together(files, workspace() / "uploads")
-    return next(path for path in paths if not any(path in companions(other) for other in paths))
+    return [path for path in paths if not any(path in companions(other) for other in paths)]

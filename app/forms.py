@@ -8,9 +8,10 @@ from typing import Any, get_origin
 import streamlit as st
 
 from bertology.app import advice, controls, fields, state
+from bertology.app.calls import Call, call
 from bertology.app.files import pick_data, workspace_files
 from bertology.app.preview import Given, columns_in, pick_columns, show_reading
-from bertology.app.readers import reader_for
+from bertology.app.readers import named_reader, reader_for
 from bertology.app.subject import Subject
 from bertology.workbench.core.declaration import ANALYSES, Declaration
 from bertology.workbench.core.options import DataOption
@@ -66,6 +67,8 @@ class Form:
         for column, parameter in zip(st.columns(len(files)) if files else (), files, strict=True):
             with column:
                 values[parameter.name] = self._pick(parameter, values.get(with_roles[0].name))
+            if parameter is with_roles[0]:  # it may change without a click, as when the task suggests another file
+                state.observe(f"{self.key}-data", values[parameter.name])
         given = [(one, values[one.name]) for one in with_roles if values.get(one.name)]
 
         reading, columns = st.container(), columns_in(given[0][1] if given else None)
@@ -106,9 +109,15 @@ class Form:
             self._name(parameter),
             self.suggested if is_main else _siblings(main, parameter.name),
             layouts=self.layouts,
-            blank=None if parameter.required or parameter.name == "data" else _without(parameter),
+            blank=None if parameter.required or parameter.name == "data" else "Not given",
             help=fields.help_of(parameter),
         )
+
+    def _texts(self, parameter: Parameter) -> str | Call | None:
+        """Data that the analysis' own `columns` is not about."""
+        chosen = self._pick(parameter)
+        columns = pick_columns(self._name(parameter), chosen, named_reader("texts"), {}) if chosen else {}
+        return call("read_texts", chosen, columns=columns) if columns else chosen
 
     def _fields(self, parameters: list[Parameter], subject: Subject, columns: list[str]) -> dict[str, Any]:
         values: dict[str, Any] = {}
@@ -117,7 +126,7 @@ class Form:
                 label, name, default = self._label(one), self._name(one), self.front.get(one.name, one.default)
                 if one.control == "data":
                     with st.container(width=394):
-                        values[one.name] = self._pick(one)
+                        values[one.name] = self._texts(one)
                 elif one.name == "by" and one.default is None and columns:
                     chosen = controls.several(label, name, columns, default or (), help=fields.help_of(one), width=240)
                     values[one.name] = chosen or None
@@ -147,7 +156,3 @@ def _siblings(main: Given | None, part: str) -> list[str]:
         return []
     sibling = path.with_name(path.name.replace("train", part))
     return [name for name, file in workspace_files().items() if Path(file) == sibling]
-
-
-def _without(parameter: Parameter) -> str:
-    return "A held-out part" if "By default" in parameter.option.help and parameter.name in ("test", "dev") else "None"

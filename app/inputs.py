@@ -1,17 +1,16 @@
 """The text under study and what is explained about it. Both carry over from page to page."""
 
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from typing import Any
 
 import streamlit as st
 
 from bertology.app import advice, controls, state
-from bertology.app.messages import literal
+from bertology.app.editing import is_edit, moved
+from bertology.app.messages import literal, quietly
 from bertology.app.subject import Subject
 from bertology.app.vocabulary import knows_only_the_demo, warn_of_spelled_words
 from bertology.model.errors import BertologyError
-from bertology.model.text.tokenizer import MASK
 from bertology.workbench.core.targets.outcomes import next_sentence_labels
 from bertology.workbench.demo import EXAMPLES
 
@@ -64,26 +63,32 @@ def text_input(subject: Subject, *, second: bool = True, by_words: bool = False)
     first_label, second_label = {"span": ("Question", "Passage"), "choice": ("Context", "Choices, one a line")}.get(
         task or "", ("Text", "Second text (optional)")
     )
-    text, pair = state.get("text", offered[0][0]), ""
+    text, needs_both = state.get("text", offered[0][0]), task in ("span", "choice")
+    # An example's pair goes with its text only, except where the model cannot do without one.
+    pair = state.get("pair", offered[0][1] if needs_both or text == offered[0][0] else "") if second else ""
+    given = Input(text, pair if pair.strip() else "", task == "choice")
+
     row = st.container(horizontal=True, vertical_alignment="bottom")
     left, *right = row.columns([11, 7] if second else 1, vertical_alignment="bottom")
     with left:
-        controls.text(first_label, "text", text, changed=lambda new: _edit(subject, text, new))
+        controls.text(first_label, "text", text, changed=lambda new: _edit(subject, given, text=new))
     if second:
         with right[0]:
             advice.offer(second_label, "pair")
-            # An example's pair goes with its text only, except where the model cannot do without one.
-            default = offered[0][1] if task in ("span", "choice") or text == offered[0][0] else ""
-            pair = controls.text(second_label, "pair", default, lines={"span": 4, "choice": 2}.get(task or "", 1))
+            lines = second_lines(subject)
+            controls.text(second_label, "pair", pair, lines=lines, changed=lambda new: _edit(subject, given, pair=new))
     with row.popover("Examples"):
         for number, (one, other) in enumerate(offered):
             label = literal(" ‖ ".join(filter(None, (one, *other.splitlines()))))
             st.button(label, key=f"example {number}", type="tertiary", on_click=set_text, args=(one, other))
-    if not text.strip():
-        raise BertologyError("Type a text, or pick an example.")
-    given = Input(text, pair if pair.strip() else "", task == "choice")
+    if not text.strip() or (second and needs_both and not given.second):
+        raise BertologyError(f"Fill in “{second_label if text.strip() else first_label}”, or pick an example.")
     warn_of_spelled_words(subject, given.text, given.one_pair, by_words=by_words)
     return given
+
+
+def second_lines(subject: Subject) -> int:
+    return {"span": 4, "choice": 2}.get(subject.wb.config.task or "", 1)
 
 
 def set_text(text: str, pair: str, **more: object) -> None:
@@ -92,20 +97,19 @@ def set_text(text: str, pair: str, **more: object) -> None:
     state.put(text=text, pair=pair or None, **more)
 
 
-def is_edit(old: str, new: str) -> bool:
-    """Most words have stayed, and so has each [MASK]."""
-    before, after = (text.replace(MASK, f" {MASK} ").split() for text in (old, new))
-    matcher = SequenceMatcher(None, before, after, autojunk=False)
-    kept = [word for start, _, size in matcher.get_matching_blocks() for word in before[start : start + size]]
-    return 2 * len(kept) > min(len(before), len(after)) and before.count(MASK) == after.count(MASK) == kept.count(MASK)
-
-
-def _edit(subject: Subject, old: str, new: str) -> None:
-    if is_edit(old, new):
-        state.put(**{name: state.get(name, default) for name, default in _asked_about(subject, old).items()})
-    else:
+def _edit(subject: Subject, old: Input, **typed: str) -> None:
+    """What was asked stays through a small change, and so does the word that it was asked of."""
+    new = Input(typed.get("text", old.text), typed.get("pair", old.second), old.choices)
+    kept: dict[str, object] = {name: state.get(name, usual) for name, usual in _asked_about(subject, old.text).items()}
+    stays = is_edit(old.text, new.text) and (is_edit(old.second, new.second) or not (old.second and new.second))
+    if stays and state.get("position").isdecimal():
+        with quietly():
+            before, after = (subject.wb.tokenizer.encode(one.text, one.one_pair) for one in (old, new))
+        kept["position"] = moved(int(state.get("position")), before, after)
+    if not stays or None in kept.values():
         state.forget("topic")
-    state.put(text=new)
+        kept = {}
+    state.put(**typed, **kept)
 
 
 def _asked_about(subject: Subject, text: str) -> dict[str, str]:

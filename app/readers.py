@@ -11,7 +11,7 @@ from bertology.workbench.analyses.probing.datasets import read_task
 from bertology.workbench.core.declaration import Declaration
 from bertology.workbench.core.targets.prompts import Templates, read_prompt_table, read_prompts
 from bertology.workbench.core.task_data import read_for, read_records
-from bertology.workbench.data import TEXTS, Data, text_records
+from bertology.workbench.data import Data, text_records
 from bertology.workbench.data.showing import READERS
 from bertology.workbench.data.texts import TEXTS_OR_WORDS
 
@@ -53,7 +53,7 @@ def reader_for(declared: Declaration, options: Mapping[str, Any], subject: Subje
         return Reader(f"{of_model} {templates}", asked, partial(read_prompts, wb, templates=templates))
     if same := [name for name, reader in READERS.items() if roles == {*reader.kind.roles}]:
         return named_reader(same[0])
-    return TEXT_READER if "words" in roles else Reader("texts", TEXTS.roles, partial(text_records, kind=TEXTS))
+    return TEXT_READER if "words" in roles else named_reader("texts")
 
 
 def _roles_of(head: str) -> list[str]:

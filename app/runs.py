@@ -15,7 +15,8 @@ from bertology.workbench.workspace import workspace
 
 
 def show_run() -> None:
-    logs = sorted(workspace().glob("*/metrics.jsonl"), key=lambda log: -log.stat().st_mtime)
+    signs = [path for name in ("metrics.jsonl", "run.json", "unfinished") for path in workspace().glob(f"*/{name}")]
+    logs = sorted(signs, key=lambda path: -path.stat().st_mtime)
     started = [job.opens["run"] for job in own_jobs() if "run" in job.opens]
     known = [*started, *(log.parent.name for log in logs)]
     if not (runs := list(dict.fromkeys([*known, *filter(None, [state.get("run")])]))):

@@ -11,6 +11,7 @@ from bertology.app.calls import Call, call, short_path
 from bertology.app.messages import quietly
 from bertology.model.errors import BertologyError, notify
 from bertology.model.storage import write_text
+from bertology.workbench import Study
 from bertology.workbench.codec import encode
 from bertology.workbench.core.declaration import ANALYSES
 from bertology.workbench.workspace import results_folder
@@ -70,7 +71,8 @@ class Saved:
             for name, default in (defaults | {"interventions": None}).items()
             if made.get(name) not in (None, (), {}) and encode(made[name]) != default and name != "device"
         }
-        return {name: text for name, value in changed.items() if not re.fullmatch(_HASH, text := _short(value))}
+        shown = {name: text for name, value in changed.items() if not re.fullmatch(_HASH, text := _short(value))}
+        return shown | (_design(self.result) if isinstance(self.result, Study) else {})
 
     def rename(self, name: str) -> None:
         """The file keeps its own name, so that links and exported Python still find it."""
@@ -103,7 +105,7 @@ class Saved:
             ", ".join(runs if places is None else places["group"].unique()),
             f"{len(models)} snapshots" if len(models) > len(runs) else "",
             models[0].name if len(models) == 1 and models[0].parent.name == "snapshots" else "",
-            *(settings.get(name, "") for name in ("probe", "method", (files or ["train"])[0])),
+            *(settings.get(name, "") for name in ("probe", "method", "other", (files or ["train"])[0])),
             "with interventions" * bool(made.get("interventions")),
         ]
         return " · ".join(part.strip() for part in parts if part)
@@ -124,7 +126,20 @@ def find_results(*types: type) -> dict[str, Saved]:
     return {saved.path.name: saved for saved in newest if isinstance(saved.result, types)}
 
 
+def _design(study: Study) -> dict[str, str]:
+    places = study.places
+    design = {
+        f"group {group}": _short([*rows["model"].unique()]) for group, rows in places.groupby("group", sort=False)
+    }
+    design["conditions"] = ", ".join(found) if len(found := places["condition"].unique()) > 1 else ""
+    design["snapshots"] = f"{places['step'].nunique()} steps" * study.has_snapshots
+    design |= {"unit": study.unit or "", "match heads": study.match_heads * (study.match_heads != "apart")}
+    return {name: text for name, text in design.items() if text}
+
+
 def _short(value: Any) -> str:
+    if isinstance(value, dict) and "weights" in value:
+        return str(value["model"])
     if isinstance(value, dict):
         return _short(value["source"]) if "source" in value else ", ".join(f"{k}={v}" for k, v in value.items())
     if isinstance(value, list | tuple):

@@ -1,17 +1,18 @@
 """The form of a study: an analysis with its stimuli, and the groups, snapshots and conditions to run it on."""
 
-from typing import Any
+from typing import Any, get_args
 
 import streamlit as st
 
 from bertology.app import advice, controls, stimuli
-from bertology.app.calls import Call, Stored, call
+from bertology.app.calls import Call, Stored, call, short_path
 from bertology.app.forms import Form, offered_analyses
 from bertology.app.messages import literal
 from bertology.app.running import run_button
 from bertology.app.subject import Subject, available_models
 from bertology.model import BertologyError
-from bertology.workbench.core.declaration import ANALYSES
+from bertology.workbench import Result
+from bertology.workbench.core.declaration import ANALYSES, Declaration
 from bertology.workbench.studies.results import INTACT
 
 _FIRST = {"cloze": "cloze.tsv", "score_pairs": "agreement.tsv", "score": "sentences.txt", "probe": "train.conllu"}
@@ -19,9 +20,7 @@ _HEADS = {"apart": "Each model's own", "same": "The same in all", "mean": "Mean 
 
 
 def new_study(subject: Subject) -> None:
-    names = [
-        name for name, one in offered_analyses().items() if any(p.control == "data" for p in one.parameters.values())
-    ]
+    names = [name for name, declared in offered_analyses().items() if _is_comparable(declared)]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         shown = list(dict.fromkeys([*_FIRST, *names]))
         name = controls.select("Analysis", "study-analysis", shown, show=lambda one: one.replace("_", " "), width=220)
@@ -32,9 +31,11 @@ def new_study(subject: Subject) -> None:
     if is_typed:
         main = next(one.name for one in declared.parameters.values() if getattr(one.option, "roles", ()))
         fixed[main] = stimuli.typed_table(f"{key}-typed", stimuli.EXAMPLE if name == "cloze" else "")
-    front = {"by": None} if "by" in declared.parameters and declared.parameters["by"].default is None else {}
-    form = Form(declared, f"{key}-typed" if is_typed else key, [_FIRST.get(name, "\0")], fixed=fixed, front=front)
-    options = form.show(subject)
+    by = declared.parameters.get("by")
+    front, suggested = {"by": by.default} if by else {}, [_FIRST[name]] if name in _FIRST else []
+    form = Form(declared, f"{key}-typed" if is_typed else key, suggested, fixed=fixed, front=front)
+    if (options := form.show(subject)) and name == "score_pairs":  # a study is split only by what it is told
+        options.setdefault("by", front["by"])
 
     left, right = st.columns(2, gap="large")
     with left:
@@ -60,12 +61,22 @@ def new_study(subject: Subject) -> None:
     run_button(f"study of {name.replace('_', ' ')}", "study", work if is_ready else None, "study-result")
 
 
+def _is_comparable(declared: Declaration) -> bool:
+    """It takes data, and its result has a number that means the same in every model."""
+    gives = declared.signature.return_annotation
+    kinds = get_args(gives) or [gives]
+    has_measure = any(kind._measures or kind._measurement is not Result._measurement for kind in kinds)
+    return has_measure and any(parameter.control == "data" for parameter in declared.parameters.values())
+
+
 def _groups(subject: Subject) -> dict[str, list[Stored]]:
     known, groups = {subject.name: subject.run} | available_models(), dict[str, list[Stored]]()
+    known |= {f"{subject.name} at step {step}": short_path(folder) for step, folder in subject.snapshots.items()}
+    chosen = next(name for name, source in known.items() if source == subject.source)
     hint = "The models of one group count as its seeds."
     for number in range(1, controls.number("Groups of models", "study-groups", 1, 1, 12, help=hint, width=170) + 1):
         with st.container(horizontal=True, wrap=False):
-            default = [subject.name] * (number == 1)
+            default = [chosen] * (number == 1)
             members = controls.several(f"Seeds of group {number}", f"study-group{number}", list(known), default)
             usual = members[0].rpartition("/")[2] if len(members) == 1 else f"group {number}"
             name = controls.text("Its name", f"study-group{number}name", placeholder=usual, width=150).strip() or usual
@@ -86,6 +97,8 @@ def _conditions(subject: Subject) -> dict[str, Call | None] | None:
         if heads:
             conditions[_new(f"no {heads}", conditions, "conditions")] = call("ablate", heads)
             conditions[f"no {heads}"].value()  # type: ignore[union-attr]
+    if subject.off:
+        st.caption("In a study, heads are off only in its conditions.")
     return conditions if len(conditions) > 1 else None
 
 

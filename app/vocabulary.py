@@ -17,21 +17,20 @@ def knows_only_the_demo(subject: Subject) -> bool:
 
 
 def spelled_words(alignment: Alignment, strict: bool) -> list[str]:
-    """Those with a piece that is a bare letter; unless `strict`, only those of four or more that have little else."""
+    """Those that come nearly letter by letter. With `strict`, any with a bare letter for a piece, but a plural's s."""
     found = []
     for start, end in alignment.text_word_spans:
         word = alignment.words[alignment.word_of[start]]
         letters = sum(last - first == 1 for first, last in alignment.offsets[start:end])
-        if (
-            (letters > 1 or (letters and word[-1] != "s")) and end - start > 1
-            if strict
-            else letters >= max(4, len(word) - 1)
-        ):
-            found.append(word)
+        least = 1 + word.endswith("s") if strict else max(4, len(word) - 1)
+        found += [word] * (end - start > 1 and letters >= least)
     return list(dict.fromkeys(found))
 
 
-def warn_of_spelled_words(subject: Subject, text: str, pair: str | None = None, *, by_words: bool = False) -> None:
+def warn_of_spelled_words(
+    subject: Subject, text: str, pair: str | None = None, *, by_words: bool = False, other_model: bool = True
+) -> None:
+    """`other_model` says that the page makes sense with one."""
     with quietly():
         alignment = subject.wb.tokenizer.encode(text, pair)
     if not (words := spelled_words(alignment, strict=(is_small := knows_only_the_demo(subject)))):
@@ -45,7 +44,9 @@ def warn_of_spelled_words(subject: Subject, text: str, pair: str | None = None, 
         if by_words and state.get("units") != "words":
             st.button("Show by words", on_click=state.put, kwargs={"units": "words"})
         label = f"Open {real.name.rpartition('/')[2]}, which knows English"
-        wanted = is_small and is_owner() and st.button(label, help="The first time, this downloads 440 MB.")
+        wanted = (
+            other_model and is_small and is_owner() and st.button(label, help="The first time, this downloads 440 MB.")
+        )
     if wanted:
         with guarded():  # without a network, the page stays as it is
             real.load.value()

@@ -6,7 +6,7 @@ import streamlit as st
 
 from bertology.app import advice, controls, state
 from bertology.app.calls import Call
-from bertology.app.charts import chart
+from bertology.app.charts import chart, same_scale
 from bertology.app.head_ranking import rank_heads
 from bertology.app.inputs import text_input
 from bertology.app.messages import explain, guarded, literal
@@ -72,10 +72,10 @@ def contributions(subject: Subject, trace: Call) -> None:
         layer = controls.select("Layer", "mixing-layer", layers, width=110)
         kind = controls.switch("Drawn as", "drawn", _DRAWN)
         options["tokens"] = None if options["block"] else _window(alignment)
-    for column, control in zip(st.columns(2, gap="medium"), (None, True), strict=True):
-        with column, guarded():
-            shares = trace.then("contributions", method, layers=layer, control=control, **options)
-            chart(shares, kind, name=f"{method}-{layer}{'-random' * bool(control)}", half=True)
+    shares = [trace.then("contributions", method, layers=layer, control=control, **options) for control in (None, True)]
+    for column, one, name in zip(st.columns(2, gap="medium"), shares, ("", "-random"), strict=True):
+        with column:
+            chart(one, kind, name=f"{method}-{layer}{name}", half=True, edits=same_scale(*shares))
 
 
 def query_and_key(subject: Subject, trace: Call) -> None:
@@ -144,9 +144,10 @@ def _window(alignment: Alignment) -> range | None:
     whole = range(len(alignment))
     if len(whole) <= _LONG_TEXT and not (state.get("from") or state.get("tokens")):
         return None
-    first = controls.number("From token", "from", 0, 0, len(whole) - 1, width=130)
-    count = controls.number("Tokens", "tokens", len(whole), 1, len(whole), width=130)
-    advice.offer("From token” and “Tokens", "tokens")
+    with st.container(horizontal=True, wrap=False, width="content"):
+        first = controls.number("From token", "from", 0, 0, len(whole) - 1, width=130)
+        count = controls.number("Tokens", "tokens", len(whole), 1, len(whole), width=130)
+    advice.offer_together(["From token", "Tokens"], "tokens")
     return None if (window := whole[first : first + count]) == whole else window
 
 

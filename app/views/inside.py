@@ -148,7 +148,7 @@ def circuit(subject: Subject) -> None:
             _attention_of_a_head(subject, heads)
         else:
             st.info("Open the model of this circuit to see its heads' attention.")
-    _test_of(subject, saved)
+    _test_of(subject, saved, kept)
 
 
 def _attention_of_a_head(subject: Subject, drawn: list[str]) -> None:
@@ -161,9 +161,9 @@ def _attention_of_a_head(subject: Subject, drawn: list[str]) -> None:
     chart(subject.trace(given.text).then("attention_map", head), name=f"head-{head}", half=True)
 
 
-def _test_of(subject: Subject, found: Saved) -> None:
+def _test_of(subject: Subject, found: Saved, kept: Call) -> None:
     st.subheader("What it recovers on other pairs")
-    fixed: dict[str, Call] = {"circuit": found.load}
+    fixed = {"circuit": kept}
     form = form_of(
         "test_circuit",
         "circuit-result-test",

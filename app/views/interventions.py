@@ -7,9 +7,10 @@ import streamlit as st
 from bertology.app import controls, state
 from bertology.app.calls import Call, call
 from bertology.app.charts import chart
-from bertology.app.inputs import Input, target_input, text_input
+from bertology.app.inputs import Input, second_lines, target_input, text_input
 from bertology.app.messages import explain, guarded, literal
 from bertology.app.running import form_of, over_a_file
+from bertology.app.showing import show_saved
 from bertology.app.subject import Subject, current_subject
 from bertology.model import Head
 from bertology.workbench import HeadImportance, HeadSweep, MeanEffect, Patching, PruningCurve, SideEffects
@@ -30,7 +31,7 @@ def switch_off(subject: Subject, given: Input) -> None:
         "other heads may stand in for one that is off, and zero is a value that the model never sees.",
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        options = target_input(subject, given)
+        options = _asked(subject, given)
         _heads_off(subject, "Click the map")
 
     def flip(cell: list[int]) -> None:
@@ -52,7 +53,7 @@ def other_parts(subject: Subject, given: Input) -> None:
         "a large change shows that a part is needed, not what it computes.",
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        options = target_input(subject, given)
+        options = _asked(subject, given)
         _heads_off(subject)
     _show_effect(subject, given, _changed_parts(subject), options)
 
@@ -64,22 +65,18 @@ def patching(subject: Subject, given: Input) -> None:
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
         default = EXAMPLES.corrupted if given.text == EXAMPLES.masked else ""
-        blank = "As above, or with a word changed" if given.pair else "The text with a word changed"
-        corrupted = controls.text("Corrupted text", "corrupted", default, placeholder=blank)
-        second = (
-            controls.text("Corrupted second text", "corrupted-pair", placeholder=blank)
-            if given.pair and not given.choices
-            else ""
-        )
+        corrupted = controls.text("Corrupted text", "corrupted", default, placeholder="The text with a word changed")
+        second = None
+        if given.pair and not given.choices:
+            typed = controls.text("Corrupted second text", "corrupted-pair", given.second, lines=second_lines(subject))
+            second = typed if typed.strip() and typed != given.second else None
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        options = target_input(subject, given) | _patched()
+        options = _asked(subject, given) | _patched()
         _heads_off(subject)
     if not (corrupted or second):
         st.info("Type the text again with one word changed, so that the prediction changes too.")
         return
-    patched = subject.ask(
-        "patch_activations", given.text, corrupted or given.text, corrupted_pair=second or None, **options
-    )
+    patched = subject.ask("patch_activations", given.text, corrupted or given.text, corrupted_pair=second, **options)
     chart(patched, name="patching", recovered=True)
 
 
@@ -96,11 +93,21 @@ def files(subject: Subject) -> None:
     hooks = _changed_parts(subject) if name in ("intervene", "side") else None
     if name in ("intervene", "side") and not hooks:
         st.info("Choose heads to switch off, a part to zero or a context to cut.")
+        show_saved(f"{name}-result", *types)
+        return
     suggested, layouts = (
         ("sentences.txt", ["conllu"]) if name == "side" else ("agreement.tsv", ["minimal-pairs", "glue"])
     )
     form = form_of(analysis, name, suggested, layouts=layouts, fixed=fixed, front={"limit": 100})
     over_a_file(subject, form, *types, hooks=hooks)
+
+
+def _asked(subject: Subject, given: Input) -> dict[str, Any]:
+    """The top prediction is the intact model's, or the page would explain another word as soon as that changes."""
+    options = target_input(subject, given)
+    if subject.off and options.get("target", "") is None:
+        options["target"] = subject.load.then("intervene", given.text, **options).value().target
+    return options
 
 
 def _heads_off(subject: Subject, placeholder: str = "None") -> None:

@@ -4,18 +4,21 @@ from functools import partial
 
 import streamlit as st
 
-from bertology.app import controls, state
+from bertology.app import advice, controls, state
+from bertology.app.calls import Call
 from bertology.app.charts import chart, table
 from bertology.app.inputs import Input, set_text, text_input
-from bertology.app.messages import explain, guarded, literal
+from bertology.app.messages import explain, guarded, literal, notice
 from bertology.app.running import form_of, over_a_file
 from bertology.app.subject import Subject, current_subject
 from bertology.app.vocabulary import warn_of_spelled_words
 from bertology.app.words import word_buttons
-from bertology.model import Alignment
+from bertology.model import Alignment, BertologyError
 from bertology.model.text.tokenizer import MASK
 from bertology.workbench import Evaluation, MinimalPairScores, SentenceScores
 from bertology.workbench.demo import EXAMPLES
+
+_UNDER = ("under", "under-pair")  # in the view: the words under each text's masks, each after its number
 
 
 def masked_words(subject: Subject) -> None:
@@ -27,17 +30,19 @@ def masked_words(subject: Subject) -> None:
     trace = subject.trace(given.text, given.one_pair)
     alignment = trace.value().alignment
     masks = alignment.find(subject.wb.tokenizer.mask_id)
-    word_buttons(alignment, masks, partial(_mask_or_unmask, given, alignment))
+    word_buttons(alignment, masks, partial(_mask_or_unmask, given, alignment, [state.get(name) for name in _UNDER]))
     if not masks:
         st.info("Click a word above, or type [MASK] in the text.")
         return
     with st.container(horizontal=True):
         position = controls.select("[MASK] at position", "position", masks, width=170) if masks[1:] else masks[0]
         typed = controls.text("Also follow these words", "follow", placeholder="is, are", width=260)
-    words = [word.strip() for word in typed.split(",") if word.strip()] or None
+    words = [word for word in map(str.strip, typed.split(",")) if word and _can_follow(trace, position, word)] or None
+    titled = {"title": f"[MASK] at position {position}"} if masks[1:] else {}
     left, right = st.columns(2, gap="medium")
     with left, guarded():
-        chart(trace.then("fill_mask", top=8, words=words), name="top-words", half=True, mask=masks.index(position))
+        top = trace.then("fill_mask", top=8, words=words)
+        chart(top, name="top-words", half=True, edits=titled, mask=masks.index(position))
     with right, guarded():
         layers = trace.then("predict_by_layer", words=words, position=position)
         chart(layers, "curves", name="words-by-layer", half=True)
@@ -45,19 +50,34 @@ def masked_words(subject: Subject) -> None:
     st.markdown("Top word by layer: " + " · ".join(f"{n} **{literal(word)}**" for n, word in enumerate(best)))
 
 
-def _mask_or_unmask(given: Input, alignment: Alignment, start: int, end: int) -> None:
-    """The words under the masks are in the view, each after its number. They go when the text is changed by hand."""
-    texts, segment, place = [given.text, given.second], alignment.segments[start], str(alignment.word_of[start])
+def _can_follow(trace: Call, position: int, word: str) -> bool:
+    try:
+        trace.then("predict_by_layer", words=[word], position=position).value()
+    except BertologyError:
+        notice(f"{word!r} is not one piece of this model's vocabulary, so it cannot be followed.")
+        return False
+    return True
+
+
+def _mask_or_unmask(given: Input, alignment: Alignment, hidden: list[str], start: int, end: int) -> None:
+    texts, segment = [given.text, given.second], alignment.segments[start]
+    place = str(alignment.word_of[start] - alignment.word_of[alignment.segments.index(segment)])
     first, last = alignment.offsets[start][0], alignment.offsets[end - 1][1]
-    under = dict(entry.partition(":")[::2] for entry in state.get("under").split())
+    under = dict(entry.partition(":")[::2] for entry in hidden[segment].split())
     if (word := texts[segment][first:last]) != MASK:
         under[place], new = word, MASK
     elif (new := under.pop(place, MASK)) == MASK:  # one that was typed hides no word
         state.put(position=start)
         return
     texts[segment] = texts[segment][:first] + new + texts[segment][last:]
-    hidden = " ".join(map(":".join, under.items())) or None
-    set_text(texts[0], texts[1], under=hidden, position=start if new == MASK else None)
+    kept = dict(zip(_UNDER, hidden, strict=True)) | {_UNDER[segment]: " ".join(map(":".join, under.items()))}
+    kept["follow"] = state.get("follow")
+    set_text(
+        texts[0],
+        texts[1],
+        **{name: text or None for name, text in kept.items()},
+        position=start if new == MASK else None,
+    )
 
 
 def next_sentence(subject: Subject) -> None:
@@ -94,7 +114,8 @@ def task(subject: Subject) -> None:
     )
     no_answer = None
     if subject.wb.config.task == "span":
-        ways = {"trained": "As trained", "always": "Always answer", "decline": "May decline (no_answer)"}
+        ways = {"trained": "As trained", "always": "Always answer", "decline": "May decline"}
+        advice.offer("May decline", "no_answer")
         no_answer = {"always": False, "decline": True}.get(controls.tabs("answering", ways))
     result = subject.ask("predict_one", given.text, given.pair, no_answer=no_answer)
     left, right = st.columns(2, gap="medium")

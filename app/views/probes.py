@@ -79,16 +79,15 @@ def results(reports: dict[str, Saved], chosen: Saved) -> None:
             )
         else:
             metric = controls.select("Metric", "metric", metrics, report.metric, width=240)
-    with guarded():
-        if compared:
-            chart(
-                call("compare_probes", [saved.load for saved in (chosen, *compared)]),
-                name="probes",
-                metric=metric or None,
-            )
-        else:
+    if compared:
+        together = call("compare_probes", [saved.load for saved in (chosen, *compared)])
+        with guarded():
+            chart(together, name="probes", metric=metric or None)
+        exportable_table(together.part("frame"), "probes-scores")
+    else:
+        with guarded():
             chart(chosen.load, kind, name=f"probe-{report.task}", metric=None if kind == "mix" else metric)
-    exportable_table(chosen.load.part("summary"), f"probe-{report.task}-scores")
+        exportable_table(chosen.load.part("summary"), f"probe-{report.task}-scores")
 
 
 def _pick_fit(report: ProbeReport, step: int | None = None) -> dict[str, Any]:
@@ -133,7 +132,7 @@ def own_sentence(subject: Subject, load: Call) -> None:
             sentence = controls.text("Text", "probed", next(text for text, _ in examples(subject) if MASK not in text))
         pair = controls.text("Second text", "probed-pair", EXAMPLES.pair[1]) if report.provenance.get("pairs") else None
     if isinstance(sentence, str):
-        warn_of_spelled_words(subject, sentence, pair)
+        warn_of_spelled_words(subject, sentence, pair, other_model=False)
     reading = load.then("apply", subject.load, sentence, pair=pair, hooks=subject.hooks, **where)
     chart(reading, name="probe-reading")
     table(reading.value().frame)

@@ -15,7 +15,7 @@ from bertology.workbench import Result
 from bertology.workbench.core.declaration import ANALYSES
 
 
-def any_analysis(subject: Subject) -> None:
+def any_analysis(subject: Subject) -> str:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = controls.select(
             "Analysis", "any", sorted(offered_analyses()), "cloze", show=lambda one: one.replace("_", " "), width=240
@@ -23,7 +23,8 @@ def any_analysis(subject: Subject) -> None:
         ways = {"file": "A file", "text": "One text"}
         one_text = takes_one_text_or_a_file(ANALYSES[name]) and controls.switch("Of", "any-of", ways) == "text"
     st.caption(literal(ANALYSES[name].summary))
-    run_form(subject, Form(ANALYSES[name], name, one_text=one_text), "any-result")
+    run_form(subject, Form(ANALYSES[name], f"any-{name}", one_text=one_text), "any-result")
+    return name
 
 
 def show() -> None:
@@ -34,7 +35,8 @@ def show() -> None:
     found = find_results(Result)
     if controls.tabs("results", {"saved": "Saved", "new": "Run any analysis"}) == "new":
         with st.container(border=True):
-            any_analysis(current_subject())
+            name = any_analysis(current_subject())
+        found = {file: one for file, one in found.items() if one.result.provenance.get("analysis") == name}
     elif found:
         rows = [
             (one.name, one.date, "; ".join(map(": ".join, one.settings.items())), file) for file, one in found.items()

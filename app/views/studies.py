@@ -1,5 +1,6 @@
 """Does it hold over several models and seeds, and is the difference real?"""
 
+from contextlib import suppress
 from typing import Any
 
 import streamlit as st
@@ -7,11 +8,12 @@ import streamlit as st
 from bertology.app import advice, controls, state
 from bertology.app.calls import Call
 from bertology.app.charts import chart, exportable_table, table
-from bertology.app.messages import explain, guarded
+from bertology.app.messages import explain, guarded, quietly
 from bertology.app.saved import find_results
 from bertology.app.showing import pick_result
 from bertology.app.study_form import new_study
 from bertology.app.subject import current_subject
+from bertology.model import BertologyError
 from bertology.workbench import Study
 
 _NAME = "study-result"
@@ -24,28 +26,51 @@ def results(load: Call) -> None:
         table(study.failures.dropna(axis="columns", how="all"))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         measure = controls.select("Measure", f"{_NAME}-measure", study.measures, width=190)
-        others = getattr(study.results[0], "others", None)
-        columns = list(dict.fromkeys([*study.by, *(() if others is None else map(str, others.columns))]))
+        columns = _groupings(study, measure)
         by = controls.several("Split by", f"{_NAME}-split", columns, study.by, width=260) if columns else []
-        options: dict[str, Any] = {"measure": measure, "where": _where(study, measure) or None}
-
-    left, right = st.columns(2, gap="medium")
-    with left, guarded():
-        st.subheader("Figure")
-        keys = {*study.measurement(0, measure).keys}
-        possible = {"bars": True, "curves": study.has_snapshots or keys, "heads": keys >= {"layer", "head"}}
-        kinds = {kind: kind.title() for kind in study.kinds if possible[kind]}
-        kind = controls.tabs(f"{_NAME}-figure", kinds, study._default_kind)
-        chart(load, kind, name="study", half=True, by=by, **options)
-    sides = [
-        name for column in ("group", "condition") if len(found := study.places[column].unique()) > 1 for name in found
-    ]
-    with right, guarded():
-        st.subheader("Table")
-        _table(load, by, sides, options)
+        where = _where(study, measure)
+    options: dict[str, Any] = {"measure": measure, "by": by, "where": where or None}
     with guarded():
-        st.subheader("Test")
-        _test(load, by, options)
+        st.subheader("Figure")
+        kinds = {kind: kind.title() for kind in study.kinds if _can_draw(load, kind, options)}
+        kind = (
+            controls.tabs(f"{_NAME}-figure", kinds, study._default_kind) if len(kinds) > 1 else next(iter(kinds), None)
+        )
+        chart(load, kind, name="study", **options)
+
+    st.subheader("Table")
+    options["where"] = where | _step(study) or None
+    with guarded():
+        _table(load, options)
+    st.subheader("Test")
+    with guarded():
+        _test(load, options)
+
+
+def _groupings(study: Study, measure: str) -> list[str]:
+    found, others = study.measurement(0, measure), getattr(study.results[0], "others", None)
+    usual = [name for name in ("phenomenon", "paradigm") if name in found.rows and name not in found.keys]
+    return list(dict.fromkeys([*study.by, *usual, *(() if others is None else map(str, others.columns))]))
+
+
+def _can_draw(load: Call, kind: str, options: dict[str, Any]) -> bool:
+    with quietly(), suppress(BertologyError):
+        return bool(load.then("describe", kind, **options).value())
+    return False
+
+
+def _step(study: Study) -> dict[str, int]:
+    """The one step that the table and the test are of. By default the last, if all the models end there."""
+    if not study.has_snapshots:
+        return {}
+    steps = sorted({int(step) for step in study.places["step"].dropna()})
+    ends = study.places.loc[study.places["final"], "step"]
+    last = str(steps[-1]) if (ends == steps[-1]).fillna(False).all() else ""
+    labels = {"": "Last in the table, all in the test"} | {str(step): str(step) for step in steps}
+    step = controls.select(
+        "Step of the table and the test", f"{_NAME}-step", list(labels), last, show=labels.__getitem__, width=280
+    )
+    return {"step": int(step)} if step else {}
 
 
 def _where(study: Study, measure: str) -> dict[str, Any]:
@@ -58,30 +83,26 @@ def _where(study: Study, measure: str) -> dict[str, Any]:
     return where
 
 
-def _table(load: Call, by: list[str], sides: list[str], options: dict[str, Any]) -> None:
+def _table(load: Call, options: dict[str, Any]) -> None:
     study: Study = load.value()
-    varying = [name for name in ("group", "condition") if study.places[name].nunique() > 1] or ["group"]
+    by, shared = options["by"], {name: options[name] for name in ("measure", "where")}
+    varying = list(dict.fromkeys(column for side in _sides(study).values() for column in side)) or ["group"]
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        across = controls.several(
-            "Columns", f"{_NAME}-columns", ["group", "condition", "model", "step", *by], varying, width=240
-        )
+        offered = ["group", "condition", "model", *by]
+        across = controls.several("Columns", f"{_NAME}-columns", offered, varying, width=300)
         advice.offer("Mark differences from", "against")
-        against = controls.optional("Mark differences from", f"{_NAME}-against", sides, "None", width=170)
-        percent = controls.toggle("Percent", f"{_NAME}-percent")
+        against = controls.optional(
+            "Mark differences from", f"{_NAME}-against", list(sides := _sides(study)), "None", width=220
+        )
+        digits = {"percent": True, "digits": 1} if controls.toggle("Percent", f"{_NAME}-percent") else {}
     keys = study.measurement(0, options["measure"]).keys
     rows = [name for name in (*varying, *keys, *by) if name not in across and name not in (options["where"] or ())]
-    digits = {"percent": True, "digits": 1} if percent else {}
-    exportable_table(load.then("table", rows=rows, columns=across, against=against, **digits, **options), "study-table")
+    pivoted = load.then("table", rows=rows, columns=across, against=sides.get(against or ""), **digits, **shared)
+    exportable_table(pivoted, "study-table")
 
 
-def _test(load: Call, by: list[str], options: dict[str, Any]) -> None:
-    places = load.value().places
-    sides: dict[str, Any] = {}
-    for column in ("group", "condition"):
-        sides |= {
-            f"{column} {name}": {column: name} for name in places[column].unique() if places[column].nunique() > 1
-        }
-    if not sides:
+def _test(load: Call, options: dict[str, Any]) -> None:
+    if not (sides := _sides(load.value())):
         st.info("A test needs two groups or two conditions, and this study has one of each.")
         return
     with st.container(horizontal=True):
@@ -89,7 +110,16 @@ def _test(load: Call, by: list[str], options: dict[str, Any]) -> None:
         alike = [name for name in sides if name != first and sides[name].keys() == sides[first].keys()]
         second = controls.select("Second", f"{_NAME}-second", alike, width=240)
     st.caption("The first less the second, by the Multi-Bootstrap over seeds and items. p has Holm's correction.")
-    exportable_table(load.then("test", sides[first], sides[second], by=by, **options), "study-test")
+    exportable_table(load.then("test", sides[first], sides[second], **options), "study-test")
+
+
+def _sides(study: Study) -> dict[str, dict[str, str]]:
+    """The groups and the conditions, where there are several, by their labels."""
+    sides: dict[str, dict[str, str]] = {}
+    for column in ("group", "condition"):
+        if len(names := study.places[column].unique()) > 1:
+            sides |= {f"{name} ({column})" if name in sides else name: {column: name} for name in names}
+    return sides
 
 
 def show() -> None:

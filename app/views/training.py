@@ -7,7 +7,7 @@ import streamlit as st
 from bertology.app import controls, state
 from bertology.app.access import is_owner
 from bertology.app.calls import Call, short_path
-from bertology.app.charts import chart
+from bertology.app.charts import chart, same_scale
 from bertology.app.inputs import text_input
 from bertology.app.messages import explain, guarded, literal
 from bertology.app.runs import show_run
@@ -59,8 +59,8 @@ def side_by_side(subject: Subject) -> None:
         "The same text in two models, and the difference word by word.",
         "heads with the same number in separately trained models have nothing to do with each other.",
     )
-    others, maps = subject.relatives, list[Call]()
-    for column, first in zip(st.columns(2, gap="medium"), (True, False), strict=True):
+    others, maps, columns = subject.relatives, list[Call](), st.columns(2, gap="medium")
+    for column, first in zip(columns, (True, False), strict=True):
         with column, guarded():
             with st.container(horizontal=True):
                 if first:
@@ -73,10 +73,13 @@ def side_by_side(subject: Subject) -> None:
                     "Layer-head", "head" if first else "other-head", subject.heads, state.get("head"), width=110
                 )
             trace = subject.trace(given.text, given.one_pair)
+            trace.value()
             maps.append(trace.then("attention_map", head, words=True))
-            chart(maps[-1], name=f"model-{len(maps)}", half=True)
             if subject.wb.config.predicts_words and subject.wb.tokenizer.mask_id in trace.value().alignment.ids:
                 st.markdown(f"Fills in: {literal(trace.then('fill_mask').value().filled)}")
+    for number, (column, one) in enumerate(zip(columns, maps, strict=False), 1):
+        with column:
+            chart(one, name=f"model-{number}", half=True, edits=same_scale(*maps))
     if len(maps) == 2:
         chart(maps[0].then("difference", maps[1]), name="difference")
 

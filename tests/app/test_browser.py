@@ -204,6 +204,16 @@ def test_back_and_forward_restore_each_view_also_across_pages(open_tab):
     assert tab.evaluate("history.length") == entries
 
 
+def test_a_box_that_changes_its_form_with_the_model_keeps_its_text(open_tab, server, tiny_folder):
+    shutil.copytree(tiny_folder("bert", "span"), server.workspace / "reader")
+    tab = open_tab("predictions", text="Who sleeps?", pair="The cat sleeps.")
+    for model, label in (("reader", "Passage"), ("small", "Second text (optional)")):
+        tab.get_by_role("combobox", name="Model").click()
+        tab.get_by_role("option", name=model).click()
+        settle(tab)
+        expect(tab.get_by_label(label)).to_have_value("The cat sleeps.")
+
+
 def test_charts_follow_a_switch_to_the_dark_theme(open_tab):
     tab = open_tab()
     paper = head_shown(tab).locator(".main-svg").first

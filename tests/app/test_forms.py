@@ -43,7 +43,7 @@ def test_every_analysis_runs_from_its_form_and_is_shown(visit, run_at_once, name
     typed = {"limit": 6} | next((own for names, own in TYPED.items() if name in names.split()), {"data": SENTENCES})
     model = "tuned" if name in ("evaluate", "predict", "predict_one") else "small"
     model = tiny_folder("electra", "replaced") if name == "replaced_tokens" else model
-    values = {f"{name}-{option}": value for option, value in typed.items()}
+    values = {f"any-{name}-{option}": value for option, value in typed.items()}
     app = visit("results", results="new", any=name, model=model, off="1-1", everywhere=True, **values)
     result = run_at_once(app)
     assert result.provenance["analysis"] == name and "head.1" in result.provenance["interventions"][0]
@@ -66,12 +66,12 @@ def test_a_new_option_gets_a_control_by_itself(visit, run_at_once, monkeypatch):
     monkeypatch.setitem(ANALYSES, "tally", Declaration(tally))
     monkeypatch.setattr(Workbench, "tally", tally, raising=False)
     app = visit("results", results="new", any="tally")
-    assert app.selectbox(key="tally-shade").help.replace("\\", "") == "Goes with “Loud”."
-    app.selectbox(key="tally-shade").select("deep").run()
-    app.toggle(key="tally-loud").set_value(True).run()
-    app.number_input(key="tally-share").set_value(0.25).run()
-    assert "takes whole numbers" in plain(app.text_input(key="tally-sizes").set_value("3, x").run().error)
-    run_at_once(app.text_input(key="tally-sizes").set_value("3, 4").run())
+    assert app.selectbox(key="any-tally-shade").help.replace("\\", "") == "Goes with “Loud”."
+    app.selectbox(key="any-tally-shade").select("deep").run()
+    app.toggle(key="any-tally-loud").set_value(True).run()
+    app.number_input(key="any-tally-share").set_value(0.25).run()
+    assert "takes whole numbers" in plain(app.text_input(key="any-tally-sizes").set_value("3, x").run().error)
+    run_at_once(app.text_input(key="any-tally-sizes").set_value("3, 4").run())
     assert given == {"shade": "deep", "loud": True, "sizes": [3, 4], "share": 0.25}
 
 
@@ -87,6 +87,23 @@ def test_only_a_training_files_sibling_is_suggested_to_score_on(visit, workspace
     (workspace / "data/mine/train.conllu").touch()
     for train, test in (("data/train.conllu", "data/test.conllu"), ("data/mine/train.conllu", "(none)")):
         assert visit("probes", probes="new", **{"train-conllu": train}).selectbox(key="test-conllu").value == test
+
+
+def test_score_on_goes_when_another_task_suggests_another_file(visit):
+    app = visit("inside", **{"neurons-test": "data/train.conllu"})
+    assert app.selectbox(key="neurons-test").value == "data/train.conllu"
+    app.selectbox(key="neurons-task").select("bio").run()
+    assert app.selectbox(key="neurons-test").value == "data/entities-test.bio"
+
+
+def test_a_template_is_previewed_and_candidates_have_pickers_of_their_own(visit, run_at_once, tmp_path):
+    (tmp_path / "rows.csv").write_text("noun,target,foil\ndogs,are,is\ndog,is,are\n")
+    (tmp_path / "verbs.csv").write_text("freq,verb\n9,are\n7,is\n2,sleep\n")
+    typed = {"data": "rows.csv", "template": "The {noun} [MASK] old.", "candidates": "verbs.csv"}
+    app = visit("results", results="new", **{f"any-cloze-{name}": value for name, value in typed.items()})
+    assert ["The dogs [MASK] old.", "The dog [MASK] old."] in [[*one.value.get("text", ())] for one in app.dataframe]
+    app.selectbox(key="any-cloze-candidates-column-text").select("verb").run()
+    assert run_at_once(app).frame["rank"].max() <= 3
 
 
 def upload(app, *files):
@@ -145,5 +162,13 @@ def test_the_name_of_an_upload_is_kept_and_is_never_a_path(visit, workspace, tmp
     assert workspace / app.selectbox(key="train-conllu").value == stored
 
 
+def test_of_two_uploads_the_training_file_is_fitted_on_and_the_other_scored_on(visit, workspace):
+    files = [(name, (workspace / "data" / name).read_bytes()) for name in ("test.conllu", "train.conllu")]
+    app = upload(visit("probes", probes="new"), *files)
+    chosen = [app.selectbox(key=f"{part}-conllu").value for part in ("train", "test")]
+    assert [name.split("/")[::2] for name in chosen] == [["uploads", "train.conllu"], ["uploads", "test.conllu"]]
+    assert "Of 2 files, 'train.conllu' is chosen" in plain(app.warning)
+
+
 def test_an_empty_upload_is_refused_beside_its_picker(visit):
-    assert "is empty" in plain(upload(visit("probes", probes="new"), ("a.conllu", b"")).error)
+    assert "is empty" in plain(upload(visit("probes", probes="new"), ("a.conllu", b"")).warning)

@@ -44,7 +44,7 @@ def test_every_view_opens_on_an_example_and_says_what_it_does_not_prove(visit, p
     else:
         assert figure_count(app)
     said = plain([*app.warning, *app.info, *app.caption]) + " ".join(widget.help for widget in controls(app))
-    assert not re.search(r"--[a-z]|\w=(?=[\s.,)]|$)", said.replace("\\", ""))
+    assert not re.search(r"--[a-z]|\w=(?=[\s.,)]|$)|max_[a-z]|\bhook", said.replace("\\", ""))
 
 
 @pytest.mark.parametrize("head", ["sequence", "number", "token", "span", "choice"])
@@ -206,6 +206,28 @@ def test_every_part_of_the_interventions_page_obeys_the_heads_that_are_off(visit
     settings = {"off": "1-1", "zero-layers": "2:mlp", "cut": "left", "intervene-limit": 3}
     made = run_at_once(visit("interventions", interventions="file", analysis="intervene", **settings)).provenance
     assert len(made["interventions"]) == 3
+
+
+def test_the_map_and_the_numbers_beside_it_explain_the_same_word(visit, workspace):
+    wb, off = Workbench.load(workspace / "small"), "1-1,1-2,2-1,2-2"
+    texts = (
+        f"{start} [MASK]{end}" for start in ("The cats", "The", "Mary sees the", "") for end in (".", " here.", "")
+    )
+    text = next(one for one in texts if wb.fill_mask(one).filled != wb.fill_mask(one, hooks=ablate(off)).filled)
+    app = visit("interventions", text=text, off=off)
+    assert run_the_export_lines(app, "head-sweep").explained == wb.intervene(text, None).explained in plain(app.caption)
+
+
+@pytest.mark.parametrize(("page", "part"), [("training", "compare"), ("attention", "contributions")])
+def test_maps_side_by_side_have_one_scale(visit, page, part):
+    first, second = (chart["data"][0] for chart in charts(visit(page, **{page: part}))[:2])
+    assert first["zmax"] == second["zmax"] == pytest.approx(max(first["z"].max(), second["z"].max()), abs=2e-3)
+
+
+def test_a_figure_of_a_cut_text_says_so(visit):
+    app = visit(attention="terms", text=LONG * 2)
+    assert "cut to" in plain(app.warning) and "Input cut to length" in chart_text(app, 0)
+    assert "cut to length" not in chart_text(visit(attention="terms"), 0)
 
 
 def test_attribution_over_a_file_keeps_the_methods_and_the_baseline(visit, run_at_once):

@@ -90,6 +90,27 @@ def test_a_typed_study_gives_the_table_the_test_and_the_figure_of_compare(visit,
     assert (tmp_path / "study.pdf").is_file() and "young" in chart_text(app, 0)
 
 
+def test_a_study_is_of_the_snapshot_and_the_split_that_its_form_shows_and_says_its_design(visit, run_at_once):
+    asked = {"study-analysis": "score_pairs", "study-score_pairs-limit": 2, "study-conditions": 1, "study-off1": "2-1"}
+    app = visit("studies", studies="new", snapshot=0, **asked)
+    assert app.text_area(key="study-score_pairs-by").value == "phenomenon"
+    study = run_at_once(app)
+    assert study.by == ("phenomenon",) and {*study.places["step"]} == {0}
+    assert "step-0000000; conditions: intact, no 2-1" in plain(app.caption).replace("\u2060", "")
+    assert "top contexts" not in app.selectbox(key="study-analysis").options
+
+
+def test_the_table_and_the_test_of_a_study_over_snapshots_are_of_one_step(visit, workspace):
+    hooks, data = {"intact": None, "off": ablate("1-1")}, workspace / "data/cloze.tsv"
+    study = compare(
+        "cloze", data, models=[workspace / "small"], hooks=hooks, snapshots=True, measure="difference", limit=9
+    )
+    study.save(workspace / "results/over-steps.json")
+    for asked, step in (({}, 20), ({"study-result-step": 0}, 0)):
+        (row,) = visit("studies", **asked).dataframe[0].value.itertuples()
+        assert row.difference == pytest.approx(study.test("off", "intact").set_index("step").difference[step])
+
+
 @pytest.mark.parametrize(
     ("typed", "said"),
     [

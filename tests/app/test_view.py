@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from bertology.app.dependencies import causes_of
-from bertology.app.inputs import is_edit
+from bertology.app.editing import is_edit
 from support.pages import address, chart_text, plain, run_the_export_lines
 
 TEXT = "The keys to the cabinet [MASK] here."
@@ -59,11 +59,32 @@ def test_target_and_foil_outlast_an_edit_but_not_another_text(visit):
         ("The keys to the old cabinet [MASK] here!", True),
         ("The [MASK] to the cabinet are here.", False),
         ("The keys to the [MASK] [MASK] here.", False),
+        ("The keys to the [MASK] are here.", False),
+        ("The keys to the cabinet are [MASK].", False),
         ("The capital of France is [MASK].", False),
     ],
 )
 def test_an_edit_keeps_most_words_and_the_place_of_the_mask(new, expected):
     assert is_edit(TEXT, new) == expected
+
+
+def test_an_edit_keeps_the_mask_that_was_asked_of(visit):
+    app = visit("attribution", text="The [MASK] to the cabinet [MASK] here.", position=6, target="are", foil="is")
+    type_text(app, "The [MASK] to the old cabinet [MASK] here.")
+    assert (app.selectbox(key="position").value, asked(app)) == (7, ("are", "is"))
+
+
+def test_another_second_text_is_another_question(visit):
+    app = visit("attribution", text="They swim.", pair="The dogs [MASK] here.", target="are", foil="is")
+    assert asked(app.text_input(key="pair").set_value("The cats [MASK] here.").run()) == ("are", "is")
+    assert asked(app.text_input(key="pair").set_value("A [MASK] likes the girl.").run()) == ("", "")
+
+
+def test_a_second_text_leaves_the_words_under_the_first_ones_masks(visit):
+    app = visit("predictions", text="The cats sleep.", follow="dogs, zebra").button(key="word 2").click().run()
+    assert "'zebra' is not one piece" in plain(app.warning) and "dogs" in chart_text(app, 1)
+    app.text_input(key="pair").set_value("They swim.").run().button(key="word 2").click().run()
+    assert app.text_input(key="text").value == "The cats sleep."
 
 
 def test_words_as_targets_go_on_to_another_language_model_and_not_to_a_classifier(visit, workspace):

@@ -3,6 +3,7 @@
 import dataclasses
 import html
 import inspect
+import re
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -92,9 +93,10 @@ class Result(ABC):
         return " ".join(sentences(self._interventions))
 
     def _with_interventions(self, figure: Description) -> Description:
-        if self._intervened in figure.note:
-            return figure
-        return dataclasses.replace(figure, note=f"{self._intervened} {figure.note}".strip())
+        """And with a word on inputs that were cut, since a figure goes into a paper without the notices."""
+        is_cut = " cut " not in figure.note and any(re.search(r" (was|were) cut to ", one) for one in self.notices)
+        said = [self._intervened * (self._intervened not in figure.note), figure.note, "Input cut to length." * is_cut]
+        return dataclasses.replace(figure, note=" ".join(filter(None, said)))
 
     def plot(self, kind: str | None = None, **options: Any) -> "plotly.graph_objects.Figure":
         """An interactive Plotly figure. Takes the fields of `Edits`, and the options of its kind."""

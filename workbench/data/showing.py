@@ -153,6 +153,6 @@ def as_row(record: Any) -> dict[str, object]:
 
 def _cell(value: Any) -> object:
     if isinstance(value, tuple):
-        cells = (" ".join(one) if isinstance(one, tuple) else str(_cell(one)) for one in value)
+        cells = (" ".join(map(str, one)) if isinstance(one, tuple) else str(_cell(one)) for one in value)
         return (" " if all(type(one) is int for one in value) else " | ").join(cells)
     return value if isinstance(value, str | int | float | None) else getattr(value, "text", None) or str(value)

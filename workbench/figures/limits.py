@@ -29,7 +29,7 @@ def as_limits(option: str, limits: Any) -> Limits:
     given = [end for end in ends if end is not None]
     finite = all(isinstance(end, numbers.Real) and math.isfinite(end) for end in given)
     if len(ends) != 2 or not given or not finite or (len(given) == 2 and given[0] >= given[1]):
-        raise BertologyError(f"{option} must be two finite numbers, the lower first, not {limits!r}. One may be None.")
+        raise BertologyError(f"{option} must be two finite numbers, the lower first, not {limits!r}. One may be open.")
     low, high = (None if end is None else float(end) for end in ends)
     return low, high
 

@@ -245,6 +245,8 @@ class AttentionMap(Result):
             f"Subtracted map: {theirs}": theirs not in ("", extent),
             f"Queries of text {self._block[:1]}, keys of text {self._block[1:]}.": bool(self._block),
             "Mean of heads.": self.view in VIEWS and not all(name.split("-")[1].isdigit() for name in self.heads),
+            "A head is drawn as it is before its output is changed.": self.view in ("norm", "rollout")
+            and any(".z:" in one for one in self.provenance.get("interventions") or ()),
             "Random weights.": self.random_weights,
             "Minus the map of random weights.": self.minus_random_weights,
             "Special tokens hidden.": self.special_hidden,
