@@ -3,6 +3,7 @@
 The address can hold anything, so each takes from it only a value that it could have had.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -34,6 +35,15 @@ def bound(label: str, name: str, value: object) -> dict[str, Any]:
     return {"label": label, "key": name, "on_change": store}
 
 
+def labelled(options: Sequence[T], show: Callable[[T], str]) -> dict[str, Any]:
+    """The arguments for a list of choices. Streamlit knows a choice by its label, so no two may have the same."""
+    labels, seen = dict[T, str](), Counter[str]()
+    for option in options:
+        seen[label := show(option)] += 1
+        labels[option] = label if seen[label] == 1 else f"{label} ({seen[label]})"
+    return {"options": options, "format_func": lambda option: labels.get(option, str(option))}
+
+
 def current(name: str, options: Sequence[T], default: T | None = None) -> T:
     fallback = default if default is not None and default in options else options[0]
     asked = state.get(name, str(fallback))
@@ -50,7 +60,7 @@ def select(
     **more: Any,
 ) -> T:
     value = current(name, options, default)
-    st.selectbox(options=options, format_func=show, **bound(label, name, value), **more)
+    st.selectbox(**labelled(options, show), **bound(label, name, value), **more)
     return value
 
 
@@ -94,14 +104,14 @@ def several(
     # Matched as whole items, since a file name may hold a comma itself.
     stored = f",{state.get(name, ','.join(default))},"
     value = sorted((option for option in options if f",{option}," in stored), key=lambda o: stored.index(f",{o},"))
-    st.multiselect(options=options, format_func=show, **bound(label, name, value), **more)
+    st.multiselect(**labelled(options, show), **bound(label, name, value), **more)
     return value
 
 
 def slide(label: str, name: str, options: Sequence[T], default: T, *, show: Callable[[T], str] = str) -> T:
     value = current(name, options, default)
     if len(options) > 1:
-        st.select_slider(options=options, format_func=show, **bound(label, name, value))
+        st.select_slider(**labelled(options, show), **bound(label, name, value))
     return value
 
 

@@ -64,9 +64,8 @@ def pick_data(
 
     with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
         st.selectbox(
-            options=options,
+            **controls.labelled(options, shown),
             index=None,
-            format_func=shown,
             accept_new_options=is_owner(),
             placeholder="Choose, or type a path" if is_owner() else "Choose a file",
             help=help,

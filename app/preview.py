@@ -53,10 +53,11 @@ def pick_columns(name: str, given: Given, reader: Reader, settings: Mapping[str,
     advice.offer(advice.COLUMN_PICKERS)
     with st.expander(advice.COLUMN_PICKERS, expanded=bool(is_new or chosen or found.remarks or found.error)):
         columns = columns_in(given)
+        labels = {one: f"column {one}" if one.isdecimal() else one for one in columns}
         with st.container(horizontal=True):
             for role, picker in pickers.items():
                 guess = "" if role in chosen else _column_with(role, found, columns)
-                options = {"": f"{guess} (found)" if guess else "Automatic"} | {one: one for one in columns}
+                options = {"": f"{guess} (found)" if guess else "Automatic"} | labels
                 label = f"{role.replace('_', ' ').capitalize()} column"
                 controls.select_or_type(label, picker, options, width=170)
         if len(found.rows):

@@ -7,7 +7,7 @@ from bertology.app.access import is_owner
 from bertology.app.calls import call
 from bertology.app.jobs.panel import start
 from bertology.app.messages import literal, notice
-from bertology.app.subject import available_models, current_subject, model_name
+from bertology.app.subject import HUB_MODELS, available_models, current_subject, model_name
 
 _OUTPUTS = {
     "masked_word": "masked words",
@@ -25,10 +25,10 @@ def pick_model() -> None:
     name = model_name()
     if name:
         state.assume("model", name)
+    models = list(dict.fromkeys([*available_models(), *filter(None, [name])]))
     st.selectbox(
-        options=list(dict.fromkeys([*available_models(), *filter(None, [name])])),
+        **controls.labelled(models, lambda model: model.rpartition("/")[2] if model in HUB_MODELS else model),
         index=None,
-        format_func=lambda option: option.rpartition("/")[2] if option.count("/") == 1 and option[0] != "/" else option,
         accept_new_options=is_owner(),
         placeholder="Choose a model",
         help="One from the workspace, or type any Hub name or folder." if is_owner() else None,

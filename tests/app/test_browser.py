@@ -281,7 +281,7 @@ def test_an_uploaded_table_becomes_a_study_with_a_table_for_latex(open_tab, serv
     tab = open_tab("studies", studies="new", **{"study-conditions": 1, "study-off1": "2-1"})
     tab.get_by_test_id("stPopoverButton").first.click()
     tab.locator("input[type=file]").set_input_files(file)
-    expect(tab.get_by_test_id("stAlert").first).to_contain_text("“Target column”")
+    expect(tab.get_by_test_id("stMain").get_by_test_id("stAlert").first).to_contain_text("“Target column”")
     for label, column in (("Target column", "good"), ("Foil column", "other"), ("Split by", "kind")):
         settle(tab)
         tab.get_by_role("combobox", name=label).first.click()

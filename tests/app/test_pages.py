@@ -208,13 +208,13 @@ def test_every_part_of_the_interventions_page_obeys_the_heads_that_are_off(visit
     assert len(made["interventions"]) == 3
 
 
-def test_the_map_and_the_numbers_beside_it_explain_the_same_word(visit, workspace):
-    wb, off = Workbench.load(workspace / "small"), "1-1,1-2,2-1,2-2"
+def test_the_map_and_the_numbers_beside_it_explain_the_same_word(visit, tiny_folder):
+    wb, off = Workbench.load(tiny_folder()), "1-1,1-2,2-1,2-2"
     texts = (
         f"{start} [MASK]{end}" for start in ("The cats", "The", "Mary sees the", "") for end in (".", " here.", "")
     )
     text = next(one for one in texts if wb.fill_mask(one).filled != wb.fill_mask(one, hooks=ablate(off)).filled)
-    app = visit("interventions", text=text, off=off)
+    app = visit("interventions", model=tiny_folder(), text=text, off=off)
     assert run_the_export_lines(app, "head-sweep").explained == wb.intervene(text, None).explained in plain(app.caption)
 
 

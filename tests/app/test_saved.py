@@ -1,6 +1,7 @@
 """Saved results: their names, their owners, and the pages that are built on them."""
 
 import json
+import shutil
 
 import pandas as pd
 import pytest
@@ -48,6 +49,13 @@ def test_a_result_has_a_name_a_date_and_its_settings_and_can_be_renamed_and_dele
     assert not list(workspace.glob("results/*steps*")) and "report" not in address(app) and figure_count(app)
     old_link = visit("probes", report="steps.json")
     assert "has been deleted" in plain(old_link.info) and not figure_count(old_link)
+
+
+def test_two_results_of_one_name_and_date_can_each_be_chosen(visit, workspace):
+    shutil.copy2(workspace / "results/upos.json", workspace / "results/twin.json")
+    for file in ("upos.json", "twin.json"):
+        app = visit("probes", report="trees.json")
+        assert address(app.selectbox(key="report").select(file).run())["report"] == file
 
 
 def test_a_visitors_results_are_their_own(visit, run_at_once):

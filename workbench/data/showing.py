@@ -1,5 +1,6 @@
 """What kind of records a file holds, for showing it to someone who has named no analysis."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import fields, replace
 from typing import Any, NamedTuple
@@ -115,14 +116,18 @@ def kind_of(data: Data) -> str:
 
 
 def columns_of(data: Data) -> list[str]:
-    """What `columns` may name in the data's first table. Without a header those are numbers."""
+    """What `columns` may name in the data's first table.
+
+    A first row with no usual name is a header once one of its cells is named, so those come before the numbers.
+    """
     if (raw := _as_it_stands(data)) is None:
         return []
-    names = raw.table.columns
-    return [
-        name if name and raw.table.has_header and names.count(name) == 1 else str(number)
-        for number, name in enumerate(names, 1)
-    ]
+    names = list(raw.table.columns)
+    if raw.table.has_header:
+        return [name if name and names.count(name) == 1 else str(number) for number, name in enumerate(names, 1)]
+    first = [raw.table.rows[0].optional(at) for at in range(len(names))]
+    are_names = all(re.fullmatch(r"(?!\d+$)[^\n.!?]{0,40}", cell) for cell in first)
+    return [*dict.fromkeys(filter(None, first * are_names)), *names]
 
 
 def _as_it_stands(data: Data) -> Roles | None:
