@@ -60,4 +60,4 @@ def pick_model() -> None:
 def _offer_the_demo() -> None:
     if st.button("Build the demo", type="primary"):
         start("The demo", call("build_demo").script(), {})
-    st.caption("It trains a small BERT on generated English, with no network, in about two minutes.")
+    st.caption("It trains a small BERT on generated English, with no network, in two to three minutes.")

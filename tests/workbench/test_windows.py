@@ -124,17 +124,17 @@ def test_a_pipe_gets_utf_8_whatever_the_code_page(tiny_folder, monkeypatch):
 def test_a_job_is_cancelled_without_a_signal(tmp_path, monkeypatch):
     from bertology.app.jobs import process, runner
 
-    job = process.Job(tmp_path, "", [], {}, "", os.getpid(), psutil.Process().create_time())
+    job = process.Job(tmp_path, "", "", {}, "", os.getpid(), psutil.Process().create_time())
     monkeypatch.setattr(psutil.Process, "send_signal", lambda *_: pytest.fail("Windows cannot send SIGINT."))
 
-    def work(arguments, progress):
+    def work(program):
         job.cancel()
         for _ in range(3000):
             time.sleep(0.01)
 
-    monkeypatch.setattr(runner, "main", work)
-    with pytest.raises(KeyboardInterrupt):
-        runner.run(tmp_path, [])
+    monkeypatch.setattr(runner.runpy, "run_path", work)
+    runner.run(tmp_path)
+    assert job.status == "cancelled"
 
 
 def test_no_module_needs_what_only_unix_has():
