@@ -9,8 +9,8 @@ import streamlit as st
 
 from bertology.app.browser import is_dark
 from bertology.app.calls import Call, call
-from bertology.app.export import export_figure, export_table, intervened
-from bertology.app.messages import literal
+from bertology.app.export import export_figure, export_table
+from bertology.app.messages import literal, quietly
 from bertology.workbench import figures
 
 _OUTLINE = "#E69F00"
@@ -69,16 +69,18 @@ def table(frame: pd.DataFrame, **more: Any) -> None:
         st.caption(f"The first {_MOST_ROWS:,} of {len(frame):,} rows.")
 
 
-def exportable_table(source: Call, name: str) -> None:
-    """`source` gives a data frame, or a table for a paper."""
+def exportable_table(source: Call, name: str, note: str = "") -> None:
+    """`source` gives a data frame, or a table for a paper, which has a note of its own."""
+    with quietly():
+        note = f"{getattr(source.on and source.on.value(), '_intervened', '')} {note}".strip()
     if isinstance(found := source.value(), pd.DataFrame):
         table(found)
-        if said := intervened(source):
-            st.caption(literal(said))
+        if note:
+            st.caption(literal(note))
     else:
         st.html(found._repr_html_())
     if _export_button(name):
-        export_table(source, name)
+        export_table(source, name, note)
 
 
 def _export_button(name: str) -> bool:

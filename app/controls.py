@@ -167,10 +167,10 @@ def text(
     else:
         tied["value"] = value
     advice.offer(label)
-    if lines == 1:
+    if lines == 1 and "\n" not in value:
         st.text_input(**tied, **more)
     else:
-        st.text_area(height=44 + 24 * lines, **tied, **more)
+        st.text_area(height=44 + 24 * max(lines, 2), **tied, **more)
     if len(value) > MAX_TEXT_CHARACTERS:
         raise BertologyError(f"The app takes {MAX_TEXT_CHARACTERS:,} characters in a box; this one has {len(value):,}.")
     return value

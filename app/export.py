@@ -56,12 +56,12 @@ def export_figure(source: Call, drawing: Call, own: dict[str, Any], name: str) -
 
 
 @st.dialog("Export", width="large")
-def export_table(source: Call, name: str) -> None:
+def export_table(source: Call, name: str, note: str) -> None:
     with quietly():
         found = source.value()
     writers: dict[str, Callable[[], str]]
     if isinstance(found, pd.DataFrame):
-        comment = "".join(f"% {line}\n" for line in intervened(source).splitlines())
+        comment = "".join(f"% {line}\n" for line in note.splitlines())
         writers = {"tex": lambda: comment + figures.to_booktabs(found), "csv": partial(figures.to_csv, found)}
         last = call("print", call("figures.to_booktabs", source))
     else:
@@ -74,12 +74,6 @@ def export_table(source: Call, name: str) -> None:
     if len(getattr(found, "rows", found)) <= 100:
         st.code(writers["tex"](), language="latex")
     _show_program(source, last)
-
-
-def intervened(table: Call) -> str:
-    """What was done to the model of the result that a table is from."""
-    with quietly():
-        return str(getattr(table.on and table.on.value(), "_intervened", ""))
 
 
 def _page_controls() -> dict[str, Any]:

@@ -58,7 +58,8 @@ def _typed(parameter: Parameter, label: str, name: str, default: Any, subject: S
     if control == "whole":
         return _whole_numbers(label, controls.text(label, name, _as_text(default, ","), placeholder="1, 10", **look))
     if parameter.many:
-        lines = controls.text(label, name, _as_text(default, "\n"), lines=2, placeholder="One a line", **look)
+        empty = _as_text(parameter.default, "\n") or "One a line"
+        lines = controls.text(label, name, _as_text(default, "\n"), lines=2, placeholder=empty, **look)
         return default if lines == _as_text(default, "\n") else [line for line in lines.splitlines() if line.strip()]
     look |= {"width": 2 * _WIDTH + 14} if parameter.option.is_text else {}
     text = controls.text(label, name, _as_text(default, ","), **look)

@@ -99,13 +99,16 @@ def set_text(text: str, pair: str, **more: object) -> None:
 
 def _edit(subject: Subject, old: Input, **typed: str) -> None:
     """What was asked stays through a small change, and so does the word that it was asked of."""
+    old = Input(state.get("text", old.text), state.get("pair", old.second), old.choices)  # both may change at once
     new = Input(typed.get("text", old.text), typed.get("pair", old.second), old.choices)
     kept: dict[str, object] = {name: state.get(name, usual) for name, usual in _asked_about(subject, old.text).items()}
     stays = is_edit(old.text, new.text) and (is_edit(old.second, new.second) or not (old.second and new.second))
-    if stays and state.get("position").isdecimal():
+    is_of_a_word = subject.wb.config.task == "token" and (state.get("target") or state.get("foil"))
+    if stays and (state.get("position").isdecimal() or is_of_a_word):
         with quietly():
             before, after = (subject.wb.tokenizer.encode(one.text, one.one_pair) for one in (old, new))
-        kept["position"] = moved(int(state.get("position")), before, after)
+        place = state.get("position")
+        kept["position"] = moved(int(place) if place.isdecimal() else min(before.body, default=0), before, after)
     if not stays or None in kept.values():
         state.forget("topic")
         kept = {}

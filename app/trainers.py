@@ -98,9 +98,14 @@ def _start(function: str, doing: str, name: str, first: Any, options: dict[str, 
     if is_taken := any(folder.glob("[!.]*")) or is_live:
         st.info(literal(f"There is a run called {name} already, under “Curves”. A new one needs another name."))
     # For a run whose data has moved, or that did not record where it was.
-    switch = "Resume that run, with this data", "resume" if function == "pretrain" else "finetune-resume"
-    if run_state(folder) == "unfinished" and not is_live and controls.toggle(*switch):
-        is_taken, options = False, options | {"resume": True}
+    if run_state(folder) == "unfinished" and not is_live:
+        if function == "pretrain" and controls.toggle(
+            "Resume that run with its own settings, on this corpus", "resume"
+        ):
+            is_taken, options = False, {"columns": options.get("columns"), "resume": True}
+        label = "Resume that run on this data. The model and the settings above must be the run's own"
+        if function == "finetune" and controls.toggle(label, "finetune-resume"):
+            is_taken, options = False, options | {"resume": True}
     if st.button(f"Start {doing}", type="primary", disabled=is_taken or not first, key=f"start {function}"):
         program = Call(function, (first,), {"out": short_path(folder), **options}).script()
         start(f"{doing.capitalize()} {name}", program, {"run": name, "training": "curves"})

@@ -1,5 +1,6 @@
 """Which heads and positions does this prediction need? The heads that are off are off in every part of this page."""
 
+import math
 from typing import Any
 
 import streamlit as st
@@ -8,12 +9,12 @@ from bertology.app import controls, state
 from bertology.app.calls import Call, call
 from bertology.app.charts import chart
 from bertology.app.inputs import Input, second_lines, target_input, text_input
-from bertology.app.messages import explain, guarded, literal
+from bertology.app.messages import explain, guarded, literal, notice
 from bertology.app.running import form_of, over_a_file
 from bertology.app.showing import show_saved
 from bertology.app.subject import Subject, current_subject
 from bertology.model import Head
-from bertology.workbench import HeadImportance, HeadSweep, MeanEffect, Patching, PruningCurve, SideEffects
+from bertology.workbench import Effect, HeadImportance, HeadSweep, MeanEffect, Patching, PruningCurve, SideEffects
 from bertology.workbench.demo import EXAMPLES
 
 _OVER_FILES: dict[str, tuple[str, str, list[type]]] = {
@@ -31,20 +32,27 @@ def switch_off(subject: Subject, given: Input) -> None:
         "other heads may stand in for one that is off, and zero is a value that the model never sees.",
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        options = _asked(subject, given)
+        options = target_input(subject, given)
         _heads_off(subject, "Click the map")
 
     def flip(cell: list[int]) -> None:
         head, off = str(Head.at(*cell[:2])), subject.off
         state.put(off=[other for other in off if other != head] if head in off else [*off, head], head=head)
 
+    above, effect = st.container(), None
     left, right = st.columns(2, gap="medium")
     with right, guarded():  # first, since it takes two passes and the map many
-        _show_effect(subject, given, subject.hooks, options)
+        effect = _show_effect(subject, given, subject.hooks, options)
     with left, guarded():
         outlined = [head.indices for head in subject.wb.parse_heads(list(subject.off))]
         sweep = subject.ask("ablate_heads", given.text, **options)
         chart(sweep, "heatmap", name="head-sweep", half=True, clicked=flip, outlined=outlined)
+        if effect and not math.isclose(sweep.value().output, effect.intervened, rel_tol=1e-3, abs_tol=1e-3):
+            with above:
+                notice(
+                    f"These heads change the top prediction. The map explains the new one, {sweep.value().explained}, "
+                    f"and the numbers beside it the intact model's, {effect.explained}. “Target” sets one for both."
+                )
 
 
 def other_parts(subject: Subject, given: Input) -> None:
@@ -53,7 +61,7 @@ def other_parts(subject: Subject, given: Input) -> None:
         "a large change shows that a part is needed, not what it computes.",
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        options = _asked(subject, given)
+        options = target_input(subject, given)
         _heads_off(subject)
     _show_effect(subject, given, _changed_parts(subject), options)
 
@@ -71,7 +79,7 @@ def patching(subject: Subject, given: Input) -> None:
             typed = controls.text("Corrupted second text", "corrupted-pair", given.second, lines=second_lines(subject))
             second = typed if typed.strip() and typed != given.second else None
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        options = _asked(subject, given) | _patched()
+        options = target_input(subject, given) | _patched()
         _heads_off(subject)
     if not (corrupted or second):
         st.info("Type the text again with one word changed, so that the prediction changes too.")
@@ -100,14 +108,6 @@ def files(subject: Subject) -> None:
     )
     form = form_of(analysis, name, suggested, layouts=layouts, fixed=fixed, front={"limit": 100})
     over_a_file(subject, form, *types, hooks=hooks)
-
-
-def _asked(subject: Subject, given: Input) -> dict[str, Any]:
-    """The top prediction is the intact model's, or the page would explain another word as soon as that changes."""
-    options = target_input(subject, given)
-    if subject.off and options.get("target", "") is None:
-        options["target"] = subject.load.then("intervene", given.text, **options).value().target
-    return options
 
 
 def _heads_off(subject: Subject, placeholder: str = "None") -> None:
@@ -139,15 +139,16 @@ def _patched() -> dict[str, Any]:
     }
 
 
-def _show_effect(subject: Subject, given: Input, hooks: Call | list[Call] | None, options: dict[str, Any]) -> None:
+def _show_effect(subject: Subject, given: Input, hooks: Call | list[Call] | None, options: dict[str, Any]) -> Effect:
     effect = subject.load.then("intervene", given.text, hooks=hooks or None, **options)
-    result = effect.value()
+    result: Effect = effect.value()
     st.caption(literal(result.explained))
     with st.container(horizontal=True):
         st.metric("Intact", f"{result.intact:.3f}")
         label = "With the intervention" if hooks else "With nothing changed yet"
         st.metric(label, f"{result.intervened:.3f}", f"{result.effect:+.3f}" if hooks else None, "off")
     chart(effect, "probability" if result.probabilities.size else "output", name="effect", half=True)
+    return result
 
 
 def show() -> None:

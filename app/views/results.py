@@ -11,7 +11,7 @@ from bertology.app.running import run_form
 from bertology.app.saved import find_results
 from bertology.app.showing import pick_result, show_result
 from bertology.app.subject import Subject, current_subject
-from bertology.workbench import Result
+from bertology.workbench import Result, Study
 from bertology.workbench.core.declaration import ANALYSES
 
 
@@ -36,7 +36,11 @@ def show() -> None:
     if controls.tabs("results", {"saved": "Saved", "new": "Run any analysis"}) == "new":
         with st.container(border=True):
             name = any_analysis(current_subject())
-        found = {file: one for file, one in found.items() if one.result.provenance.get("analysis") == name}
+        found = {
+            file: one
+            for file, one in found.items()
+            if one.result.provenance.get("analysis") == name and not isinstance(one.result, Study)
+        }
     elif found:
         rows = [
             (one.name, one.date, "; ".join(map(": ".join, one.settings.items())), file) for file, one in found.items()

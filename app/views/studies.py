@@ -39,12 +39,12 @@ def results(load: Call) -> None:
         chart(load, kind, name="study", **options)
 
     st.subheader("Table")
-    options["where"] = where | _step(study) or None
+    step = _step(study)
     with guarded():
-        _table(load, options)
+        _table(load, options, step)
     st.subheader("Test")
     with guarded():
-        _test(load, options)
+        _test(load, options | {"where": where | step or None})
 
 
 def _groupings(study: Study, measure: str) -> list[str]:
@@ -59,7 +59,7 @@ def _can_draw(load: Call, kind: str, options: dict[str, Any]) -> bool:
     return False
 
 
-def _step(study: Study) -> dict[str, int]:
+def _step(study: Study) -> dict[str, list[int]]:
     """The one step that the table and the test are of. By default the last, if all the models end there."""
     if not study.has_snapshots:
         return {}
@@ -70,7 +70,7 @@ def _step(study: Study) -> dict[str, int]:
     step = controls.select(
         "Step of the table and the test", f"{_NAME}-step", list(labels), last, show=labels.__getitem__, width=280
     )
-    return {"step": int(step)} if step else {}
+    return {"step": [int(step)]} if step else {}
 
 
 def _where(study: Study, measure: str) -> dict[str, Any]:
@@ -83,12 +83,12 @@ def _where(study: Study, measure: str) -> dict[str, Any]:
     return where
 
 
-def _table(load: Call, options: dict[str, Any]) -> None:
+def _table(load: Call, options: dict[str, Any], step: dict[str, list[int]]) -> None:
     study: Study = load.value()
-    by, shared = options["by"], {name: options[name] for name in ("measure", "where")}
+    by, where = options["by"], options["where"] or {}
     varying = list(dict.fromkeys(column for side in _sides(study).values() for column in side)) or ["group"]
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        offered = ["group", "condition", "model", *by]
+        offered = ["group", "condition", "model", *["step"] * study.has_snapshots, *by]
         across = controls.several("Columns", f"{_NAME}-columns", offered, varying, width=300)
         advice.offer("Mark differences from", "against")
         against = controls.optional(
@@ -96,8 +96,10 @@ def _table(load: Call, options: dict[str, Any]) -> None:
         )
         digits = {"percent": True, "digits": 1} if controls.toggle("Percent", f"{_NAME}-percent") else {}
     keys = study.measurement(0, options["measure"]).keys
-    rows = [name for name in (*varying, *keys, *by) if name not in across and name not in (options["where"] or ())]
-    pivoted = load.then("table", rows=rows, columns=across, against=sides.get(against or ""), **digits, **shared)
+    step = {} if "step" in across else step  # else it heads the rows, so that the table says which it is
+    rows = [name for name in (*step, *varying, *keys, *by) if name not in across and name not in where]
+    shared = {"measure": options["measure"], "where": where | step or None, "against": sides.get(against or "")}
+    pivoted = load.then("table", rows=rows, columns=across, **digits, **shared)
     exportable_table(pivoted, "study-table")
 
 
@@ -109,8 +111,9 @@ def _test(load: Call, options: dict[str, Any]) -> None:
         first = controls.select("First", f"{_NAME}-first", list(sides), list(sides)[1], width=240)
         alike = [name for name in sides if name != first and sides[name].keys() == sides[first].keys()]
         second = controls.select("Second", f"{_NAME}-second", alike, width=240)
-    st.caption("The first less the second, by the Multi-Bootstrap over seeds and items. p has Holm's correction.")
-    exportable_table(load.then("test", sides[first], sides[second], **options), "study-test")
+    at = "".join(f" at step {step}" for step in (options["where"] or {}).get("step", ()))
+    note = f"{first} less {second}{at}, by the Multi-Bootstrap over seeds and items. p has Holm's correction."
+    exportable_table(load.then("test", sides[first], sides[second], **options), "study-test", note)
 
 
 def _sides(study: Study) -> dict[str, dict[str, str]]:

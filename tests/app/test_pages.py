@@ -30,6 +30,7 @@ WAITING = {
     ("interventions", "file"): "Run",
     ("probes", "amnesic"): "Run",
     ("representations", "corpus"): "Run",
+    ("results", "new"): "Run",
     ("training", "pretrain"): "Start pretraining",
     ("training", "finetune"): "Start fine-tuning",
 }
@@ -37,7 +38,7 @@ WAITING = {
 
 @pytest.mark.parametrize(("page", "part"), VIEWS)
 def test_every_view_opens_on_an_example_and_says_what_it_does_not_prove(visit, page, part):
-    app = visit(page, report="upos.json", **{page: part})
+    app = visit(page, report="upos.json", **{page: part}, **{"any-cloze-data": "data/cloze.tsv"})
     assert not plain(app.error) and "Take care" in plain(app.main.caption)
     if ready := WAITING.get((page, part)):
         assert [button.disabled for button in app.main.button if button.label == ready] == [False]
@@ -63,7 +64,7 @@ def test_every_family_opens_on_every_page_or_is_told_why_not(visit, tiny_folder,
     special = {"discriminator": ("electra", "replaced"), "encoder": ("bert", "encoder")}
     folder, shown = tiny_folder(*special.get(family, [family])), {}
     for page, part in VIEWS:
-        app = visit(page, model=folder, report="upos.json", **{page: part})
+        app = visit(page, model=folder, report="upos.json", **{page: part}, **{"any-cloze-data": "data/cloze.tsv"})
         is_ready = any(button.label in WAITING.values() and not button.disabled for button in app.main.button)
         shown[page, part] = plain(app.error) or bool(figure_count(app)) or is_ready or plain(app.info)
     reasons = {("probes", "sentence"): "has other weights", ("training", "snapshots"): "has no snapshots"}
@@ -208,14 +209,17 @@ def test_every_part_of_the_interventions_page_obeys_the_heads_that_are_off(visit
     assert len(made["interventions"]) == 3
 
 
-def test_the_map_and_the_numbers_beside_it_explain_the_same_word(visit, tiny_folder):
+def test_the_page_says_when_the_map_and_the_numbers_beside_it_explain_different_words(visit, tiny_folder):
     wb, off = Workbench.load(tiny_folder()), "1-1,1-2,2-1,2-2"
     texts = (
         f"{start} [MASK]{end}" for start in ("The cats", "The", "Mary sees the", "") for end in (".", " here.", "")
     )
     text = next(one for one in texts if wb.fill_mask(one).filled != wb.fill_mask(one, hooks=ablate(off)).filled)
     app = visit("interventions", model=tiny_folder(), text=text, off=off)
-    assert run_the_export_lines(app, "head-sweep").explained == wb.intervene(text, None).explained in plain(app.caption)
+    intact = wb.intervene(text, None)
+    assert float(app.metric[0].value) == pytest.approx(intact.intact, abs=1e-3)
+    assert f"the intact model's, {intact.explained}" in plain(app.warning)
+    assert "top prediction" not in plain(app.text_input(key="target").set_value("are").run().warning)
 
 
 @pytest.mark.parametrize(("page", "part"), [("training", "compare"), ("attention", "contributions")])

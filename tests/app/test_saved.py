@@ -115,7 +115,10 @@ def test_the_table_and_the_test_of_a_study_over_snapshots_are_of_one_step(visit,
     )
     study.save(workspace / "results/over-steps.json")
     for asked, step in (({}, 20), ({"study-result-step": 0}, 0)):
-        (row,) = visit("studies", **asked).dataframe[0].value.itertuples()
+        app = visit("studies", **asked)
+        (row,) = app.dataframe[0].value.itertuples()
+        assert f"off less intact at step {step}," in plain(app.caption)
+        assert run_the_export_lines(app, "study-table").rows == ((str(step),),)
         assert row.difference == pytest.approx(study.test("off", "intact").set_index("step").difference[step])
 
 

@@ -74,6 +74,22 @@ def test_an_edit_keeps_the_mask_that_was_asked_of(visit):
     assert (app.selectbox(key="position").value, asked(app)) == (7, ("are", "is"))
 
 
+def test_both_texts_may_be_edited_at_once(visit):
+    app = visit(
+        "attribution", text="The dog is old.", pair="It [MASK] old and they [MASK] here.", position=13, target="are"
+    )
+    app.text_input(key="text").set_value("The big dog is old.")
+    app.text_input(key="pair").set_value("It [MASK] old and they [MASK] here now.").run()
+    assert app.selectbox(key="position").value == 14
+
+
+@pytest.mark.slow
+def test_a_tag_stays_with_the_first_word_when_another_is_put_before_it(visit, tiny_folder):
+    app = visit("attribution", model=tiny_folder("bert", "token"), text="cats sleep here.", methods="saliency")
+    app.selectbox(key="target").select_index(1).run()
+    assert type_text(app, "the cats sleep here.").selectbox(key="position").value == 2
+
+
 def test_another_second_text_is_another_question(visit):
     app = visit("attribution", text="They swim.", pair="The dogs [MASK] here.", target="are", foil="is")
     assert asked(app.text_input(key="pair").set_value("The cats [MASK] here.").run()) == ("are", "is")

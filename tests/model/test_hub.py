@@ -44,14 +44,15 @@ def server(request, tiny_folder, tmp_path, monkeypatch):
                 self.end_headers()
                 return b""
             content = file.read_bytes() if known and file.is_file() else b""
-            self.send_response(200 if content else 404)
+            start = int(self.headers.get("Range", "bytes=0-")[6:-1])  # older clients go on from a half-written file
+            self.send_response(404 if not content else 206 if start else 200)
             if not content and request.param == "hub":  # a mirror's 404 does not say what is missing
                 self.send_header("X-Error-Code", "EntryNotFound" if known else "RepoNotFound")
             self.send_header("X-Repo-Commit", commit)
             self.send_header("ETag", hashlib.sha256(content).hexdigest())
-            self.send_header("Content-Length", str(len(content)))
+            self.send_header("Content-Length", str(len(content) - start))
             self.end_headers()
-            return content
+            return content[start:]
 
         def do_GET(self):
             content = self.do_HEAD()
