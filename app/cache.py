@@ -63,6 +63,8 @@ def _size(value: Any, top: bool = False) -> int:
         return 2 * _size(vars(value))
     if isinstance(value, BaseFigure):
         return _size([trace.to_plotly_json() for trace in value.data])
+    if isinstance(value, str):  # a figure as a page
+        return len(value)
     if isinstance(value, pd.DataFrame):
         return int(value.memory_usage().sum())
     if dataclasses.is_dataclass(value):

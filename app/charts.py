@@ -37,7 +37,8 @@ def chart(
     drawing = plain.then("edited", **edits) if edits else plain
     if figures.prefers_html(description := drawing.value()) and not clicked:
         is_long = isinstance(description, figures.Lines) and figures.html_height(description) > _TALLEST
-        st.iframe(figures.to_html(description, dark=is_dark()), height=_TALLEST if is_long else "content")
+        page = call("figures.to_html", drawing, dark=is_dark()).value()
+        st.iframe(page, height=_TALLEST if is_long else "content")
     else:
         look = {"dark": is_dark(), "clickable": bool(clicked), "width": 460 if half else 940}
         figure = call("figures.to_plotly", drawing, **look).value()

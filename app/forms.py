@@ -61,7 +61,7 @@ class Form:
         shown = [parameter for parameter in self.declared.parameters.values() if self._has_control(parameter)]
         for parameter in shown:
             advice.offer(self._label(parameter), parameter.name, *parameter.option.flag.replace("--", "").split())
-        with_roles = [one for one in self.declared.parameters.values() if _has_roles(one)]
+        with_roles = [one for one in self.declared.parameters.values() if has_roles(one)]
         files = [one for one in shown if one in with_roles]
         values = dict(self.fixed)
         for column, parameter in zip(st.columns(len(files)) if files else (), files, strict=True):
@@ -103,7 +103,7 @@ class Form:
         return _LABELS.get(parameter.name) or parameter.name.replace("_", " ").capitalize()
 
     def _pick(self, parameter: Parameter, main: Given | None = None) -> str | None:
-        is_main = main is None and _has_roles(parameter) and parameter.name not in ("test", "dev")
+        is_main = main is None and has_roles(parameter) and parameter.name not in ("test", "dev")
         return pick_data(
             self._label(parameter),
             self._name(parameter),
@@ -146,7 +146,7 @@ class Form:
         return columns
 
 
-def _has_roles(parameter: Parameter) -> bool:
+def has_roles(parameter: Parameter) -> bool:
     return isinstance(parameter.option, DataOption) and bool(parameter.option.roles)
 
 

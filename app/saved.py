@@ -14,6 +14,7 @@ from bertology.model.storage import write_text
 from bertology.workbench import Study
 from bertology.workbench.codec import encode
 from bertology.workbench.core.declaration import ANALYSES
+from bertology.workbench.core.parameters import Parameter
 from bertology.workbench.workspace import results_folder
 
 _HASH = "[0-9a-f]{64}"
@@ -58,13 +59,12 @@ class Saved:
     @property
     def analysis(self) -> str:
         own = getattr(self.result, "analysis", None) or self.result.provenance.get("analysis")
-        return str(own or type(self.result).__name__).replace("_", " ")
+        return str(own or type(self.result).__name__)
 
     @property
     def settings(self) -> dict[str, str]:
         """Its data, its interventions, and the options that are not at their defaults."""
-        made, declared = self._made, ANALYSES.get(self.analysis.replace(" ", "_"))
-        defaults = {name: encode(one.default) for name, one in declared.parameters.items()} if declared else {}
+        made, defaults = self._made, {name: encode(one.default) for name, one in self._parameters.items()}
         defaults = defaults or dict.fromkeys(("train", "test", "data"))
         changed = {
             name: made[name]
@@ -90,6 +90,10 @@ class Saved:
         return self.path.with_name(f".{self.path.name}.name")
 
     @property
+    def _parameters(self) -> dict[str, Parameter]:
+        return ANALYSES[self.analysis].parameters if self.analysis in ANALYSES else {}
+
+    @property
     def _made(self) -> dict[str, Any]:
         return {**self.result.provenance.get("options", {}), **self.result.provenance}
 
@@ -97,11 +101,10 @@ class Saved:
         made, places = self._made, getattr(self.result, "places", None)
         models = [Path(model["model"]) for model in made.get("models", [made]) if places is None and "model" in model]
         runs = dict.fromkeys(one.parent.parent.name if one.parent.name == "snapshots" else one.name for one in models)
-        declared = ANALYSES.get(self.analysis.replace(" ", "_"))
-        files = [name for name, one in declared.parameters.items() if one.control == "data"] if declared else []
-        settings = self.settings
+        files = [name for name, one in self._parameters.items() if one.control == "data"]
+        what, settings = self.analysis.replace("_", " "), self.settings
         parts = [
-            " ".join([self.analysis if places is None else f"study of {self.analysis}", settings.get("task", "")]),
+            " ".join([what if places is None else f"study of {what}", settings.get("task", "")]),
             ", ".join(runs if places is None else places["group"].unique()),
             f"{len(models)} snapshots" if len(models) > len(runs) else "",
             models[0].name if len(models) == 1 and models[0].parent.name == "snapshots" else "",

@@ -30,15 +30,15 @@ def get(name: str, default: str = "") -> str:
 def put(**values: object) -> None:
     """Set values by name; None returns one to its default. What depended on the old values is forgotten."""
     view = _view()
-    new = {name: ",".join(map(str, value)) if isinstance(value, list) else value for name, value in values.items()}
-    new = {name: None if value is None else str(value) for name, value in new.items()}
+    joined = {name: ",".join(map(str, value)) if isinstance(value, list) else value for name, value in values.items()}
+    new = {name: None if value is None else str(value) for name, value in joined.items()}
     for name in [name for name, value in new.items() if value != view.get(name)]:
         forget(name)
     for name, value in new.items():
         if value is None:
             view.pop(name, None)
         else:
-            view[name] = str(value)
+            view[name] = value
 
 
 def assume(name: str, value: str) -> None:

@@ -6,7 +6,7 @@ import streamlit as st
 
 from bertology.app import advice, controls, stimuli
 from bertology.app.calls import Call, Stored, call, short_path
-from bertology.app.forms import Form, offered_analyses
+from bertology.app.forms import Form, has_roles, offered_analyses
 from bertology.app.messages import literal
 from bertology.app.running import run_button
 from bertology.app.subject import Subject, available_models
@@ -29,7 +29,7 @@ def new_study(subject: Subject) -> None:
     st.caption(literal(declared.summary))
     fixed: dict[str, Any] = {"snapshots": False} if "snapshots" in declared.parameters else {}
     if is_typed:
-        main = next(one.name for one in declared.parameters.values() if getattr(one.option, "roles", ()))
+        main = next(one.name for one in declared.parameters.values() if has_roles(one))
         fixed[main] = stimuli.typed_table(f"{key}-typed", stimuli.EXAMPLE if name == "cloze" else "")
     by = declared.parameters.get("by")
     front, suggested = {"by": by.default} if by else {}, [_FIRST[name]] if name in _FIRST else []

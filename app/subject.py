@@ -1,6 +1,7 @@
 """The model under study, and the heads that are switched off in it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -93,7 +94,12 @@ class Subject:
     def made(self, result: Result) -> bool:
         """Whether these very weights are among those that gave the result."""
         models = result.provenance.get("models", [result.provenance])
-        return self.wb.checkpoint.fingerprint() in [model.get("weights") for model in models]
+        return self._weights in [model.get("weights") for model in models]
+
+    @cached_property
+    def _weights(self) -> str:
+        """Asked for each saved result, and finding the model in the cache reads its folder."""
+        return self.wb.checkpoint.fingerprint()
 
 
 def model_name() -> str | None:

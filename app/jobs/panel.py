@@ -34,8 +34,13 @@ def job_for(name: str, value: str) -> Job | None:
 
 def show_state(job: Job) -> None:
     """In the place of what it is to make: how far it is, or why it ended."""
+
+    def show_progress() -> None:
+        share, text = job.progress
+        st.progress(share, literal(f"{job.title}: {text}"))
+
     if job.is_live:
-        st.fragment(lambda: st.progress(job.progress[0], literal(f"{job.title}: {job.progress[1]}")), run_every=1)()
+        st.fragment(show_progress, run_every=1)()
     elif job.status == "failed":
         _show_failure(job)
     elif job.status == "cancelled":

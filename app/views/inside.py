@@ -1,6 +1,7 @@
 """Which neurons, edges and directions carry it?"""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import streamlit as st
@@ -8,6 +9,7 @@ import streamlit as st
 from bertology.app import controls, state
 from bertology.app.calls import Call
 from bertology.app.charts import chart, exportable_table
+from bertology.app.forms import Form
 from bertology.app.inputs import target_input, text_input
 from bertology.app.messages import explain, guarded, literal, quietly
 from bertology.app.running import form_of, over_a_file, run_form
@@ -116,6 +118,10 @@ def _search(subject: Subject, analysis: str, key: str, fixed: dict[str, object])
     exportable_table(found.part("frame"), f"{analysis}-table")
 
 
+def _over_pairs(analysis: str, key: str, part: str, **front: object) -> Form:
+    return form_of(analysis, key, f"contrasts-{part}.tsv", layouts=["minimal-pairs"], front={"limit": 100, **front})
+
+
 def circuit(subject: Subject) -> None:
     explain(
         "The edges that carry the difference between clean and corrupted texts. Click a head for its attention.",
@@ -123,10 +129,7 @@ def circuit(subject: Subject) -> None:
     )
     found = find_results(Circuit)
     with st.expander("Find a circuit", expanded=not found):
-        run_form(
-            subject,
-            form_of("find_circuit", "circuit", "contrasts-train.tsv", layouts=["minimal-pairs"], front={"limit": 100}),
-        )
+        run_form(subject, _over_pairs("find_circuit", "circuit", "train"))
     if not (saved := pick_result("Saved circuit", "circuit-result", found)):
         return
     whole: Circuit = saved.result
@@ -134,27 +137,27 @@ def circuit(subject: Subject) -> None:
     size = controls.slide("Edges", "circuit-result-edges", sizes, max(min(whole.size, 25), 1))
     kept, drawn = saved.load.then("top", size), min(size, _MOST_DRAWN)
     nodes = kept.then("describe", edges=drawn).value().nodes
+    heads = {at: head[0] for at, node in enumerate(nodes) if (head := re.search(r"\d+-\d+", node))}
 
     def open_head(hit: list[int]) -> None:
-        if head := re.search(r"\d+-\d+", nodes[hit[0]]):
-            state.put(head=head[0])
+        if hit[0] in heads:
+            state.put(head=heads[hit[0]])
 
     left, right = st.columns(2, gap="medium")
     with left, guarded():
         chart(kept, name="circuit", half=True, clicked=open_head, edges=drawn)
     with right, guarded():
-        heads = [head[0] for node in nodes if (head := re.search(r"\d+-\d+", node))]
         if subject.made(whole):
-            _attention_of_a_head(subject, heads)
+            _attention_of_a_head(subject, next(iter(heads.values()), None))
         else:
             st.info("Open the model of this circuit to see its heads' attention.")
     _test_of(subject, saved, kept)
 
 
-def _attention_of_a_head(subject: Subject, drawn: list[str]) -> None:
+def _attention_of_a_head(subject: Subject, default: str | None) -> None:
     given = text_input(subject, second=False)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        head = controls.select("Layer-head", "head", subject.heads, next(iter(drawn), None), width=110)
+        head = controls.select("Layer-head", "head", subject.heads, default, width=110)
         if st.button("Open on the Attention page", type="tertiary", icon=":material/grid_view:"):
             state.put(head=head, attention="heads")
             st.switch_page("views/attention.py")
@@ -163,15 +166,7 @@ def _attention_of_a_head(subject: Subject, drawn: list[str]) -> None:
 
 def _test_of(subject: Subject, found: Saved, kept: Call) -> None:
     st.subheader("What it recovers on other pairs")
-    fixed = {"circuit": kept}
-    form = form_of(
-        "test_circuit",
-        "circuit-result-test",
-        "contrasts-test.tsv",
-        layouts=["minimal-pairs"],
-        fixed=fixed,
-        front={"limit": 100},
-    )
+    form = replace(_over_pairs("test_circuit", "circuit-result-test", "test"), fixed={"circuit": kept})
     over_a_file(subject, form, CircuitCurve, wanted=lambda curve: found.result._digest in curve.provenance["circuit"])
 
 
@@ -182,11 +177,8 @@ def interchange(subject: Subject) -> None:
     )
     found = find_results(Interchange)
     with st.expander("Make a map", expanded=not found):
-        front = {"limit": 100, "layers": None, "position": ["changed", "mask"], "method": "mean-difference"}
-        run_form(
-            subject,
-            form_of("interchange", "interchange", "contrasts-train.tsv", layouts=["minimal-pairs"], front=front),
-        )
+        front = {"layers": None, "position": ["changed", "mask"], "method": "mean-difference"}
+        run_form(subject, _over_pairs("interchange", "interchange", "train", **front))
     if saved := pick_result("Saved map", "interchange-result", found):
         show_result(saved, "interchange-result", "heatmap")
 

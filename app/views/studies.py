@@ -85,15 +85,13 @@ def _where(study: Study, measure: str) -> dict[str, Any]:
 
 def _table(load: Call, options: dict[str, Any], step: dict[str, list[int]]) -> None:
     study: Study = load.value()
-    by, where = options["by"], options["where"] or {}
-    varying = list(dict.fromkeys(column for side in _sides(study).values() for column in side)) or ["group"]
+    by, where, sides = options["by"], options["where"] or {}, _sides(study)
+    varying = list(dict.fromkeys(column for side in sides.values() for column in side)) or ["group"]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         offered = ["group", "condition", "model", *["step"] * study.has_snapshots, *by]
         across = controls.several("Columns", f"{_NAME}-columns", offered, varying, width=300)
         advice.offer("Mark differences from", "against")
-        against = controls.optional(
-            "Mark differences from", f"{_NAME}-against", list(sides := _sides(study)), "None", width=220
-        )
+        against = controls.optional("Mark differences from", f"{_NAME}-against", list(sides), "None", width=220)
         digits = {"percent": True, "digits": 1} if controls.toggle("Percent", f"{_NAME}-percent") else {}
     keys = study.measurement(0, options["measure"]).keys
     step = {} if "step" in across else step  # else it heads the rows, so that the table says which it is

@@ -80,7 +80,7 @@ class Result(ABC):
                 f"The figure {kind!r} has no option {wrong[0]!r}. It takes: {', '.join(taken) or 'none'}. When it is "
                 f"drawn or saved, its edits are: {', '.join(field.name for field in dataclasses.fields(Edits))}."
             )
-        return self._with_interventions(draw(**options))
+        return self._with_remarks(draw(**options))
 
     @property
     def _interventions(self) -> Mapping[str, Sequence[str]]:
@@ -92,8 +92,8 @@ class Result(ABC):
         """The same in words, or "" for an intact model."""
         return " ".join(sentences(self._interventions))
 
-    def _with_interventions(self, figure: Description) -> Description:
-        """And with a word on inputs that were cut, since a figure goes into a paper without the notices."""
+    def _with_remarks(self, figure: Description) -> Description:
+        """Its note names interventions and cut inputs, since a figure goes into a paper without the notices."""
         is_cut = " cut " not in figure.note and any(re.search(r" (was|were) cut to ", one) for one in self.notices)
         said = [self._intervened * (self._intervened not in figure.note), figure.note, "Input cut to length." * is_cut]
         return dataclasses.replace(figure, note=" ".join(filter(None, said)))

@@ -69,7 +69,7 @@ class ProbeReport(ProbeScores):
         )
 
     def describe(self, kind: str | None = None, **options: Any) -> Description:
-        return self._with_interventions(drawing.draw(self, kind or self._default_kind, options))
+        return self._with_remarks(drawing.draw(self, kind or self._default_kind, options))
 
     def _summary(self) -> tuple[str, pd.DataFrame]:
         return f"ProbeReport: {self.probe} probe for {self.task}", self.frame if self.grouped_by else self.summary
