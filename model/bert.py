@@ -7,13 +7,14 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
+from bertology.model.allocator import keep_freed_memory
 from bertology.model.config import OUTPUTS, POOLED_OUTPUTS, WORD_OUTPUTS, BertConfig
 from bertology.model.devices import check_memory
 from bertology.model.errors import BertologyError, check_choice
 from bertology.model.families import BY_NAME, Family
 from bertology.model.hooks import Hooks, bind, for_pass, is_finite, not_finite
 from bertology.model.layers import Block, sinusoids, take
-from bertology.model.sight import Sight
+from bertology.model.sight import Sight, runs_of
 from bertology.model.text.batch import Batch
 
 # BERT draws its weights with TensorFlow's truncated normal, which draws again beyond two standard deviations.
@@ -67,12 +68,20 @@ class Bert(nn.Module):
             raise BertologyError(f"A pass runs forwards within layers 0 to {config.layers}; this one stops at {stop}.")
         if batch.ids.shape[1] > config.max_length:
             raise BertologyError(f"The input has {batch.ids.shape[1]} tokens; this model takes {config.max_length}.")
+        keep_freed_memory()
         taps = bind(for_pass(hooks, self, batch, resumes=resume is not None), batch, config)
         start, x = resume or (0, self.embeddings(batch, taps[0]))
         sights = self.sights(batch)
         spares = start < stop and positions is not None and not taps[stop].hooks
-        for layer in range(start + 1, stop + 1):
-            x = self.block(layer)(x, sights[layer - 1], taps[layer], positions if spares and layer == stop else None)
+        if runs := runs_of(batch):
+            real = batch.mask.flatten().nonzero()[:, 0]
+            x = x.flatten(0, 1).index_select(0, real)[None]  # (1, real tokens, hidden)
+        for layer in range(start + 1, stop + 1 - spares):
+            x = self.block(layer)(x, sights[layer - 1]._replace(runs=runs), taps[layer])
+        if runs:
+            x = x.new_zeros(batch.mask.numel(), x.shape[2]).index_copy_(0, real, x[0]).unflatten(0, batch.mask.shape)
+        if spares:
+            x = self.block(stop)(x, sights[stop - 1], taps[stop], positions)
         if self.final_norm is not None and stop == config.layers:
             x = taps[stop]("final", self.final_norm(x))
         return x if positions is None or spares else take(x, positions)

@@ -83,6 +83,10 @@ def flatten_hooks(hooks: Hooks) -> Iterator[tuple[str, Hook]]:
         raise BertologyError(f"hooks must map site names to functions, or be a list of such mappings, not {hooks!r}.")
 
 
+def are_none(hooks: Hooks) -> bool:
+    return not any(flatten_hooks(hooks))
+
+
 def describe_hooks(hooks: Hooks) -> list[str]:
     return [
         f"{pattern}: {hook.description if isinstance(hook, DescribedHook) else 'a user function'}"

@@ -1,8 +1,9 @@
 """Which kernel multiplies matrices. Everything else calls `linear`.
 
-In float32 torch hands products to MKL, which on AMD processors reaches about half of oneDNN's rate. The choice
-goes by vendor, not by timing, so that one machine always gives the same bits. Packed weights last for one job
-only: kept on the model, they would go stale when someone edits `weight.data`, which torch does not track.
+In float32 torch hands products to MKL. On AMD processors that leaves AVX-512 unused, so there oneDNN is twice as fast.
+Without AVX-512 MKL is the faster, but for few rows only with its operands swapped. The choice goes by processor and
+shape, never by timing, so that one machine always gives the same bits. Packed weights last for one job only: kept on
+the model, they would go stale when someone edits `weight.data`, which torch does not track.
 """
 
 import os
@@ -20,7 +21,10 @@ from torch import Tensor
 
 from bertology.model.errors import check_choice
 
+KERNELS = ("onednn", "swapped", "torch")
 _SMALLEST_PRODUCT = 2**20  # multiplications; below this, oneDNN's set-up costs more than it saves
+_FEW_ROWS, _LARGE_WEIGHT = range(4, 385), 2**18  # where swapping the operands pays for turning the product back
+_GELU_PIECE = 2**18
 
 # torch and oneDNN each keep a compiled kernel for 1,024 shapes, so memory would grow for long as a corpus streams by.
 for _name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
@@ -31,10 +35,14 @@ _packed: ContextVar[dict[Tensor, Tensor] | None] = ContextVar("packed", default=
 
 @cache
 def kernel() -> str:
-    """`onednn` or `torch`. BERTOLOGY_KERNEL overrides the choice."""
-    choice = os.environ.get("BERTOLOGY_KERNEL") or ("onednn" if _is_amd() else "torch")
-    check_choice("BERTOLOGY_KERNEL", choice, ("onednn", "torch"))
-    return "onednn" if choice == "onednn" and _onednn_works() else "torch"
+    """`onednn`, `swapped` or `torch`. BERTOLOGY_KERNEL overrides the choice."""
+    usual = "onednn" if is_amd_with_avx512() else "swapped" if _is_amd() else "torch"
+    check_choice("BERTOLOGY_KERNEL", choice := os.environ.get("BERTOLOGY_KERNEL") or usual, KERNELS)
+    return "torch" if choice == "onednn" and not _onednn_works() else choice
+
+
+def is_amd_with_avx512() -> bool:
+    return _is_amd() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 @cache
@@ -56,13 +64,15 @@ def packing(store: dict[Tensor, Tensor] | None) -> Iterator[None]:
         _packed.reset(token)
 
 
-def fused_attention_is_faster(queries: Tensor) -> bool:
-    """On a CPU, the fused kernel's backward pass in bfloat16 is several times slower than the plain equation's."""
-    return not (queries.is_cpu and queries.requires_grad and queries.dtype == torch.bfloat16)
+def fused_attention_is_faster(queries: Tensor, dropout: float) -> bool:
+    """On a CPU, the fused kernel has no dropout, and its backward pass in bfloat16 is several times slower."""
+    return not (queries.is_cpu and (dropout or (queries.requires_grad and queries.dtype == torch.bfloat16)))
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`x @ weight.T + bias`, as `torch.nn.functional.linear`, with gradients of any order."""
+    if _suits_swapping(x, weight):
+        return _swapped(x, weight, bias).contiguous()
     if not _suits_onednn(x, weight):
         return F.linear(x, weight, bias)
     if _needs_gradient(x, weight, bias):
@@ -72,15 +82,24 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 def careful_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """For a model that magnifies rounding. Without AVX-512, oneDNN's sums drift further than torch's."""
+    """For a model that magnifies rounding. Without AVX-512, the other kernels' sums drift away from torch's."""
     return (linear if torch.backends.cpu.get_cpu_capability() == "AVX512" else F.linear)(x, weight, bias)
 
 
 def linear_gelu(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """`gelu(linear(...))`. oneDNN does both while the product is in cache, and never writes the widest tensor twice."""
-    if _suits_onednn(x, weight) and not _needs_gradient(x, weight, bias):
+    """`gelu(linear(...))`. The widest tensor is made only once, and not turned back, since only a product reads it."""
+    if _needs_gradient(x, weight, bias) or not x.is_cpu:
+        return F.gelu(linear(x, weight, bias))
+    if _suits_onednn(x, weight):
         return _onednn(x, weight, bias, gelu=True)
-    return F.gelu(linear(x, weight, bias))
+    inner = (_swapped if _suits_swapping(x, weight) else F.linear)(x, weight, bias)
+    # In pieces of few sizes. A kernel is compiled and kept for each size, and many such would fragment the heap.
+    for piece in inner.as_strided([inner.numel()], [1]).split(_GELU_PIECE):
+        if spare := 2 ** (len(piece) - 1).bit_length() - len(piece):
+            piece.copy_(F.gelu(F.pad(piece, (0, spare)))[:-spare])
+        else:
+            torch.ops.aten.gelu_(piece)
+    return inner
 
 
 class _Linear(torch.autograd.Function):
@@ -109,6 +128,24 @@ def _transposed_product(a: Tensor, b: Tensor) -> Tensor:
 
 def _needs_gradient(*tensors: Tensor | None) -> bool:
     return torch.is_grad_enabled() and any(tensor is not None and tensor.requires_grad for tensor in tensors)
+
+
+def _suits_swapping(x: Tensor, weight: Tensor) -> bool:
+    return (
+        weight.numel() >= _LARGE_WEIGHT
+        and x.numel() // x.shape[-1] in _FEW_ROWS
+        and x.is_cpu
+        and x.dtype == torch.float32
+        and not _needs_gradient(weight)
+        and kernel() == "swapped"
+    )
+
+
+def _swapped(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """`(weight @ x.T).T`, as a view."""
+    columns = x.reshape(-1, x.shape[-1]).T
+    product = weight @ columns if bias is None else torch.addmm(bias[:, None], weight, columns)
+    return product.T.view(*x.shape[:-1], -1)
 
 
 def _suits_onednn(x: Tensor, weight: Tensor) -> bool:
@@ -146,6 +183,7 @@ def _onednn_works() -> bool:
         return False
 
 
+@cache
 def _is_amd() -> bool:
     info = Path("/proc/cpuinfo")
     return "AuthenticAMD" in (info.read_text() if info.exists() else platform.processor())

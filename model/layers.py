@@ -9,6 +9,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from bertology.model.config import BertConfig
+from bertology.model.dropout import Dropout, dropout
+from bertology.model.few_queries import are_few, attend_from_few
 from bertology.model.hooks import Tap
 from bertology.model.kernels import fused_attention_is_faster, linear, linear_gelu
 from bertology.model.sight import Sight
@@ -60,7 +62,7 @@ class Embeddings(nn.Module):
         return tap("out", self.finish(x))
 
     def finish(self, x: Tensor) -> Tensor:
-        return F.dropout(self.norm(x), self.config.input_dropout, self.training)
+        return dropout(self.norm(x), self.config.input_dropout * self.training)
 
 
 class Attention(nn.Module):
@@ -72,31 +74,46 @@ class Attention(nn.Module):
 
     def forward(self, x: Tensor, sight: Sight, tap: Tap, queries: Tensor | None = None) -> Tensor:
         """`sight` says what each token may see; `queries` picks the rows to compute."""
-        q, k, v = self.split(x)
-        if queries is not None:
-            q, sight = take(q, queries), sight.at(queries)
-        q, k, v = tap("q", q.transpose(1, 2)), tap("k", k.transpose(1, 2)), tap("v", v.transpose(1, 2))
-
-        dropout = self.config.attention_dropout if self.training else 0.0
-        if tap.watches("scores", "pattern") or not fused_attention_is_faster(q):
-            # Masked again after the hooks, or replaced scores would let padding in.
-            scores = sight.mask(tap("scores", attention_scores(q, k, sight)))  # (batch, heads, query, key)
-            z = F.dropout(tap("pattern", scores.softmax(-1)), dropout) @ v
-        else:  # the same equation, fused
-            z = F.scaled_dot_product_attention(q, k, v, sight.fused(q.dtype), dropout)
-        z = tap("z", z)  # (batch, heads, tokens, head size)
+        if sight.runs:  # the texts lie end to end, and only attention takes them apart
+            parts = [self.attend(projected, own, tap) for projected, own in sight.apart(self.qkv(x))]
+            z = torch.cat([part.transpose(1, 2).flatten(0, 1) for part in parts])[None].transpose(1, 2)
+        elif queries is not None and self.is_plain and are_few(queries.shape[1], x.shape[1], self.config):
+            qkv = self.qkv.weight, self.qkv.bias
+            z = attend_from_few(take(x, queries), x, *qkv, sight.at(queries), self.config.heads, self.dropout)
+        else:
+            z = self.attend(self.qkv(x), sight, tap, queries)
 
         if tap.watches("head_out"):
             return tap("head_out", self.project(z)).sum(1) + (0 if self.out.bias is None else self.out.bias)
         mixed: Tensor = self.out(z.transpose(1, 2).flatten(2))
         return mixed
 
-    def split(self, x: Tensor) -> tuple[Tensor, ...]:
-        """Queries, keys and values, each (batch, tokens, heads, head size)."""
-        return self.arrange(self.qkv(x))
+    def attend(self, projected: Tensor, sight: Sight, tap: Tap, queries: Tensor | None = None) -> Tensor:
+        """Each head's mix of values: (batch, heads, tokens, head size)."""
+        q, k, v = self.arrange(projected)
+        if queries is not None:
+            q, sight = take(q, queries), sight.at(queries)
+        q, k, v = tap("q", q.transpose(1, 2)), tap("k", k.transpose(1, 2)), tap("v", v.transpose(1, 2))
+
+        if tap.watches("scores", "pattern") or not fused_attention_is_faster(q, self.dropout):
+            # Masked again after the hooks, or replaced scores would let padding in.
+            scores = sight.mask(tap("scores", attention_scores(q, k, sight)))  # (batch, heads, query, key)
+            z = dropout(tap("pattern", scores.softmax(-1)), self.dropout) @ v
+        else:  # the same equation, fused
+            z = F.scaled_dot_product_attention(q, k, v, sight.fused(q.dtype), self.dropout)
+        return tap("z", z)
+
+    @property
+    def dropout(self) -> float:
+        return self.config.attention_dropout if self.training else 0.0
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether queries and keys are as `qkv` gives them."""
+        return type(self).arrange is Attention.arrange
 
     def arrange(self, projected: Tensor) -> tuple[Tensor, ...]:
-        """`split`, from what `qkv` gave."""
+        """From what `qkv` gave: queries, keys and values, each (batch, tokens, heads, head size)."""
         return tuple(projected.unflatten(-1, (3, self.config.heads, -1)).unbind(2))
 
     def project(self, z: Tensor) -> Tensor:
@@ -119,7 +136,7 @@ class Block(nn.Module):
         self.mlp_in = Linear(config.hidden, config.intermediate)
         self.mlp_out = Linear(config.intermediate, config.hidden)
         self.mlp_norm = nn.LayerNorm(config.hidden, config.norm_eps)
-        self.attention_drop, self.mlp_drop = nn.Dropout(config.dropout), nn.Dropout(config.dropout)
+        self.attention_drop, self.mlp_drop = Dropout(config.dropout), Dropout(config.dropout)
 
     def forward(self, x: Tensor, sight: Sight, tap: Tap, queries: Tensor | None = None) -> Tensor:
         x = tap("in", x)
@@ -173,7 +190,7 @@ class Dense(Linear):
         self.dropout, self.activation = dropout, activation
 
     def forward(self, x: Tensor) -> Tensor:
-        x = super().forward(F.dropout(x, self.dropout, self.training))
+        x = super().forward(dropout(x, self.dropout * self.training))
         return x if self.activation is None else self.activation(x)
 
 

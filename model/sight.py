@@ -1,6 +1,7 @@
 """Which keys each query may see, and what their distance adds to its score."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
@@ -12,6 +13,7 @@ from bertology.model.text.batch import Batch
 class Sight(NamedTuple):
     allowed: Tensor | None  # (batch or 1, 1, query or 1, key); None for all
     bias: Tensor | None = None  # (batch or 1, heads, query, key)
+    runs: tuple[tuple[int, int], ...] = ()  # where the stream has no padding: so many texts of such a length, in turn
 
     @classmethod
     def of(cls, batch: Batch, *, causal: bool = False, reach: int = 0) -> "Sight":
@@ -34,7 +36,19 @@ class Sight(NamedTuple):
                 return part
             return part.expand(len(queries), -1, -1, -1)[rows, :, queries].transpose(1, 2)
 
-        return Sight(*map(chosen, self))
+        return Sight(chosen(self.allowed), chosen(self.bias))
+
+    def apart(self, stream: Tensor) -> Iterator[tuple[Tensor, "Sight"]]:
+        """(1, all real tokens, width) -> each run as (texts, tokens, width), with a sight of its own."""
+        first = 0
+        parts = stream.flatten(0, 1).split([texts * length for texts, length in self.runs])
+        for part, (texts, length) in zip(parts, self.runs, strict=True):
+            own = [
+                None if whole is None or whole.shape[2] == 1 else whole[first % len(whole), None, :, :length, :length]
+                for whole in (self.allowed, self.bias)
+            ]
+            yield part.unflatten(0, (texts, length)), Sight(own[0], own[1])
+            first += texts
 
     def scores(self, products: Tensor) -> Tensor:
         return self.mask(products if self.bias is None else products + self.bias)
@@ -47,3 +61,11 @@ class Sight(NamedTuple):
         if self.bias is None:
             return self.allowed
         return (self.bias if self.allowed is None else torch.where(self.allowed, self.bias, -math.inf)).to(dtype)
+
+
+def runs_of(batch: Batch) -> tuple[tuple[int, int], ...]:
+    """For `Sight.runs`; none where padding is computed. An accelerator loses more on many small calls than on that."""
+    if not (batch.skips_padding and batch.mask.is_cpu) or batch.mask.all():
+        return ()
+    lengths, counts = batch.mask.sum(1).unique_consecutive(return_counts=True)
+    return tuple(zip(counts.tolist(), lengths.tolist(), strict=True))

@@ -55,5 +55,5 @@ def _through(norm: nn.LayerNorm, at: Tensor, changes: Tensor) -> None:
     centred = at - at.mean(-1, keepdim=True)
     spread = (centred.square().mean(-1, keepdim=True) + norm.eps).sqrt()
     unit = centred / spread
-    along = (changes * unit).sum(-1, keepdim=True) / at.shape[-1]
+    along = torch.einsum("wbth,bth->wbt", changes, unit)[..., None] / at.shape[-1]
     changes.sub_(changes.mean(-1, keepdim=True)).addcmul_(along, unit, value=-1).mul_(norm.weight / spread)

@@ -152,4 +152,4 @@ class Objective:
         padded = pad_sequence([torch.from_numpy(row) for row in rows], batch_first=True).long()
         mask = torch.arange(padded.shape[1]) < torch.tensor([len(row) for row in rows])[:, None]
         segments = padded[..., 1] * self.tokenizer.has_segment_ids
-        return Batch(padded[..., 0].masked_fill(~mask, self.tokenizer.pad_id), segments, mask)
+        return Batch(padded[..., 0].masked_fill(~mask, self.tokenizer.pad_id), segments, mask, skips_padding=True)

@@ -17,6 +17,7 @@ from statistics import fmean, pstdev
 import numpy as np
 import torch
 
+from bertology.model.allocator import keeping_all_memory
 from bertology.model.checkpoints import Checkpoint
 from bertology.model.devices import pick_dtype
 from bertology.model.errors import BertologyError, notify
@@ -41,9 +42,9 @@ from bertology.model.validation import (
 )
 
 _LOG_ROWS = 100  # of a run, about
-# Tokens of one forward pass. A CPU gains nothing from more, and loses on their padding.
-_CPU_TOKENS = 1024
-_ACCELERATOR_TOKENS = 16384
+# Of one forward pass: real tokens, and tokens with their padding, which only an accelerator computes.
+_CPU_TOKENS = 2048, 8192
+_ACCELERATOR_TOKENS = 16384, 16384
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,6 +95,7 @@ def train(
         standardised(model.heads["sequence"], fmean(numbers), spread) if numbers else nullcontext(),
         torch.random.fork_rng([model.device] if model.device.type == "cuda" else []),
         torch.enable_grad(),
+        keeping_all_memory(),
         deferred_signals() if saves else nullcontext[list[int]]([]) as caught,
     ):
         torch.manual_seed(settings.seed)
@@ -103,7 +105,7 @@ def train(
         started, latest = time.monotonic() - position.seconds, deque[float](maxlen=20)
         model.train()
         for batch in islice(_batches(items, settings), position.step, None):
-            loss = _backward(objective, batch, settings.precision)
+            loss = add_gradient(objective, batch, settings.precision)
             # At the middle of the step, so that neither the first nor the last has a rate of zero.
             factor = rate_factor((position.step + 0.5) / total, warmup=settings.warmup, decay=1 - settings.warmup)
             norm, step = optimiser.step(factor), position.step + 1
@@ -150,11 +152,11 @@ def _batches(items: Sequence[Item], settings: FinetuningSettings) -> Iterator[li
             yield shuffled[start : start + settings.batch_size]
 
 
-def _backward(objective: Objective, batch: Sequence[Item], precision: str) -> float:
+def add_gradient(objective: Objective, batch: Sequence[Item], precision: str) -> float:
     """Add the gradient of the batch's mean loss, and return that loss."""
     device, count = objective.model.device, sum(item.weight for item in batch)
     total = torch.zeros((), device=device)
-    for part in _parts(batch, _CPU_TOKENS if device.type == "cpu" else _ACCELERATOR_TOKENS):
+    for part in _parts(batch, *(_CPU_TOKENS if device.type == "cpu" else _ACCELERATOR_TOKENS)):
         with torch.autocast(device.type, torch.bfloat16) if precision == "bfloat16" else nullcontext():
             loss = objective(part) / count
         loss.backward()
@@ -162,14 +164,13 @@ def _backward(objective: Objective, batch: Sequence[Item], precision: str) -> fl
     return total.item()
 
 
-def _parts(batch: Sequence[Item], budget: int) -> Iterator[list[Item]]:
+def _parts(batch: Sequence[Item], most_real: int, most_padded: int) -> Iterator[list[Item]]:
     """The batch in groups of like length: the same gradient with less padding, in memory that has a bound."""
     part: list[Item] = []
-    rows = 0
     for item in sorted(batch, key=lambda item: -item.width):
-        if part and (rows + len(item.rows)) * part[0].width > budget:
+        lengths = [len(row) for one in (*part, item) for row in one.rows]
+        if part and (sum(lengths) > most_real or len(lengths) * part[0].width > most_padded):
             yield part
-            part, rows = [], 0
+            part = []
         part.append(item)
-        rows += len(item.rows)
     yield part

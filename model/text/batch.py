@@ -1,7 +1,7 @@
 """Padded batches, and the one loop that groups texts into them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TypeVar
 
@@ -25,12 +25,15 @@ class Batch:
     segments: Tensor  # (batch, tokens), the ids of the segment embeddings
     mask: Tensor  # (batch, tokens), False at padding
     alignments: tuple[Alignment, ...] = ()  # one a row; the trainer has none
+    # Internal. The blocks may then leave the padding out: it comes back as zeros, and a hook sees the real tokens end
+    # to end, as one row. So it is never set beside a user's hooks, or beside a hook on heads.
+    skips_padding: bool = False
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def to(self, device: torch.device | str) -> "Batch":
-        return Batch(self.ids.to(device), self.segments.to(device), self.mask.to(device), self.alignments)
+        return replace(self, ids=self.ids.to(device), segments=self.segments.to(device), mask=self.mask.to(device))
 
     def repeat(self, times: int) -> "Batch":
         """The whole batch again and again: rows a, b become a, b, a, b, ..."""
@@ -46,17 +49,19 @@ def in_batches(
     budget: int = TOKEN_BUDGET,
     ahead: int | None = None,
     expected: int | None = None,
+    skips_padding: bool = False,
 ) -> Iterator[tuple[list[int], list[T]]]:
     """Each batch as the places of its items and the items, of which `size` counts the tokens.
 
     With `ahead`, only so many items are read and sorted at a time, so that memory stays flat; `expected` is then
     about how many will come. Progress is reported under the name `task`, if there is one.
+    `skips_padding` is for batches that will: they are filled to the budget with texts of several lengths.
     """
     first, rest = 0, iter(items)
     while stretch := list(islice(rest, ahead)):
         sizes, read = [size(item) for item in stretch], 0
         tokens, total = sum(sizes), max(expected or 0, first + len(stretch))
-        for chosen in _plan(sizes, budget):
+        for chosen in _plan(sizes, budget, skips_padding):
             if task:
                 report(task, first + len(stretch) * read / tokens, total)
             yield [first + at for at in chosen], [stretch[at] for at in chosen]
@@ -66,14 +71,18 @@ def in_batches(
         report(task, first, first)
 
 
-def _plan(lengths: Sequence[int], budget: int) -> list[list[int]]:
-    """Group indices, longest first, so that a batch holds at most `budget` tokens and hardly any padding."""
+def _plan(lengths: Sequence[int], budget: int, skips_padding: bool) -> list[list[int]]:
+    """Group indices, longest first, so that a batch computes at most `budget` tokens and hardly any padding."""
     batches: list[list[int]] = []
-    width = padding = 0
+    width = tokens = padding = 0
     for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
-        padding += width - lengths[index]
-        if not batches or width * (len(batches[-1]) + 1) > budget or padding > _MOST_PADDING:
+        tokens, padding = tokens + lengths[index], padding + width - lengths[index]
+        if skips_padding:
+            is_full = max(tokens, padding) > budget
+        else:
+            is_full = tokens + padding > budget or padding > _MOST_PADDING
+        if is_full or not batches:
             batches.append([])
-            width, padding = lengths[index], 0
+            width, tokens, padding = lengths[index], lengths[index], 0
         batches[-1].append(index)
     return batches

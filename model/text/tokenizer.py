@@ -12,7 +12,7 @@ import tokenizers
 import torch
 
 from bertology.model.errors import BertologyError, check_choice, notify
-from bertology.model.text.alignment import Alignment, Span
+from bertology.model.text.alignment import Alignment, Span, shared
 from bertology.model.text.batch import Batch
 from bertology.model.text.fitting import truncate
 from bertology.model.text.gaps import GAP_ID
@@ -171,13 +171,15 @@ class Tokenizer:
             )
         return alignments
 
-    def batch(self, alignments: Sequence[Alignment], device: torch.device | str = "cpu") -> Batch:
+    def batch(
+        self, alignments: Sequence[Alignment], device: torch.device | str = "cpu", *, skips_padding: bool = False
+    ) -> Batch:
         width = max(map(len, alignments))
         ids = torch.tensor([row.ids + (self.pad_id,) * (width - len(row)) for row in alignments])
         ids = ids.masked_fill(ids < 0, self.pad_id)
         segments = torch.tensor([row.segments + (0,) * (width - len(row)) for row in alignments])
         mask = torch.arange(width) < torch.tensor([len(row) for row in alignments])[:, None]
-        return Batch(ids, segments * self.has_segment_ids, mask, tuple(alignments)).to(device)
+        return Batch(ids, segments * self.has_segment_ids, mask, tuple(alignments), skips_padding).to(device)
 
     def _special_id(self, role: str, usual: tuple[str, ...]) -> int:
         named = self.settings.get(f"{role}_token")
@@ -252,8 +254,9 @@ class Tokenizer:
                 words.append(word.text)
             for piece in self._after:
                 add_special(piece, segment)
-        ids, tokens, offsets, segments, special, word_of = zip(*rows, strict=True)
-        alignment = Alignment(texts, ids, tokens, offsets, segments, special, word_of, tuple(words), cut_side)
+        *own, segments, special, word_of = zip(*rows, strict=True)
+        ids, tokens, offsets, typed = (tuple(map(shared, values)) for values in (*own, words))
+        alignment = Alignment(texts, ids, tokens, offsets, segments, special, word_of, typed, cut_side)
         count_unknown(self, alignment, self.unk_id)
         return alignment
 

@@ -29,7 +29,7 @@ class MaskedBatch:
 
     def part(self, index: int, parts: int) -> "MaskedBatch":
         rows, whole = slice(index * len(self) // parts, (index + 1) * len(self) // parts), self.inputs
-        inputs = Batch(whole.ids[rows], whole.segments[rows], whole.mask[rows])
+        inputs = Batch(whole.ids[rows], whole.segments[rows], whole.mask[rows], skips_padding=True)
         is_random = None if self.is_random is None else self.is_random[rows]
         return MaskedBatch(inputs, self.positions[rows], self.targets[rows], is_random)
 
@@ -43,7 +43,8 @@ class Sampler:
 
     Departures: rows are drawn with replacement, and are never padded. Where a document ends before its row does, the
     next one follows after a [SEP], as in RoBERTa (Liu et al. 2019).
-    With `order`, a false pair is a true one swapped, as in ALBERT (Lan et al. 2020).
+    With `order`, a false pair is a true one swapped, as in ALBERT (Lan et al. 2020). `single_sentences` and an
+    `unmasked_share` of 0 are from BabyBERTa (Huebner et al. 2021); only those rows have padding, and little.
     """
 
     def __init__(
@@ -54,9 +55,11 @@ class Sampler:
         whole_word: bool = False,
         causal: bool = False,
         order: bool = False,
+        single_sentences: bool = False,
+        unmasked_share: float = 0.1,
     ) -> None:
         self.text, self.tokenizer, self.whole_word, self.causal = text, tokenizer, whole_word, causal
-        self._order = order
+        self._order, self._single, self._masked = order, single_sentences, round(0.9 - unmasked_share, 12)
         self._ordinary = np.ones(tokenizer.vocab_size, bool)
         self._ordinary[list(tokenizer.special_ids.values())] = False
         self._replacements = np.flatnonzero(self._ordinary)
@@ -64,29 +67,52 @@ class Sampler:
             self._continues = np.array([tokenizer.label(id).startswith("##") for id in range(tokenizer.vocab_size)])
 
     def draw(self, random: Generator, *, rows: int, length: int, rate: float, pairs: bool) -> MaskedBatch:
-        ids, segments, is_random = self._pairs(random, rows, length) if pairs else self._singles(random, rows, length)
+        """Single sentences come in as many rows of at most `length` as hold no more than `rows * length` tokens."""
+        if self._single:
+            ids, sizes = self._sentences(random, rows * length, length)
+            segments, is_random = np.zeros_like(ids), None
+        else:
+            ids, segments, is_random = (self._pairs if pairs else self._singles)(random, rows, length)
+            sizes = np.full(rows, length)
         ids[:, 0] = self.tokenizer.cls_id
-        if not self.causal:  # there, no other token would see it, and the last position would stay untrained
-            ids[:, -1] = self.tokenizer.sep_id
+        # Left to right, no other token would see it, and the last position would stay untrained.
+        if self._single or not self.causal:
+            ids[np.arange(len(ids)), sizes - 1] = self.tokenizer.sep_id
+        real = np.arange(ids.shape[1]) < sizes[:, None]
+        ids[~real] = self.tokenizer.pad_id
         positions, used = self._pick(random, ids, rate)
         truth = np.take_along_axis(ids, positions, 1)
         fate = random.random(truth.shape)
         other = self._replacements[random.integers(len(self._replacements), size=truth.shape)]
-        shown = np.where(fate < 0.8, self.tokenizer.mask_id, np.where(fate < 0.9, other, truth))
+        shown = np.where(fate < self._masked, self.tokenizer.mask_id, np.where(fate < self._masked + 0.1, other, truth))
         np.put_along_axis(ids, positions, np.where(used, shown, truth), 1)
         return MaskedBatch(
-            Batch(torch.from_numpy(ids), torch.from_numpy(segments), torch.ones(ids.shape, dtype=torch.bool)),
+            Batch(torch.from_numpy(ids), torch.from_numpy(segments), torch.from_numpy(real)),
             torch.from_numpy(positions),
             torch.from_numpy(np.where(used, truth, IGNORED)),
             None if is_random is None else torch.from_numpy(is_random),
         )
 
     def _singles(self, random: Generator, rows: int, length: int) -> tuple[Array, Array, Array | None]:
+        ids = self._read(self._starts(random, rows, length)[:, None] + np.arange(-1, length - 1))
+        return ids, np.zeros_like(ids), None
+
+    def _sentences(self, random: Generator, room: int, length: int) -> tuple[Array, Array]:
+        """Rows and their sizes: of many sentences, any one, and those that come before it in order of length."""
+        starts = self._starts(random, 2 * room, length)
+        ends = np.minimum(self._end(self.text.sentences, starts), self._end(self.text.documents, starts) - 1)
+        starts, sizes = starts[starts < ends], np.minimum(ends - starts + 2, length)[starts < ends]
+        order = sizes.argsort(kind="stable")
+        last = random.integers(len(order))
+        width = sizes[order[last]]
+        chosen = order[(last - np.arange(room // width)) % (last + 1)]
+        return self._read(starts[chosen, None] + np.arange(-1, width - 1)), sizes[chosen]
+
+    def _starts(self, random: Generator, rows: int, length: int) -> Array:
         """A row starts with a sentence, or a whole number of rows into one that is longer."""
         anywhere = random.integers(len(self.text.tokens), size=rows)
-        starts = anywhere - (anywhere - _start(self.text.sentences, anywhere)) % (length - 2)
-        ids = self._read(starts[:, None] + np.arange(-1, length - 1))
-        return ids, np.zeros_like(ids), None
+        starts: Array = anywhere - (anywhere - _start(self.text.sentences, anywhere)) % (length - 2)
+        return starts
 
     def _pairs(self, random: Generator, rows: int, length: int) -> tuple[Array, Array, Array | None]:
         joint, room = self._joints(random, rows), length - 3
@@ -132,10 +158,12 @@ class Sampler:
 
     def _document(self, place: Array) -> tuple[Array, Array]:
         """Where the document of each place starts and ends."""
-        documents = self.text.documents
-        following = documents.searchsorted(place, "right")
-        end = np.where(following < len(documents), documents.take(following, mode="clip"), len(self.text.tokens))
-        return documents[following - 1], end
+        return _start(self.text.documents, place), self._end(self.text.documents, place)
+
+    def _end(self, starts: Array, places: Array) -> Array:
+        """Where the sentence or document starts that follows each place's own."""
+        following = starts.searchsorted(places, "right")
+        return np.where(following < len(starts), starts.take(following, mode="clip"), len(self.text.tokens))
 
     def _joints(self, random: Generator, rows: int) -> Array:
         return self.text.joints[random.integers(len(self.text.joints), size=rows)]

@@ -26,7 +26,8 @@ def evaluate(model: Bert, tokenizer: Tokenizer, store: Store, recipe: Recipe, *,
 
     Rows and masks do not depend on the seed or the step, and a smaller sample is the start of a larger one.
     """
-    sampler = Sampler(store.held_out, tokenizer, causal=recipe.causal, order=model.config.sentence_order)
+    order, single = model.config.sentence_order, recipe.single_sentences
+    sampler = Sampler(store.held_out, tokenizer, causal=recipe.causal, order=order, single_sentences=single)
     random, frequencies = np.random.default_rng(0), log_frequencies(store).to(model.device)
     length, was_training = recipe.max_length, model.training
     rows = max(1, min(tokens, _BATCH_TOKENS) // length)

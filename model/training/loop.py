@@ -14,6 +14,7 @@ from statistics import fmean
 import numpy as np
 import torch
 
+from bertology.model.allocator import keeping_all_memory
 from bertology.model.checkpoints import Checkpoint, save_checkpoint
 from bertology.model.errors import BertologyError, notify
 from bertology.model.progress import report
@@ -56,6 +57,8 @@ class Trainer:
             whole_word=recipe.whole_word,
             causal=recipe.causal,
             order=self.model.config.sentence_order,
+            single_sentences=recipe.single_sentences,
+            unmasked_share=recipe.unmasked_share,
         )
         self.position = Position()
         self._recent: defaultdict[str, list[float]] = defaultdict(list)  # since the last row of the log
@@ -67,7 +70,7 @@ class Trainer:
         self._restore()
         position, devices = self.position, [self.processes.device] * (self.processes.device.type == "cuda")
         started = time.monotonic() - position.seconds
-        with deferred_signals() as caught, torch.random.fork_rng(devices), torch.enable_grad():
+        with deferred_signals() as caught, torch.random.fork_rng(devices), torch.enable_grad(), keeping_all_memory():
             while position.progress < 1:
                 before = position.progress
                 self._step()
@@ -97,7 +100,8 @@ class Trainer:
             raise BertologyError("A step does not fit in the device's memory. Raise --accumulate.") from error
         if not all(map(math.isfinite, losses)):
             raise self._diverged("loss or its gradient", position.step + 1)
-        position.step, position.progress, position.tokens = position.step + 1, progress, position.tokens + rows * length
+        length, tokens = batch.inputs.ids.shape[1], int(batch.inputs.mask.sum())
+        position.step, position.progress, position.tokens = position.step + 1, progress, position.tokens + tokens
         position.longest, position.saw_pairs = max(position.longest, length), position.saw_pairs or pairs
         measured = {
             "train_mlm_loss": losses.masked_word,

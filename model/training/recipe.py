@@ -24,6 +24,7 @@ SHORTEST_ROW = 5  # [CLS] a [SEP] b [SEP]
 
 _Rate = Annotated[float, Must("between 0 and 1", gt=0, lt=1)]
 _Share = Annotated[float, Must("from 0 to 1", ge=0, le=1)]
+_Unmasked = Annotated[float, Must("from 0 to 0.9", ge=0, le=0.9)]
 _Length = Annotated[int, Must("a length", ge=SHORTEST_ROW)]
 
 
@@ -59,6 +60,8 @@ class Recipe:
     mask_rate: _Rate = 0.15
     first_mask_rate: _Rate | None = 0.4  # falls to `mask_rate` over the first half of the run
     whole_word: Switch = False
+    unmasked_share: _Unmasked = 0.1  # of the picks; a tenth are replaced, and the rest masked
+    single_sentences: Switch = False  # a row holds one sentence, and is as long as that
     next_sentence: Switch = True
     next_sentence_from: CountOrZero = 32  # shorter rows are single texts
 
@@ -92,6 +95,8 @@ class Recipe:
             raise BertologyError(f"A budget of {self.tokens} tokens is less than one step of {self.batch_tokens}.")
         if self.causal and self.next_sentence:
             raise BertologyError("A left-to-right model cannot train next sentence: its [CLS] sees only itself.")
+        if self.single_sentences and self.next_sentence:
+            raise BertologyError("Rows of single sentences have no next sentence. Turn one of the two off.")
 
     def changed(self, settings: Mapping[str, Any]) -> Self:
         """With these settings, and with what follows from them where they do not say otherwise."""
@@ -101,7 +106,7 @@ class Recipe:
         implied: dict[str, Any] = dict.fromkeys(BUDGETS) if settings.keys() & set(BUDGETS) else {}
         if "mask_rate" in settings:  # whoever sets the rate means it throughout
             implied["first_mask_rate"] = None
-        if settings.get("causal"):
+        if settings.get("causal") or settings.get("single_sentences"):
             implied["next_sentence"] = False
         if "lengths" in settings and len(settings["lengths"]) != len(self.lengths):
             implied["length_shares"] = (1.0,) * len(settings["lengths"])

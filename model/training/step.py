@@ -94,11 +94,11 @@ class _Objective(nn.Module):
 
 
 class _SummedCrossEntropy(torch.autograd.Function):
-    """The softmax becomes the gradient in place; torch's version makes three tensors the size of the logits."""
+    """The logits become the softmax and then the gradient, in place. torch's version makes three more of their size."""
 
     @staticmethod
     def forward(context: Any, scores: Tensor, targets: Tensor) -> Tensor:
-        shares = scores.softmax(-1)
+        shares = torch.softmax(scores, -1, out=scores.detach())
         rows = torch.arange(len(targets), device=targets.device)
         right = shares[rows, targets].float()
         shares[rows, targets] = (right - 1).to(shares.dtype)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from bertology.model.checkpoints import Checkpoint
 from bertology.model.errors import BertologyError, check_choice, notify
-from bertology.model.hooks import Hooks, Recorder, are_described, flatten_hooks
+from bertology.model.hooks import Hooks, Recorder, are_described, are_none
 from bertology.model.kernels import packing
 from bertology.model.progress import track
 from bertology.model.sites import HEAD_PARTS, Site, expand, hidden_site, note_pooled, parse_layers, stream_site
@@ -98,7 +98,7 @@ def stream_vectors(
 
     # Identical texts are computed once, unless a user's hook might count them or tell them apart.
     twins: dict[object, list[int]] = {}
-    plain, described = not any(flatten_hooks(hooks)), are_described(hooks)
+    plain, described = are_none(hooks), are_described(hooks)
     for index, passage in enumerate(passages):
         if passage.spans:
             text = passage.alignment
@@ -111,24 +111,23 @@ def stream_vectors(
     def size(text: Alignment) -> int:
         return len(text) + TOKEN_BUDGET * (len(text) > limit)  # a text in windows is a batch of its own
 
-    for chosen, alignments in in_batches(texts, size, "Reading activations"):
-        width = len(alignments[0])
+    for chosen, alignments in in_batches(texts, size, "Reading activations", skips_padding=_may_skip(wanted, hooks)):
         with packing(packed):
-            if width > limit:
+            if len(alignments[0]) > limit:
                 values = _read_in_windows(checkpoint, alignments[0], wanted, hooks)
             else:
                 values = _read(checkpoint, alignments, wanted, hooks)
         rows: list[int] = []
         spans: list[Span] = []
-        for place, group in enumerate(chosen):
+        for group, first in zip(chosen, accumulate(map(len, alignments), initial=0), strict=False):
             for index in groups[group]:
                 rows += range(first_rows[index], first_rows[index + 1])
-                spans += [(place * width + start, place * width + end) for start, end in passages[index].spans]
+                spans += [(first + start, first + end) for start, end in passages[index].spans]
         yield torch.tensor(rows), _pool(values, spans, pooling)
 
 
 def check_no_hooks(vectors: WordVectors, hooks: Hooks) -> None:
-    if any(flatten_hooks(hooks)):
+    if not are_none(hooks):
         raise needs_model(vectors.name, "An intervention (hooks, --ablate)")
 
 
@@ -154,11 +153,15 @@ def _look_up(
         yield torch.arange(row, row := row + stack.shape[1]), {site.name: stack[site.layer] for site in sites}
 
 
+def _may_skip(sites: list[Site], hooks: Hooks) -> bool:
+    return are_none(hooks) and not any(site.part in HEAD_PARTS for site in sites)
+
+
 @torch.no_grad()
 def _read(checkpoint: Checkpoint, texts: list[Alignment], sites: list[Site], hooks: Hooks) -> dict[str, Tensor]:
-    """Each site as (batch, tokens, width)."""
+    """Each site as (the tokens of all texts, width)."""
     model, recorder = checkpoint.model, Recorder()
-    batch = checkpoint.tokenizer.batch(texts, model.device)
+    batch = checkpoint.tokenizer.batch(texts, model.device, skips_padding=_may_skip(sites, hooks))
     all_hooks = [hooks, {site._replace(head=None).name: recorder for site in sites}]
     hidden = model(
         batch, all_hooks, stop=max(model.config.layers if site.layer is None else site.layer for site in sites)
@@ -172,7 +175,9 @@ def _read(checkpoint: Checkpoint, texts: list[Alignment], sites: list[Site], hoo
         else:
             value = recorder.values[site.name]
             values[site.name] = value.transpose(1, 2).flatten(2) if site.part in HEAD_PARTS else value
-    return values
+    real = batch.mask.flatten().nonzero()[:, 0]
+    flat = {name: value.flatten(0, 1) for name, value in values.items()}
+    return {name: value if len(value) == len(real) else value.index_select(0, real) for name, value in flat.items()}
 
 
 def _read_in_windows(checkpoint: Checkpoint, text: Alignment, sites: list[Site], hooks: Hooks) -> dict[str, Tensor]:
@@ -185,8 +190,8 @@ def _read_in_windows(checkpoint: Checkpoint, text: Alignment, sites: list[Site],
         positions, owned = torch.tensor(window), torch.tensor([owners[at] == number for at in window])
         for name, value in _read(checkpoint, [text.select(window)], sites, hooks).items():
             if name not in values:
-                values[name] = value.new_zeros(1, len(text), value.shape[-1])
-            values[name][0, positions[owned]] = value[0, owned]
+                values[name] = value.new_zeros(len(text), value.shape[-1])
+            values[name][positions[owned]] = value[owned]
     return values
 
 
@@ -196,7 +201,4 @@ def _pool(values: dict[str, Tensor], spans: list[Span], pooling: str) -> dict[st
     device = next(iter(values.values())).device
     tokens = torch.tensor([token for start, end in spans for token in range(start, end)], device=device)
     starts = torch.tensor([0, *accumulate(end - start for start, end in spans[:-1])], device=device)
-    return {
-        name: F.embedding_bag(tokens, value.flatten(0, 1).float(), starts, mode="mean").cpu()
-        for name, value in values.items()
-    }
+    return {name: F.embedding_bag(tokens, value.float(), starts, mode="mean").cpu() for name, value in values.items()}

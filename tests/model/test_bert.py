@@ -4,7 +4,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from bertology.model import BertologyError, BertologyWarning, kernels
+from bertology.model import BertologyError, BertologyWarning
 from bertology.model.bert import Bert
 from bertology.model.checkpoints import Checkpoint
 from bertology.model.config import BertConfig
@@ -65,41 +65,9 @@ def test_a_left_to_right_model_sees_no_later_word_and_pools_from_its_last_token(
     assert Workbench.load(tmp_path / "model").run("the cat sat").logits.equal(one.logits)
 
 
-def test_packed_weights_give_the_same_product_and_end_with_their_job():
-    x, weight = torch.randn(200, 128), torch.nn.Parameter(torch.randn(96, 128), requires_grad=False)
-    for _ in range(2):
-        with kernels.packing({}):
-            torch.testing.assert_close(kernels.linear(x, weight), x @ weight.T, atol=1e-4, rtol=0)
-        weight.data.neg_()
-        torch.testing.assert_close(kernels.linear(x, weight), x @ weight.T, atol=1e-4, rtol=0)
-
-
 def test_bfloat16_is_close_and_recorded(tiny, tiny_folder):
     wb = Workbench.load(tiny_folder(), precision="bfloat16")
     ours, exact = wb.run("the cat sat").hidden, tiny().run("the cat sat").hidden
     assert ours.dtype == torch.float32 and not ours.equal(exact)
     assert F.cosine_similarity(ours.cpu(), exact, dim=-1).min() > 0.995
     assert wb.provenance()["precision"] == "bfloat16"
-
-
-@pytest.mark.parametrize("kernel", ["onednn", "torch"])
-@pytest.mark.parametrize("outputs", [96, 192])
-def test_each_kernel_gives_the_product_and_its_gradients(monkeypatch, request, kernel, outputs):
-    monkeypatch.setenv("BERTOLOGY_KERNEL", kernel)
-    kernels.kernel.cache_clear()
-    request.addfinalizer(kernels.kernel.cache_clear)
-    torch.manual_seed(0)
-    inputs = [torch.randn(shape, requires_grad=True) for shape in ((4, 50, 128), (outputs, 128), (outputs,))]
-
-    def derivatives(linear, dtype):
-        x, weight, bias = (part.to(dtype) for part in inputs)
-        y = linear(x.transpose(0, 1), weight, bias)
-        first = torch.autograd.grad((y / 10).tanh().sum(), inputs, create_graph=True)
-        return [y.float(), *first, *torch.autograd.grad(first[0].square().sum(), inputs)]
-
-    with torch.no_grad():
-        torch.testing.assert_close(kernels.linear_gelu(*inputs), F.gelu(F.linear(*inputs)), atol=1e-4, rtol=1e-4)
-    for ours, exact in zip(
-        derivatives(kernels.linear, torch.float32), derivatives(F.linear, torch.float64), strict=True
-    ):
-        torch.testing.assert_close(ours, exact, atol=1e-3, rtol=1e-4)

@@ -119,7 +119,9 @@ def write_vectors(
 def _read(sentences: DataLike) -> list[Sentence]:
     if isinstance((data := Data.of(sentences)).given, Iterator):
         data = replace(data, given=list(data.given))
-    return [] if isinstance(data.given, list | tuple) and not data.given else list(data.read(_WORDS))
+    if isinstance(data.given, list | tuple) and not data.given:
+        return []
+    return [replace(one, columns={}, heads=None, extra={}) for one in data.read(_WORDS)]  # most of a treebank's memory
 
 
 def _sites(wb: LoadedModel, layers: Layers, site: Sites) -> list[str]:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from bertology.model.errors import notify
-from bertology.model.hooks import Hooks
+from bertology.model.hooks import Hooks, are_none
 from bertology.model.sentences import SentenceEncoder
 from bertology.model.text.alignment import Alignment
 from bertology.model.text.batch import in_batches
@@ -48,8 +48,8 @@ def sentence_vectors(wb: LoadedModel, texts: Sequence[str], hooks: Hooks = None,
     rows = [truncate(row, most) for row in rows]
     note_unknown(wb, rows)
     places, vectors = [], []
-    for indices, some in in_batches(rows, len, task):
-        batch = wb.tokenizer.batch(some, wb.model.device)
+    for indices, some in in_batches(rows, len, task, skips_padding=are_none(hooks)):
+        batch = wb.tokenizer.batch(some, wb.model.device, skips_padding=are_none(hooks))
         places += indices
         vectors.append(encoder.pool(wb.model(batch, hooks), batch.mask).cpu())
     return torch.cat(vectors)[torch.tensor(places).argsort()]

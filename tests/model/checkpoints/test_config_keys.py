@@ -195,6 +195,7 @@ def test_a_head_has_the_dropout_that_it_has_in_transformers(edited, tmp_path, mo
     folder = edited(family, head, config=rates)
     checkpoint, (model, tokenizer) = load_checkpoint(folder, device="cpu"), load_oracle(folder, head)
     monkeypatch.setattr(torch.nn.functional, "dropout", lambda x, p, training=True, inplace=False: x * (1 - p))
+    monkeypatch.setattr("bertology.model.dropout._LEVELS", 1)  # too coarse for any rate, so ours calls torch's
     inputs = tokenizer(TEXT, return_tensors="pt")
     found = model.train()(**{name: value[None] if head == "choice" else value for name, value in inputs.items()})
     expected = torch.stack([found.start_logits, found.end_logits], -1) if head == "span" else found.logits

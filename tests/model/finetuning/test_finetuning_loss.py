@@ -51,7 +51,7 @@ def test_losses_are_those_of_transformers(tiny, tiny_folder, family):
 
 
 def test_training_in_parts_follows_transformers_step_for_step(tiny, tiny_folder, monkeypatch):
-    monkeypatch.setattr(trainer, "_CPU_TOKENS", 12)
+    monkeypatch.setattr(trainer, "_CPU_TOKENS", (12, 24))
     source, texts = tiny("bert", "sequence").checkpoint, ["the cat sat on the mat", "we", "a dog", "it is here"]
     labels = source.model.config.labels
     checkpoint = with_head(source, "sequence", labels, dropout=0.0)

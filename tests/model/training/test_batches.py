@@ -71,3 +71,24 @@ def test_single_texts_are_running_text_from_the_start_of_a_sentence(store, token
 def test_a_batch_depends_on_its_generator_alone(store, tokenizer):
     first, again, other = (draw(store, tokenizer, rows=8, seed=seed).inputs.ids for seed in (1, 1, 2))
     assert torch.equal(first, again) and not torch.equal(first, other)
+
+
+def test_no_pick_need_be_left_unmasked(store, tokenizer):
+    batch = draw(store, tokenizer, unmasked_share=0)
+    used = batch.targets != IGNORED
+    shown, truth = batch.inputs.ids.gather(1, batch.positions)[used], batch.targets[used]
+    assert (shown == tokenizer.mask_id).float().mean() == pytest.approx(0.9, abs=0.015)
+    assert (shown == truth).float().mean() < 0.015  # a replacement may be the piece itself
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("length", [6, 64])
+def test_single_sentences_are_whole_or_cut_to_the_row_and_never_joined(store, tokenizer, seed, length):
+    batch = draw(store, tokenizer, rows=20, length=length, pairs=False, seed=seed, single_sentences=True)
+    (ids, picked), real, text = unmasked(batch), batch.inputs.mask, store.training
+    assert 19 * length < ids.numel() <= 20 * length and (~real).sum() < len(real)
+    assert not picked[~real].any() and (ids[~real] == tokenizer.pad_id).all()
+    whole = [[id for id in one.tolist() if id != tokenizer.sep_id] for one in np.split(text.tokens, text.sentences[1:])]
+    allowed = {tuple(one[at : at + length - 2]) for one in whole for at in range(0, len(one), length - 2)}
+    for row, size in zip(ids.tolist(), real.sum(1).tolist(), strict=True):
+        assert (row[0], row[size - 1]) == (tokenizer.cls_id, tokenizer.sep_id) and tuple(row[1 : size - 1]) in allowed

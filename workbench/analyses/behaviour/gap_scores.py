@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 
 from bertology.model.errors import BertologyError
-from bertology.model.hooks import Hooks
+from bertology.model.hooks import Hooks, are_none
 from bertology.model.progress import report
 from bertology.model.text.alignment import Alignment
 from bertology.model.text.batch import in_batches
@@ -22,6 +22,7 @@ from bertology.workbench.core.targets.words import piece_outcome
 _GAPS_AT_ONCE = 1024
 _SCORES_AT_ONCE = 2**20  # of candidates, which may be most of the vocabulary
 _QUESTIONS_AT_ONCE = 2048
+_LEAST_SIZE = 16  # tokens that a text counts for in a batch, since its logits take memory however short it is
 
 
 class Step(NamedTuple):
@@ -130,10 +131,14 @@ def _answers(
 ) -> Iterator[tuple[int, Step, NDArray[np.float32], float]]:
     """For each gap and step, the logits of the next piece and their logsumexp. Only one batch is held at a time."""
     questions = ((at, step, *_widened(wb, gaps[at], step)) for at, step in asked)
-    for _, batch in in_batches(questions, lambda question: len(question[2]), ahead=_QUESTIONS_AT_ONCE):
+    skips = are_none(hooks)
+    for _, batch in in_batches(
+        questions, lambda one: max(len(one[2]), _LEAST_SIZE), ahead=_QUESTIONS_AT_ONCE, skips_padding=skips
+    ):
         places, steps, texts, positions = zip(*batch, strict=True)
         with torch.no_grad():
-            rows, at = wb.tokenizer.batch(texts, wb.model.device), torch.tensor(positions, device=wb.model.device)
+            rows = wb.tokenizer.batch(texts, wb.model.device, skips_padding=skips)
+            at = torch.tensor(positions, device=wb.model.device)
             logits = wb.model.predict(rows, "masked_word", hooks, positions=at[:, None])[:, 0].float().cpu()
         yield from zip(places, steps, logits.numpy(), logits.logsumexp(-1).tolist(), strict=True)
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from bertology.model.errors import BertologyError, notify
 from bertology.model.fingerprints import spelled
-from bertology.model.hooks import Hooks, flatten_hooks
+from bertology.model.hooks import Hooks, are_none
 from bertology.model.text.alignment import Alignment
 from bertology.model.text.batch import in_batches
 from bertology.model.text.fitting import around
@@ -172,7 +172,7 @@ class _Question:
 def _token_scores(wb: LoadedModel, texts: Sequence[Alignment], method: str, hooks: Hooks) -> NDArray[np.float32]:
     # Sentences that the model cannot tell apart are scored once, so that they tie exactly whatever their batch.
     # A hook may look at the words too.
-    plain = not any(flatten_hooks(hooks))
+    plain = are_none(hooks)
     keys = [(text.ids, text.word_of) if plain else text for text in texts]
     distinct = dict(zip(keys, texts, strict=True))
     unique = list(distinct.values())
@@ -190,7 +190,9 @@ def _masked_scores(
     scores = [np.empty(len(text) - 2, np.float32) for text in unique]
     questions, most = _questions(wb, unique, method, share=share), sum(map(len, scores))
     ahead = 1 + _TOKENS_AT_ONCE // min(max(map(len, unique)), wb.config.max_length)
-    for _, asked in in_batches(questions, lambda question: len(question.text), "Scoring", ahead=ahead, expected=most):
+    for _, asked in in_batches(
+        questions, lambda question: len(question.text), "Scoring", ahead=ahead, expected=most, skips_padding=share
+    ):
         answers = [(row, *asker) for row, question in enumerate(asked) for asker in question.askers]
         pieces = [unique[sentence].ids[token] for _, sentence, token in answers]
         found = _log_probabilities(wb, asked, hooks)[[row for row, _, _ in answers], pieces]
@@ -220,6 +222,8 @@ def _questions(wb: LoadedModel, texts: list[Alignment], method: str, *, share: b
 @torch.no_grad()
 def _log_probabilities(wb: LoadedModel, questions: list[_Question], hooks: Hooks) -> torch.Tensor:
     """(questions, vocabulary)."""
-    batch = wb.tokenizer.batch([question.text for question in questions], wb.model.device)
+    batch = wb.tokenizer.batch(
+        [question.text for question in questions], wb.model.device, skips_padding=are_none(hooks)
+    )
     positions = torch.tensor([[question.position] for question in questions], device=wb.model.device)
     return wb.model.predict(batch, "masked_word", hooks, positions=positions)[:, 0].float().log_softmax(-1)
