@@ -32,6 +32,13 @@ _COMMON = {
 }
 
 
+class _Unrecorded(Workbench):
+    """For an answer that is only printed. Hashing the weights would take longer than a pass over one text."""
+
+    def _recorded_weights(self) -> None:
+        return None
+
+
 @dataclass
 class Invocation:
     """What was typed. `flags` has those that were given, and `positionals` the names of the arguments after MODEL."""
@@ -79,7 +86,9 @@ class Invocation:
             )
         if "device" in declared.parameters:  # it loads the model itself
             return function(self.model, **arguments, device=self.device, precision=self.precision)
-        return function(self.wb, **arguments)
+        has_data = any(declared.parameters[name].control == "data" for name in arguments)
+        is_saved = has_data or self.output.paths or self.output.keep or isinstance(self.wb, OutsideVectors)
+        return function(self.wb if is_saved else _Unrecorded(self.wb.checkpoint), **arguments)
 
     def _check_spares_inputs(self, declared: Declaration, arguments: dict[str, Any]) -> None:
         data = [given for name, given in arguments.items() if declared.parameters[name].control == "data"]

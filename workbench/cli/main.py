@@ -1,5 +1,6 @@
 """Gathers the commands, and turns a user's mistake into one plain message and exit status 2."""
 
+import gc
 import importlib
 import sys
 from collections.abc import Callable, Sequence
@@ -66,11 +67,21 @@ def _declared(path: str, name: str) -> Callable[..., None]:
     return SPELLINGS[path]() if path in SPELLINGS else command(ANALYSES[name].call)
 
 
+def _for_this_process() -> typer.Typer:
+    """What the imports make is no garbage. Searching it, meanwhile and at the exit, would take most of a second."""
+    gc.disable()
+    try:
+        return build(sys.argv[1:])
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def main(arguments: Sequence[str] | None = None, *, progress: Listener | None = None) -> None:
     with tolerant_streams(), printed_log():
         try:
             with TerminalProgress() as bars, show_progress(progress or bars.update), show_notices(bars.notice):
-                build(sys.argv[1:] if arguments is None else arguments)(args=arguments, prog_name="bertology")
+                (_for_this_process() if arguments is None else build(arguments))(args=arguments, prog_name="bertology")
         except (BertologyError, OSError) as error:
             print(f"Error: {error}", file=sys.stderr)
             sys.exit(2)

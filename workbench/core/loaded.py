@@ -101,12 +101,15 @@ class LoadedModel:
         return provenance(
             model=self.name,
             step=self.step,
-            weights=self.checkpoint.fingerprint(),
+            weights=self._recorded_weights(),
             tokenizer=self.tokenizer.fingerprint,
             precision=str(self.model.dtype).removeprefix("torch."),
             interventions=describe_hooks(hooks),
             **origin | settings,
         )
+
+    def _recorded_weights(self) -> str | None:
+        return self.checkpoint.fingerprint()
 
     def __repr__(self) -> str:
         outputs = ", ".join(self.config.outputs) or "no output heads"

@@ -240,3 +240,12 @@ def test_models_and_results_get_the_mode_of_the_umask(cli, tiny, umask, mode):
         os.umask(before)
     modes = {path: path.stat().st_mode & 0o777 for path in Path("saved").rglob("[!.]*") if path.is_file()}
     assert Path("saved/run/model.safetensors") in modes and set(modes.values()) == {mode}
+
+
+def test_only_an_answer_that_is_saved_waits_for_the_weights_to_be_hashed(cli, tiny, tiny_folder, tmp_path, monkeypatch):
+    command = ("fill", tiny_folder(), "the [MASK] sat")
+    saved = cli(*command, "-o", tmp_path / "found.json")
+    assert load_result(tmp_path / "found.json").provenance["weights"] == tiny().checkpoint.fingerprint()
+    monkeypatch.delattr("bertology.model.Checkpoint.fingerprint")
+    printed = cli(*command)
+    assert (printed.status, printed.out) == (0, saved.out)
