@@ -2,42 +2,68 @@
 
 import argparse
 import importlib
+import pkgutil
 import platform
 import re
+import sys
 from importlib.metadata import version
 from pathlib import Path
+from statistics import median
 
 import torch
 
 from benchmarks.race import Row, run
+from benchmarks.rates import best_rate
 from bertology.model import BertologyError, kernels, show_notices
 
-RACES = ("extraction", "probes", "explanation", "scoring", "pretraining")
+RACES = {
+    "extraction": "extraction:races",
+    "modernbert": "extraction:modernbert",
+    "scoring": "scoring:races",
+    "gradients": "explanation:races",
+    "sweep": "explanation:sweep",
+    "circuit": "explanation:circuit",
+    "finetuning": "training:finetuning",
+    "pretraining": "training:pretraining",
+    "probes": "probes:races",
+    "start": "start:races",
+}
+TABLES = ("scaling", "learning")  # each is a module with a `table()`
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
-_LIBRARIES = ("torch", "transformers", "nnsight", "transformer-lens", "captum", "scikit-learn")
+_LIBRARIES = ("torch", "transformers", "onnxruntime", "captum", "scikit-learn")
+_HEADER = (
+    "| Work | Fastest peer, at its best | Its time | Ours | Speed-up | Target | Matrix rate | Answers |",
+    "|---|---|--:|--:|--:|--:|--:|---|",
+)
 
 
-def race_table(rows: list[Row]) -> list[str]:
-    lines = [
-        "| Work | Peer | Peer's time | Ours | Speed-up | Target | With torch's kernel | Answers |",
-        "|---|---|--:|--:|--:|--:|--:|---|",
-    ]
-    for row in rows:
-        plain = f"{row.peer_seconds / row.plain_seconds:.1f}×" if row.plain_seconds else "the same"
-        lines.append(
-            f"| {row.name} | {row.peer_name} | {row.peer_seconds:.3g} s | {row.seconds:.3g} s "
-            f"| **{row.peer_seconds / row.seconds:.1f}×** | {row.target:g}× | {plain} | {row.agreement} |"
-        )
-    return lines + [f"\n{row.remark}" for row in rows if row.remark]
+def line(row: Row) -> str:
+    (fastest, *others), race = row.peers, row.race
+    ratios = row.speed_ups(fastest)
+    beside = "".join(f"; {median(row.speed_ups(other)):.2f}× {other.partition(',')[0]}" for other in others)
+    cells = (
+        race.name,
+        fastest,
+        f"{median(row.peers[fastest]):.3g} s",
+        f"{median(row.seconds):.3g} s",
+        f"**{median(ratios):.2f}×** ({min(ratios):.2f} to {max(ratios):.2f}){beside}",
+        f"{race.targets[kernels.is_amd_with_avx512()]:g}×" if race.targets else "",
+        f"{row.share:.0%}" if row.share else "",
+        row.agreement,
+    )
+    return f"| {' | '.join(cells)} |"
+
+
+def processor() -> str:
+    info = Path("/proc/cpuinfo")
+    found = dict(re.findall(r"(model name|cpu family)\s*: (.*)", info.read_text())) if info.exists() else {}
+    name = f"{found['model name']}, family {found['cpu family']}" if len(found) == 2 else platform.processor()
+    return f"{name} ({torch.backends.cpu.get_cpu_capability()}), {torch.get_num_threads()} threads"
 
 
 def machine(rounds: int) -> str:
-    info = Path("/proc/cpuinfo")
-    found = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     return (
-        f"Run with `--rounds {rounds}` (medians; short work is repeated more) "
-        f"on {found[1] if found else platform.processor()} "
-        f"({torch.backends.cpu.get_cpu_capability()}), {torch.get_num_threads()} threads, kernel `{kernels.kernel()}`. "
+        f"{rounds} rounds on {processor()}. Its best matrix rate was {best_rate('float32') / 1e9:.0f} GFLOP/s.\n"
         f"Python {platform.python_version()}, {', '.join(f'{name} {version(name)}' for name in _LIBRARIES)}."
     )
 
@@ -53,19 +79,22 @@ def publish(section: str, lines: list[str], write: bool) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(RACES)}, races (all those) and scaling")
-    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(RACES)}, races (all those), {', '.join(TABLES)}")
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--write", action="store_true", help="put each complete table into docs/performance.md")
     options = parser.parse_args()
     parts = options.parts or ["races", "scaling"]
-    if unknown := set(parts) - {*RACES, "races", "scaling"}:
+    if unknown := set(parts) - {*RACES, "races", *TABLES}:
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
-    if "scaling" in parts:  # first, while this process is small
-        publish("scaling", importlib.import_module("benchmarks.scaling").table(), options.write)
-    if chosen := [name for name in RACES if name in parts or "races" in parts]:
-        races = (race for name in chosen for race in importlib.import_module(f"benchmarks.{name}").races())
-        rows = [row for race in races for row in run(race, options.rounds)]
-        publish("races", [*race_table(rows), "", machine(options.rounds)], options.write and len(chosen) == len(RACES))
+    for name in (name for name in TABLES if name in parts):  # first, while this process is small
+        table = importlib.import_module(f"benchmarks.{name}").table()
+        publish(name, [*table, "", f"Measured on {processor()}."], options.write)
+    if chosen := [RACES[name] for name in RACES if name in parts or "races" in parts]:
+        lines = []
+        for race in (race for name in chosen for race in pkgutil.resolve_name(f"benchmarks.{name}")()):
+            lines.append(line(run(race, options.rounds)))
+            print(lines[-1], file=sys.stderr, flush=True)
+        publish("races", [*_HEADER, *lines, "", machine(options.rounds)], options.write and len(chosen) == len(RACES))
 
 
 if __name__ == "__main__":

@@ -1,73 +1,116 @@
-"""One sentence at a time: a plain pass, integrated gradients and the head sweep."""
+"""One sentence at a time: integrated gradients, the head sweep and a circuit's scores.
+
+The peer computes only the two logits that are read, and only at the mask.
+"""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
+from typing import Any
 
 import torch
+import torch.nn.functional as F
 from captum.attr import IntegratedGradients
 from torch import Tensor
 
 from benchmarks import models
-from benchmarks.race import Entry, Race, within
+from benchmarks.race import Race, within
 
 SHORT = "The keys to the old wooden cabinet in the hall [MASK] on the table near the door."
 LONG = SHORT + " It was late, and nobody had come home." * 10 + " Then the rain began to fall again."
+WORDS = {"target": "are", "foil": "is"}
+_NOUNS = ("key", "book", "letter", "picture", "box", "coin", "paper", "bottle")
+_STEPS = 50
 
 
-def _ids(text: str) -> Tensor:
-    return models.theirs()[1](text, return_tensors="pt").input_ids
+@cache
+def _model(attention: str = "sdpa") -> Any:
+    return models.theirs(attention=attention)
 
 
-def _contrast(ids: Tensor, embeddings: Tensor) -> Tensor:
-    model, tokenizer = models.theirs()
-    logits = model(inputs_embeds=embeddings).logits[:, ids[0].tolist().index(tokenizer.mask_token_id)]
-    return logits[:, tokenizer.convert_tokens_to_ids("are")] - logits[:, tokenizer.convert_tokens_to_ids("is")]
+def _ids(*texts: str) -> Tensor:
+    return models.tokenizer()([*texts], return_tensors="pt").input_ids
 
 
-def _captum(text: str) -> Tensor:
-    (model, tokenizer), ids = models.theirs(), _ids(text)
+def _contrast(model: Any, ids: Tensor, embeddings: Tensor) -> Tensor:
+    tokenizer, head = models.tokenizer(), model.cls.predictions
+    hidden = model.bert(inputs_embeds=embeddings).last_hidden_state[:, ids[0].tolist().index(tokenizer.mask_token_id)]
+    pieces = tokenizer.convert_tokens_to_ids([*WORDS.values()])
+    logits = F.linear(head.transform(hidden), head.decoder.weight[pieces], head.bias[pieces])
+    return logits[:, 0] - logits[:, 1]
+
+
+def _captum(text: str, tokens: int) -> Tensor:
+    model, tokenizer, ids = _model(), models.tokenizer(), _ids(text)
     baseline = ids.where(torch.isin(ids, torch.tensor(tokenizer.all_special_ids)), tokenizer.pad_token_id)
-    embed = model.get_input_embeddings()
-    method = IntegratedGradients(partial(_contrast, ids))
-    return method.attribute(embed(ids), embed(baseline), n_steps=50, internal_batch_size=1024 // ids.shape[1])[0].sum(
-        -1
-    )
+    embed, method = model.get_input_embeddings(), IntegratedGradients(partial(_contrast, model, ids))
+    scores = method.attribute(embed(ids), embed(baseline), n_steps=_STEPS, internal_batch_size=tokens // ids.shape[1])
+    return scores[0].sum(-1)
 
 
-@torch.no_grad()
-def _hook_loop(text: str) -> Tensor:
-    model, ids = models.theirs()[0], _ids(text)
+@torch.inference_mode()
+def _hook_loop(text: str, at_once: int) -> Tensor:
+    """Each pass has `at_once` copies of the text, with another head off in each."""
+    model, ids = _model(), _ids(text)
     embeddings = model.get_input_embeddings()(ids)
-    effects = -_contrast(ids, embeddings).repeat(12, 12)
+    effects, copies = -_contrast(model, ids, embeddings).repeat(12, 12), embeddings.expand(at_once, -1, -1)
+    kept = 1 - torch.eye(12).repeat_interleave(64, 1)[:, None]  # (head that is off, 1, hidden)
     for layer, block in enumerate(model.bert.encoder.layer):
-        for head in range(12):
-            columns = torch.arange(64 * head, 64 * head + 64)
-            with block.attention.output.dense.register_forward_pre_hook(
-                lambda _, x, at=columns: x[0].index_fill(-1, at, 0)
-            ):
-                effects[layer, head] += _contrast(ids, embeddings)[0]
+        for heads in torch.arange(12).split(at_once):
+            with block.attention.output.dense.register_forward_pre_hook(lambda _, x, heads=heads: x[0] * kept[heads]):
+                effects[layer, heads] += _contrast(model, ids, copies)
     return effects
 
 
-@torch.no_grad()
-def _plain(text: str) -> Tensor:
-    return models.theirs()[0](_ids(text)).logits[0]
+def _forward_and_backward(pairs: list[dict[str, str]]) -> float:
+    """What any score of all edges needs: both texts' passes and one gradient. It gives their embeddings' product."""
+    model, ids = _model(), _ids(*(pair["clean"] for pair in pairs))
+    embed, start = model.get_input_embeddings(), []
+    with model.bert.embeddings.register_forward_hook(lambda _, __, out: start.append(out.requires_grad_())):
+        with torch.no_grad():
+            _contrast(model, ids, embed(_ids(*(pair["corrupted"] for pair in pairs))))
+        (gradient,) = torch.autograd.grad(_contrast(model, ids, embed(ids)).mean(), start[1])
+    return float(((start[1] - start[0]).detach() * gradient).sum())
 
 
 def races() -> Iterator[Race]:
-    wb, contrast = models.ours(), {"target": "are", "foil": "is"}
-    wb.attribute(SHORT, method="saliency")  # imports Captum's modules
-    for text, repeats in ((SHORT, 2), (LONG, 1)):
-        name = f"Integrated gradients, 50 steps, {_ids(text).shape[1]} tokens"
-        entry = Entry(name, lambda text=text: wb.attribute(text, steps=50, **contrast).scores, within(1e-3), 2)
-        yield Race("Captum on transformers", partial(_captum, text), [entry], repeats)
-    tokens = _ids(SHORT).shape[1]
-    entry = Entry(
-        f"144 single-head ablations, {tokens} tokens",
-        lambda: wb.ablate_heads(SHORT, **contrast).effects,
-        within(1e-3),
-        5,
+    wb = models.ours()
+    for text in (SHORT, LONG):
+        sizes = {f"{size:,} tokens a batch": partial(_captum, text, size) for size in (512, 1024)}
+        yield Race(
+            name=f"Integrated gradients, {_STEPS} steps, {_ids(text).shape[1]} tokens",
+            ours=lambda text=text: wb.attribute(text, steps=_STEPS, **WORDS).scores,
+            peers={"Captum on transformers": sizes},
+            agrees=within(1e-3),
+            targets=(1.3, 2),
+        )
+
+
+def sweep() -> Iterator[Race]:
+    wb = models.ours()
+    for name, at_once, targets in (("144 single-head ablations", 1, (4, 8)), ("The same", 12, None)):
+        yield Race(
+            name=f"{name}, {_ids(SHORT).shape[1]} tokens",
+            ours=lambda: wb.ablate_heads(SHORT, **WORDS).effects,
+            peers={"a hook loop on transformers": {f"{at_once} a pass": partial(_hook_loop, SHORT, at_once)}},
+            agrees=within(1e-3),
+            targets=targets,
+        )
+
+
+def circuit() -> Iterator[Race]:
+    wb, plural = models.ours(), {noun: noun + "e" * noun.endswith("x") + "s" for noun in _NOUNS}
+    pairs = [
+        {"clean": SHORT.replace("keys", plural[n]), "corrupted": SHORT.replace("keys", n), **WORDS} for n in _NOUNS
+    ]
+
+    def from_embeddings() -> float:
+        edges = wb.find_circuit(pairs, method="eap").frame
+        return float(edges["score"][edges["source"] == "embeddings"].sum())
+
+    yield Race(
+        name=f"Scores of all edges, {len(pairs)} pairs",
+        ours=from_embeddings,
+        peers={"plain forward and backward passes": {"": partial(_forward_and_backward, pairs)}},
+        agrees=within(1e-3),
+        repeats=2,
     )
-    yield Race("a hook loop on transformers", partial(_hook_loop, SHORT), [entry])
-    entry = Entry(f"A pass with no hooks, {tokens} tokens", lambda: wb.run(SHORT).logits, within(1e-3), 1)
-    yield Race("transformers", partial(_plain, SHORT), [entry], repeats=20)

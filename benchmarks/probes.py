@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks import models
-from benchmarks.race import Entry, Race
+from benchmarks.race import Race
 from bertology.probes import Activations, LinearProbe, Passage
 from bertology.workbench import read_conllu
 
@@ -18,7 +18,7 @@ from bertology.workbench import read_conllu
 def _words(part: str) -> tuple[list[np.ndarray], np.ndarray]:
     wb, sentences = models.ours(), read_conllu(f"ud-en-ewt:{part}")
     passages = [Passage.of_words(text) for text in wb.tokenizer.encode_words([s.words for s in sentences])]
-    vectors = Activations(wb.checkpoint, passages, ["embed.out", "layer.*.out"])
+    vectors = Activations(wb.checkpoint, passages, ["embed.out", "layer.6.out", "layer.12.out"])
     return list(vectors.values()), np.array([tag for sentence in sentences for tag in sentence.columns["upos"]])
 
 
@@ -36,5 +36,9 @@ def races() -> Iterator[Race]:
         return f"accuracy within {gap:.4f}"
 
     peer = partial(fit, lambda: make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=1000)))
-    entry = Entry(f"13 linear probes on {len(tags):,} words", partial(fit, lambda: LinearProbe(C=0.01)), agrees, 5)
-    yield Race("scikit-learn", peer, [entry])
+    yield Race(
+        name=f"{len(layers)} linear probes on {len(tags):,} words",
+        ours=partial(fit, lambda: LinearProbe(C=0.01)),
+        peers={"scikit-learn": {"": peer}},
+        agrees=agrees,
+    )

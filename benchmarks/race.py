@@ -1,51 +1,43 @@
-"""Times us and a peer in turn, after checking that both give the same answer."""
+"""Times us and the peers in turn, after checking that all give the same answer."""
 
-import os
 import statistics
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from bertology.model import kernels
+from benchmarks.rates import best_rate, operations
 
 Work = Callable[[], Any]
 
 
-@dataclass(frozen=True)
-class Entry:
-    """One way for us to do the work. `agrees(ours, theirs)` says how close the answers are, or raises."""
+@dataclass(frozen=True, kw_only=True)
+class Race:
+    """`peers` has each library's work under each of its settings. `agrees(ours, theirs)` says how close, or raises."""
 
     name: str
-    work: Work
+    ours: Work
+    peers: Mapping[str, Mapping[str, Work]]
     agrees: Callable[[Any, Any], str]
-    target: float
-    uses_kernel: bool = True
-    remark: Callable[[float], str] | None = None  # from our seconds
-
-
-@dataclass(frozen=True)
-class Race:
-    peer_name: str
-    peer: Work
-    entries: list[Entry]
+    targets: tuple[float, float] | None = None  # on any processor, and on AMD with AVX-512
     repeats: int = 1  # of each round, for work too short to time once
+    precision: str | None = "float32"  # of its products; None where they are not what takes the time
 
 
 @dataclass(frozen=True)
 class Row:
-    name: str
-    peer_name: str
-    peer_seconds: float
-    seconds: float
-    plain_seconds: float | None  # ours, with torch's default kernel
-    target: float
+    race: Race
+    seconds: list[float]  # of each round
+    peers: dict[str, list[float]]  # the fastest first
+    share: float | None  # of the best matrix rate
     agreement: str
-    remark: str
+
+    def speed_ups(self, peer: str) -> list[float]:
+        """Round by round, so that a machine's slow minute falls on both sides."""
+        return [theirs / ours for theirs, ours in zip(self.peers[peer], self.seconds, strict=True)]
 
 
 def timed(work: Work) -> tuple[float, Any]:
@@ -54,55 +46,30 @@ def timed(work: Work) -> tuple[float, Any]:
     return time.perf_counter() - start, answer
 
 
-def run(race: Race, rounds: int) -> Iterator[Row]:
-    """Medians over the rounds. Our time without the kernel choice is from the first round only."""
-    peer_times: list[float] = []
-    times: dict[str, list[float]] = {entry.name: [] for entry in race.entries}
-    plain: dict[str, list[float]] = {entry.name: [] for entry in race.entries}
-    agreements = {}
-    for number in range(rounds * race.repeats):
-        seconds, theirs = timed(race.peer)
-        peer_times.append(seconds)
-        for entry in race.entries:
-            seconds, ours = timed(entry.work)
-            times[entry.name].append(seconds)
-            if number == 0:
-                agreements[entry.name] = entry.agrees(ours, theirs)
-            del ours
-            if number < race.repeats and entry.uses_kernel and kernels.kernel() != "torch":
-                with default_kernel():
-                    plain[entry.name].append(timed(entry.work)[0])
-    for entry in race.entries:
-        ours = statistics.median(times[entry.name])
-        without = statistics.median(plain[entry.name]) if plain[entry.name] else None
-        remark = entry.remark(ours) if entry.remark else ""
-        row = Row(
-            entry.name,
-            race.peer_name,
-            statistics.median(peer_times),
-            ours,
-            without,
-            entry.target,
-            agreements[entry.name],
-            remark,
-        )
-        print(row, file=sys.stderr, flush=True)
-        yield row
+def run(race: Race, rounds: int) -> Row:
+    done, answer = operations(race.ours)
+    finalists, agreements = {}, []
+    for library, settings in race.peers.items():
+        heat = {}
+        for setting, work in settings.items():
+            heat[setting], theirs = timed(work)
+            agreements.append(race.agrees(answer, theirs))
+        print(f"{race.name}. {library}:", {name: f"{taken:.3g} s" for name, taken in heat.items()}, file=sys.stderr)
+        best = min(heat, key=heat.__getitem__)
+        finalists[", ".join(filter(None, (library, best)))] = settings[best]
+    del answer, theirs
 
-
-@contextmanager
-def default_kernel() -> Iterator[None]:
-    chosen = kernels.kernel()
-    try:
-        _choose("torch")
-        yield
-    finally:
-        _choose(chosen)
-
-
-def _choose(kernel: str) -> None:
-    os.environ["BERTOLOGY_KERNEL"] = kernel
-    kernels.kernel.cache_clear()
+    times: dict[str, list[float]] = {name: [] for name in ("ours", *finalists)}
+    rates = []
+    for number in range(rounds):
+        rates += [best_rate(race.precision)] if race.precision else []
+        for name in [*times][:: -1 if number % 2 else 1]:
+            work = finalists.get(name, race.ours)
+            times[name].append(statistics.median(timed(work)[0] for _ in range(race.repeats)))
+    ours = times.pop("ours")
+    peers = dict(sorted(times.items(), key=lambda peer: statistics.median(peer[1])))
+    share = done / statistics.median(ours) / max(rates) if rates else None
+    return Row(race, ours, peers, share, agreements[0])
 
 
 def within(share: float) -> Callable[[Any, Any], str]:
