@@ -43,7 +43,8 @@ def _captum(text: str, tokens: int) -> Tensor:
     model, tokenizer, ids = _model(), models.tokenizer(), _ids(text)
     baseline = ids.where(torch.isin(ids, torch.tensor(tokenizer.all_special_ids)), tokenizer.pad_token_id)
     embed, method = model.get_input_embeddings(), IntegratedGradients(partial(_contrast, model, ids))
-    scores = method.attribute(embed(ids), embed(baseline), n_steps=_STEPS, internal_batch_size=tokens // ids.shape[1])
+    options = {"n_steps": _STEPS, "internal_batch_size": tokens // ids.shape[1], "return_convergence_delta": True}
+    scores, _ = method.attribute(embed(ids), embed(baseline), **options)  # we always give that error too
     return scores[0].sum(-1)
 
 

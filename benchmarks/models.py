@@ -18,6 +18,7 @@ from bertology.model.devices import pick_dtype
 from bertology.workbench import Workbench
 
 BERT, MODERN_BERT = "google-bert/bert-base-uncased", "answerdotai/ModernBERT-base"
+_SIZES = {"transformers": (512, 1024, 2048), "ONNX Runtime": (128, 256, 512, 1024)}  # tokens a batch
 Runner = Callable[..., Sequence[np.ndarray]]  # from ids, a mask and whatever else its pass takes
 
 transformers.logging.set_verbosity_error()
@@ -125,6 +126,6 @@ def padded(rows: Sequence[Sequence[int]], filler: int) -> tuple[np.ndarray, np.n
 def at_each_size(libraries: dict[str, Runner], work: Callable[[Runner, int], Any]) -> dict[str, dict[str, Any]]:
     """`work(runner, tokens)` as the peers of a race."""
     return {
-        library: {f"{size:,} tokens a batch": lambda run=run, size=size: work(run, size) for size in (256, 512, 1024)}
+        library: {f"{size:,} tokens a batch": lambda run=run, size=size: work(run, size) for size in _SIZES[library]}
         for library, run in libraries.items()
     }

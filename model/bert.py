@@ -14,7 +14,7 @@ from bertology.model.errors import BertologyError, check_choice
 from bertology.model.families import BY_NAME, Family
 from bertology.model.hooks import Hooks, bind, for_pass, is_finite, not_finite
 from bertology.model.layers import Block, sinusoids, take
-from bertology.model.sight import Sight, runs_of
+from bertology.model.sight import Sight, kinds_of_tokens, runs_of
 from bertology.model.text.batch import Batch
 
 # BERT draws its weights with TensorFlow's truncated normal, which draws again beyond two standard deviations.
@@ -76,8 +76,10 @@ class Bert(nn.Module):
         if runs := runs_of(batch):
             real = batch.mask.flatten().nonzero()[:, 0]
             x = x.flatten(0, 1).index_select(0, real)[None]  # (1, real tokens, hidden)
+        kinds = None if resume or self.training or x.requires_grad or config.skips_pad_id else kinds_of_tokens(batch)
         for layer in range(start + 1, stop + 1 - spares):
-            x = self.block(layer)(x, sights[layer - 1]._replace(runs=runs), taps[layer])
+            sight = sights[layer - 1]._replace(runs=runs, kinds=kinds if layer == 1 else None)
+            x = self.block(layer)(x, sight, taps[layer])
         if runs:
             x = x.new_zeros(batch.mask.numel(), x.shape[2]).index_copy_(0, real, x[0]).unflatten(0, batch.mask.shape)
         if spares:

@@ -1,7 +1,7 @@
 """Which keys each query may see, and what their distance adds to its score."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import torch
@@ -14,6 +14,7 @@ class Sight(NamedTuple):
     allowed: Tensor | None  # (batch or 1, 1, query or 1, key); None for all
     bias: Tensor | None = None  # (batch or 1, heads, query, key)
     runs: tuple[tuple[int, int], ...] = ()  # where the stream has no padding: so many texts of such a length, in turn
+    kinds: Tensor | None = None  # (tokens of the stream,): numbers from 0, equal where the vectors are known to be
 
     @classmethod
     def of(cls, batch: Batch, *, causal: bool = False, reach: int = 0) -> "Sight":
@@ -37,6 +38,14 @@ class Sight(NamedTuple):
             return part.expand(len(queries), -1, -1, -1)[rows, :, queries].transpose(1, 2)
 
         return Sight(chosen(self.allowed), chosen(self.bias))
+
+    def once_each(self, function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+        """`function(x)`, for one that works token by token."""
+        if self.kinds is None:
+            return function(x)
+        places = torch.arange(len(self.kinds), device=x.device)
+        one_of_each = places.new_empty(int(self.kinds.max()) + 1).scatter_(0, self.kinds, places)
+        return function(x.flatten(0, 1)[one_of_each]).index_select(0, self.kinds).view(*x.shape[:2], -1)
 
     def apart(self, stream: Tensor) -> Iterator[tuple[Tensor, "Sight"]]:
         """(1, all real tokens, width) -> each run as (texts, tokens, width), with a sight of its own."""
@@ -69,3 +78,16 @@ def runs_of(batch: Batch) -> tuple[tuple[int, int], ...]:
         return ()
     lengths, counts = batch.mask.sum(1).unique_consecutive(return_counts=True)
     return tuple(zip(counts.tolist(), lengths.tolist(), strict=True))
+
+
+def kinds_of_tokens(batch: Batch) -> Tensor | None:
+    """For `Sight.kinds` in the first layer, where a piece's vector depends only on its place and segment.
+
+    Of the masked copies of a sentence, nearly all tokens repeat.
+    """
+    if not (batch.skips_padding and batch.mask.is_cpu):
+        return None
+    width = batch.ids.shape[1]
+    keys = (batch.ids * (batch.segments.max() + 1) + batch.segments) * width + torch.arange(width)
+    kinds: Tensor = keys[batch.mask].unique(return_inverse=True)[1]
+    return kinds if 2 * kinds.max() < len(kinds) else None

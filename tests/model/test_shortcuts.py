@@ -80,3 +80,17 @@ def test_batches_that_skip_padding_are_filled_with_texts_of_several_lengths():
     batches = [some for _, some in in_batches(lengths, int, budget=256, skips_padding=True)]
     assert sorted(length for some in batches for length in some) == sorted(lengths)
     assert batches[0] == [300] and all(256 - 40 < sum(some) <= 256 for some in batches[1:-1])
+
+
+@pytest.mark.parametrize("family", ALL_FAMILIES)
+@pytest.mark.parametrize("shorter", [[], ["the old cat"]])
+def test_tokens_that_repeat_in_their_place_are_projected_once_in_the_first_layer(tiny, family, shorter):
+    wb, rows = tiny(family, "encoder"), []
+    texts = [wb.encode(text) for text in [LONG, LONG.replace("old", "dog")] * 3 + shorter]
+    texts[0] = replace(texts[0], segments=(1,) * len(texts[0]))
+    batch = wb.tokenizer.batch(texts, skips_padding=True)
+    with wb.model.block(1).attention.qkv.register_forward_hook(lambda _, x, __: rows.append(x[0].shape[:-1].numel())):
+        hidden = wb.model(batch)
+    assert rows[0] < batch.mask.sum() / 2
+    expected = wb.model(replace(batch, skips_padding=False))
+    torch.testing.assert_close(hidden[batch.mask], expected[batch.mask], atol=1e-4, rtol=0)
