@@ -13,7 +13,6 @@ from statistics import median
 import torch
 
 from benchmarks.race import Row, run
-from benchmarks.rates import best_rate
 from bertology.model import BertologyError, kernels, show_notices
 
 RACES = {
@@ -48,7 +47,7 @@ def line(row: Row) -> str:
         f"{median(row.seconds):.3g} s",
         f"**{median(ratios):.2f}×** ({min(ratios):.2f} to {max(ratios):.2f}){beside}",
         f"{race.targets[kernels.is_amd_with_avx512()]:g}×" if race.targets else "",
-        f"{row.share:.0%}" if row.share else "",
+        f"{row.rates[0] / row.rates[1]:.0%} of {row.rates[1] / 1e9:.0f}" if row.rates else "",
         row.agreement,
     )
     return f"| {' | '.join(cells)} |"
@@ -63,7 +62,7 @@ def processor() -> str:
 
 def machine(rounds: int) -> str:
     return (
-        f"{rounds} rounds on {processor()}. Its best matrix rate was {best_rate('float32') / 1e9:.0f} GFLOP/s.\n"
+        f"{rounds} rounds on {processor()}.\n"
         f"Python {platform.python_version()}, {', '.join(f'{name} {version(name)}' for name in _LIBRARIES)}."
     )
 
@@ -80,21 +79,24 @@ def publish(section: str, lines: list[str], write: bool) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(RACES)}, races (all those), {', '.join(TABLES)}")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--write", action="store_true", help="put each complete table into docs/performance.md")
     options = parser.parse_args()
     parts = options.parts or ["races", "scaling"]
     if unknown := set(parts) - {*RACES, "races", *TABLES}:
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
+    chosen = [RACES[name] for name in RACES if name in parts or "races" in parts]
+    if options.write and 0 < len(chosen) < len(RACES):
+        parser.error("--write takes all the races or none")
     for name in (name for name in TABLES if name in parts):  # first, while this process is small
         table = importlib.import_module(f"benchmarks.{name}").table()
         publish(name, [*table, "", f"Measured on {processor()}."], options.write)
-    if chosen := [RACES[name] for name in RACES if name in parts or "races" in parts]:
+    if chosen:
         lines = []
         for race in (race for name in chosen for race in pkgutil.resolve_name(f"benchmarks.{name}")()):
             lines.append(line(run(race, options.rounds)))
             print(lines[-1], file=sys.stderr, flush=True)
-        publish("races", [*_HEADER, *lines, "", machine(options.rounds)], options.write and len(chosen) == len(RACES))
+        publish("races", [*_HEADER, *lines, "", machine(options.rounds)], options.write)
 
 
 if __name__ == "__main__":

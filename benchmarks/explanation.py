@@ -76,7 +76,7 @@ def _forward_and_backward(pairs: list[dict[str, str]]) -> float:
 def races() -> Iterator[Race]:
     wb = models.ours()
     for text in (SHORT, LONG):
-        sizes = {f"{size:,} tokens a batch": partial(_captum, text, size) for size in (512, 1024)}
+        sizes = {f"{size:,} tokens a batch": partial(_captum, text, size) for size in (256, 512, 1024)}
         yield Race(
             name=f"Integrated gradients, {_STEPS} steps, {_ids(text).shape[1]} tokens",
             ours=lambda text=text: wb.attribute(text, steps=_STEPS, **WORDS).scores,
@@ -88,7 +88,10 @@ def races() -> Iterator[Race]:
 
 def sweep() -> Iterator[Race]:
     wb = models.ours()
-    for name, at_once, targets in (("144 single-head ablations", 1, (4, 8)), ("The same", 12, None)):
+    for name, at_once, targets in (
+        ("144 single-head ablations", 1, (4, 8)),
+        ("The same, against a loop that batches", 12, None),
+    ):
         yield Race(
             name=f"{name}, {_ids(SHORT).shape[1]} tokens",
             ours=lambda: wb.ablate_heads(SHORT, **WORDS).effects,

@@ -18,7 +18,7 @@ from bertology.workbench.workspace import workspace
 
 _MINUTES = 20
 _TINY = "google/bert_uncased_L-2_H-128_A-2"
-_RECIPES = {"fast": {"vocab_size": 8000}, "grammar": {}}
+_RECIPES = {"fast": {"vocab_size": 8000}}
 # A recipe is chosen on these, and judged on the others.
 _FOR_CHOOSING = (
     "anaphor_number_agreement",

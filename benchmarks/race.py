@@ -32,7 +32,7 @@ class Row:
     race: Race
     seconds: list[float]  # of each round
     peers: dict[str, list[float]]  # the fastest first
-    share: float | None  # of the best matrix rate
+    rates: tuple[float, float] | None  # operations a second: ours, and the best of a single product
     agreement: str
 
     def speed_ups(self, peer: str) -> list[float]:
@@ -48,15 +48,18 @@ def timed(work: Work) -> tuple[float, Any]:
 
 def run(race: Race, rounds: int) -> Row:
     done, answer = operations(race.ours)
-    finalists, agreements = {}, []
+    finalists, agreements = {}, {}
     for library, settings in race.peers.items():
         heat = {}
         for setting, work in settings.items():
-            heat[setting], theirs = timed(work)
-            agreements.append(race.agrees(answer, theirs))
-        print(f"{race.name}. {library}:", {name: f"{taken:.3g} s" for name, taken in heat.items()}, file=sys.stderr)
-        best = min(heat, key=heat.__getitem__)
-        finalists[", ".join(filter(None, (library, best)))] = settings[best]
+            name = ", ".join(filter(None, (library, setting)))
+            taken, theirs = timed(work)
+            agreements[name] = race.agrees(answer, theirs)
+            # A library's first run pays for its set-up, so it has a second.
+            heat[name] = (timed(work)[0] if not heat and len(settings) > 1 else taken), work
+            print(f"{race.name}. {name}: {heat[name][0]:.3g} s", file=sys.stderr)
+        best = min(heat, key=lambda name: heat[name][0])
+        finalists[best] = heat[best][1]
     del answer, theirs
 
     times: dict[str, list[float]] = {name: [] for name in ("ours", *finalists)}
@@ -68,8 +71,8 @@ def run(race: Race, rounds: int) -> Row:
             times[name].append(statistics.median(timed(work)[0] for _ in range(race.repeats)))
     ours = times.pop("ours")
     peers = dict(sorted(times.items(), key=lambda peer: statistics.median(peer[1])))
-    share = done / statistics.median(ours) / max(rates) if rates else None
-    return Row(race, ours, peers, share, agreements[0])
+    reached = (done / statistics.median(ours), max(rates)) if rates else None
+    return Row(race, ours, peers, reached, agreements[next(iter(peers))])
 
 
 def within(share: float) -> Callable[[Any, Any], str]:

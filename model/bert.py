@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import cast
 
 import torch
@@ -12,7 +13,7 @@ from bertology.model.config import OUTPUTS, POOLED_OUTPUTS, WORD_OUTPUTS, BertCo
 from bertology.model.devices import check_memory
 from bertology.model.errors import BertologyError, check_choice
 from bertology.model.families import BY_NAME, Family
-from bertology.model.hooks import Hooks, bind, for_pass, is_finite, not_finite
+from bertology.model.hooks import Hooks, bind, for_pass, is_finite, is_untouched, not_finite
 from bertology.model.layers import Block, sinusoids, take
 from bertology.model.sight import Sight, kinds_of_tokens, runs_of
 from bertology.model.text.batch import Batch
@@ -69,6 +70,8 @@ class Bert(nn.Module):
         if batch.ids.shape[1] > config.max_length:
             raise BertologyError(f"The input has {batch.ids.shape[1]} tokens; this model takes {config.max_length}.")
         keep_freed_memory()
+        if batch.skips_padding and not is_untouched(self):
+            batch = replace(batch, skips_padding=False)
         taps = bind(for_pass(hooks, self, batch, resumes=resume is not None), batch, config)
         start, x = resume or (0, self.embeddings(batch, taps[0]))
         sights = self.sights(batch)
@@ -77,7 +80,7 @@ class Bert(nn.Module):
             real = batch.mask.flatten().nonzero()[:, 0]
             x = x.flatten(0, 1).index_select(0, real)[None]  # (1, real tokens, hidden)
         kinds = None if resume or self.training or x.requires_grad or config.skips_pad_id else kinds_of_tokens(batch)
-        for layer in range(start + 1, stop + 1 - spares):
+        for layer in range(start + 1, stop if spares else stop + 1):
             sight = sights[layer - 1]._replace(runs=runs, kinds=kinds if layer == 1 else None)
             x = self.block(layer)(x, sight, taps[layer])
         if runs:

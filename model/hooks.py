@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from bertology.model.config import BertConfig
 from bertology.model.errors import BertologyError
@@ -85,6 +85,16 @@ def flatten_hooks(hooks: Hooks) -> Iterator[tuple[str, Hook]]:
 
 def are_none(hooks: Hooks) -> bool:
     return not any(flatten_hooks(hooks))
+
+
+def is_untouched(module: nn.Module) -> bool:
+    """Whether none of its parts has one of torch's own hooks, or has been replaced: those must see a plain pass."""
+    kinds = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
+    return not any(getattr(nn.modules.module, f"_global{kind}") for kind in kinds) and all(
+        type(part).__module__.startswith(("bertology.", "torch.nn."))
+        and not any(map(vars(part).get, ("forward", *kinds)))
+        for part in module.modules()
+    )
 
 
 def describe_hooks(hooks: Hooks) -> list[str]:

@@ -18,6 +18,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 from bertology.model.errors import check_choice
 
@@ -72,7 +73,7 @@ def fused_attention_is_faster(queries: Tensor, dropout: float) -> bool:
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`x @ weight.T + bias`, as `torch.nn.functional.linear`, with gradients of any order."""
     if _suits_swapping(x, weight):
-        return _swapped(x, weight, bias).contiguous()
+        return _swapped(x, weight, bias)
     if not _suits_onednn(x, weight):
         return F.linear(x, weight, bias)
     if _needs_gradient(x, weight, bias):
@@ -87,14 +88,14 @@ def careful_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 
 
 def linear_gelu(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """`gelu(linear(...))`. The widest tensor is made only once, and not turned back, since only a product reads it."""
+    """`gelu(linear(...))`. Without gradients, the widest tensor is made only once."""
     if _needs_gradient(x, weight, bias) or not x.is_cpu:
         return F.gelu(linear(x, weight, bias))
     if _suits_onednn(x, weight):
         return _onednn(x, weight, bias, gelu=True)
-    inner = (_swapped if _suits_swapping(x, weight) else F.linear)(x, weight, bias)
+    inner = linear(x, weight, bias).contiguous()
     # In pieces of few sizes. A kernel is compiled and kept for each size, and many such would fragment the heap.
-    for piece in inner.as_strided([inner.numel()], [1]).split(_GELU_PIECE):
+    for piece in inner.view(-1).split(_GELU_PIECE):
         if spare := 2 ** (len(piece) - 1).bit_length() - len(piece):
             piece.copy_(F.gelu(F.pad(piece, (0, spare)))[:-spare])
         else:
@@ -142,10 +143,10 @@ def _suits_swapping(x: Tensor, weight: Tensor) -> bool:
 
 
 def _swapped(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """`(weight @ x.T).T`, as a view."""
+    """`(weight @ x.T).T`."""
     columns = x.reshape(-1, x.shape[-1]).T
     product = weight @ columns if bias is None else torch.addmm(bias[:, None], weight, columns)
-    return product.T.view(*x.shape[:-1], -1)
+    return product.T.contiguous().view(*x.shape[:-1], -1)
 
 
 def _suits_onednn(x: Tensor, weight: Tensor) -> bool:
@@ -157,6 +158,7 @@ def _suits_onednn(x: Tensor, weight: Tensor) -> bool:
         and x.numel() * weight.shape[0] >= _SMALLEST_PRODUCT
         and not torch.is_autocast_enabled("cpu")
         and kernel() == "onednn"
+        and all(unpack_dual(one).tangent is None for one in (x, weight))  # it would drop a forward-mode gradient
     )
 
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from bertology.model.config import BertConfig
 from bertology.model.dropout import Dropout, dropout
 from bertology.model.few_queries import are_few, attend_from_few
-from bertology.model.hooks import Tap
+from bertology.model.hooks import Tap, is_untouched
 from bertology.model.kernels import fused_attention_is_faster, linear, linear_gelu
 from bertology.model.sight import Sight
 from bertology.model.text.batch import Batch
@@ -79,7 +79,7 @@ class Attention(nn.Module):
             z = torch.cat([part.transpose(1, 2).flatten(0, 1) for part in parts])[None].transpose(1, 2)
         elif queries is not None and self.is_plain and are_few(queries.shape[1], x.shape[1], self.config):
             qkv = self.qkv.weight, self.qkv.bias
-            z = attend_from_few(take(x, queries), x, *qkv, sight.at(queries), self.config.heads, self.dropout)
+            z = attend_from_few(take(x, queries), x, *qkv, sight.at(queries), self.config.heads, self.dropout_rate)
         else:
             z = self.attend(sight.once_each(self.qkv, x), sight, tap, queries)
 
@@ -95,22 +95,22 @@ class Attention(nn.Module):
             q, sight = take(q, queries), sight.at(queries)
         q, k, v = tap("q", q.transpose(1, 2)), tap("k", k.transpose(1, 2)), tap("v", v.transpose(1, 2))
 
-        if tap.watches("scores", "pattern") or not fused_attention_is_faster(q, self.dropout):
+        if tap.watches("scores", "pattern") or not fused_attention_is_faster(q, self.dropout_rate):
             # Masked again after the hooks, or replaced scores would let padding in.
             scores = sight.mask(tap("scores", attention_scores(q, k, sight)))  # (batch, heads, query, key)
-            z = dropout(tap("pattern", scores.softmax(-1)), self.dropout) @ v
+            z = dropout(tap("pattern", scores.softmax(-1)), self.dropout_rate) @ v
         else:  # the same equation, fused
-            z = F.scaled_dot_product_attention(q, k, v, sight.fused(q.dtype), self.dropout)
+            z = F.scaled_dot_product_attention(q, k, v, sight.fused(q.dtype), self.dropout_rate)
         return tap("z", z)
 
     @property
-    def dropout(self) -> float:
+    def dropout_rate(self) -> float:
         return self.config.attention_dropout if self.training else 0.0
 
     @property
     def is_plain(self) -> bool:
-        """Whether queries and keys are as `qkv` gives them."""
-        return type(self).arrange is Attention.arrange
+        """Whether queries, keys and values are no more than products with the weights of `qkv`."""
+        return type(self).arrange is Attention.arrange and type(self.qkv) is Linear and is_untouched(self.qkv)
 
     def arrange(self, projected: Tensor) -> tuple[Tensor, ...]:
         """From what `qkv` gave: queries, keys and values, each (batch, tokens, heads, head size)."""

@@ -81,7 +81,13 @@ def _pretrain(run: Run, request: Request) -> None:
         trainer.train(save_every=request.save_every)
 
         def finish() -> None:
-            scores = evaluate(trainer.model, tokenizer, store, record.recipe, tokens=record.recipe.evaluation_tokens)
+            recipe, longest = record.recipe, trainer.position.longest
+            if longest < recipe.max_length and not base:
+                notify(
+                    f"No row was longer than {longest} tokens, so that is the model's limit, not {recipe.max_length}."
+                )
+                recipe = replace(recipe, lengths=(longest,), length_shares=(1.0,))
+            scores = evaluate(trainer.model, tokenizer, store, recipe, tokens=recipe.evaluation_tokens)
             metrics = summarise_log(read_log(run.log)) | scores
             run.write_record(replace(_noted(record, request, notices), metrics=metrics, started={}))
 

@@ -153,12 +153,17 @@ class Run:
 
 
 def describe_machine(device: torch.device, processes: int = 1) -> dict[str, Any]:
-    """What the exact bits of training depend on."""
-    software = {"threads": torch.get_num_threads(), "kernel": kernel(), "torch": str(torch.__version__)}
+    """What the exact bits of training depend on. `dropout` numbers the way in which that is drawn."""
+    software = {"threads": torch.get_num_threads(), "kernel": kernel(), "torch": str(torch.__version__), "dropout": 2}
     return {"device": device.type, "processes": processes, **software}
 
 
 def note_other_machine(then: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    if then and "dropout" not in then:
+        notify(
+            "An earlier release started this run. It rounded otherwise and drew other dropout from a seed, so the "
+            "weights will differ from those that it would have given."
+        )
     if changed := [f"{name} {was} then, {now[name]} now" for name, was in then.items() if was != now[name]]:
         notify(f"The weights will differ in their rounding from an uninterrupted run's: {'; '.join(changed)}.")
 

@@ -94,11 +94,12 @@ class _Objective(nn.Module):
 
 
 class _SummedCrossEntropy(torch.autograd.Function):
-    """The logits become the softmax and then the gradient, in place. torch's version makes three more of their size."""
+    """The softmax becomes the gradient in place; torch's version makes three tensors the size of the logits."""
 
     @staticmethod
     def forward(context: Any, scores: Tensor, targets: Tensor) -> Tensor:
-        shares = torch.softmax(scores, -1, out=scores.detach())
+        # Over the logits too, except on CUDA, where autocast makes the softmax in float32.
+        shares = torch.softmax(scores, -1, out=scores.detach()) if scores.is_cpu else scores.softmax(-1)
         rows = torch.arange(len(targets), device=targets.device)
         right = shares[rows, targets].float()
         shares[rows, targets] = (right - 1).to(shares.dtype)

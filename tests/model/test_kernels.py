@@ -62,10 +62,18 @@ def test_large_frozen_weights_give_the_product_for_few_rows_and_many(choose, ker
     bias = torch.randn(1024) if biased else None
     exact = F.linear(x.double(), weight.double(), bias.double() if biased else None)
     ours = kernels.linear(x, weight, bias)
-    assert ours.is_contiguous()
+    assert ours.is_contiguous() and kernels.linear_gelu(x.detach(), weight, bias).is_contiguous()  # hooks use view()
     torch.testing.assert_close(ours, exact.float())
     torch.testing.assert_close(*(torch.autograd.grad(y.tanh().mean(), x) for y in (ours, exact)))
     torch.testing.assert_close(kernels.linear_gelu(x.detach(), weight, bias), F.gelu(exact).float())
+
+
+@pytest.mark.parametrize("kernel", kernels.KERNELS)
+def test_each_kernel_carries_a_forward_mode_gradient(choose, kernel):
+    choose(kernel)
+    x, tangent, weight = torch.randn(21, 256), torch.randn(21, 256), torch.randn(1024, 256) / 16
+    functions = (lambda x: kernels.linear_gelu(x, weight, None), lambda x: F.gelu(x @ weight.T))
+    torch.testing.assert_close(*(torch.func.jvp(function, (x,), (tangent,)) for function in functions))
 
 
 @pytest.mark.parametrize(

@@ -84,13 +84,35 @@ def test_batches_that_skip_padding_are_filled_with_texts_of_several_lengths():
 
 @pytest.mark.parametrize("family", ALL_FAMILIES)
 @pytest.mark.parametrize("shorter", [[], ["the old cat"]])
-def test_tokens_that_repeat_in_their_place_are_projected_once_in_the_first_layer(tiny, family, shorter):
+def test_tokens_that_repeat_in_their_place_are_projected_once_in_the_first_layer(tiny, monkeypatch, family, shorter):
     wb, rows = tiny(family, "encoder"), []
     texts = [wb.encode(text) for text in [LONG, LONG.replace("old", "dog")] * 3 + shorter]
     texts[0] = replace(texts[0], segments=(1,) * len(texts[0]))
     batch = wb.tokenizer.batch(texts, skips_padding=True)
-    with wb.model.block(1).attention.qkv.register_forward_hook(lambda _, x, __: rows.append(x[0].shape[:-1].numel())):
-        hidden = wb.model(batch)
+    kind = type(wb.model.block(1).attention.qkv)
+    forward, first = kind.forward, wb.model.block(1).attention.qkv
+
+    def counted(module, x):
+        rows.extend([x.shape[:-1].numel()] * (module is first))
+        return forward(module, x)
+
+    monkeypatch.setattr(kind, "forward", counted)
+    hidden = wb.model(batch)
     assert rows[0] < batch.mask.sum() / 2
     expected = wb.model(replace(batch, skips_padding=False))
     torch.testing.assert_close(hidden[batch.mask], expected[batch.mask], atol=1e-4, rtol=0)
+
+
+def test_torchs_own_hooks_see_a_plain_pass(tiny, monkeypatch):
+    monkeypatch.setattr(layers, "are_few", lambda *_: True)
+    wb, shapes = tiny(), []
+    rows, last = [{"text": f"{text} [MASK]", "target": "cat"} for text in TEXTS], wb.config.layers
+    expected = wb.cloze(rows, hooks={f"layer.{last}.{part}": lambda value, _: 0 * value for part in "qkv"}).frame
+    with (
+        wb.model.block(last).attention.qkv.register_forward_hook(lambda _, __, out: 0 * out),
+        wb.model.block(1).register_forward_hook(lambda _, __, out: shapes.append(len(out))),
+    ):
+        found = wb.cloze(rows).frame
+    assert found["logit"].tolist() == pytest.approx(expected["logit"].tolist(), abs=1e-4)
+    assert found["logit"].tolist() != pytest.approx(wb.cloze(rows).frame["logit"].tolist(), abs=1e-3)
+    assert shapes == [len({*TEXTS})]

@@ -171,3 +171,7 @@ def test_a_run_goes_on_only_with_its_own_settings_and_corpus_and_in_one_trainer(
         pretrain(tmp_path / "other.txt", out=stored_run, resume=True)
     with filelock.FileLock(stored_run / ".lock"), pytest.raises(BertologyError, match="Another process"):
         pretrain(corpus, out=stored_run, resume=True)
+
+
+def test_a_run_of_an_earlier_release_is_told_that_dropout_is_drawn_otherwise(stored_run, corpus):
+    assert any("drew other dropout" in notice for notice in pretrain(corpus, out=stored_run, resume=True).notices)

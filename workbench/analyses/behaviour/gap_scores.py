@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -130,17 +131,21 @@ def _answers(
     wb: LoadedModel, gaps: Sequence[Gap], asked: Iterator[tuple[int, Step]], hooks: Hooks
 ) -> Iterator[tuple[int, Step, NDArray[np.float32], float]]:
     """For each gap and step, the logits of the next piece and their logsumexp. Only one batch is held at a time."""
-    questions = ((at, step, *_widened(wb, gaps[at], step)) for at, step in asked)
-    skips = are_none(hooks)
-    for _, batch in in_batches(
-        questions, lambda one: max(len(one[2]), _LEAST_SIZE), ahead=_QUESTIONS_AT_ONCE, skips_padding=skips
-    ):
-        places, steps, texts, positions = zip(*batch, strict=True)
-        with torch.no_grad():
-            rows = wb.tokenizer.batch(texts, wb.model.device, skips_padding=skips)
-            at = torch.tensor(positions, device=wb.model.device)
-            logits = wb.model.predict(rows, "masked_word", hooks, positions=at[:, None])[:, 0].float().cpu()
-        yield from zip(places, steps, logits.numpy(), logits.logsumexp(-1).tolist(), strict=True)
+    plain, device = are_none(hooks), wb.model.device
+    while stretch := list(islice(asked, _QUESTIONS_AT_ONCE)):
+        # Equal inputs are computed once, and so get the same bits. A hook may look at the words too.
+        questions: dict[object, tuple[Alignment, int, list[tuple[int, Step]]]] = {}
+        for at, step in stretch:
+            text, position = _widened(wb, gaps[at], step)
+            key = (text.ids, text.segments, position) if plain else (at, step)
+            questions.setdefault(key, (text, position, []))[2].append((at, step))
+        for _, batch in in_batches(questions.values(), lambda one: max(len(one[0]), _LEAST_SIZE), skips_padding=plain):
+            texts, positions, askers = zip(*batch, strict=True)
+            with torch.no_grad():
+                rows, places = wb.tokenizer.batch(texts, device, skips_padding=plain), torch.tensor(positions)[:, None]
+                logits = wb.model.predict(rows, "masked_word", hooks, positions=places.to(device))[:, 0].float().cpu()
+            for own, row, normaliser in zip(askers, logits.numpy(), logits.logsumexp(-1).tolist(), strict=True):
+                yield from ((at, step, row, normaliser) for at, step in own)
 
 
 def _widened(wb: LoadedModel, gap: Gap, step: Step) -> tuple[Alignment, int]:

@@ -237,8 +237,17 @@ def test_hooks_and_batches_change_nothing_but_what_they_should(tiny, monkeypatch
 def test_the_head_is_applied_at_the_masks_alone_and_a_batch_at_a_time(tiny):
     shapes = []
     with tiny().model.heads["masked_word"].register_forward_hook(lambda _, __, logits: shapes.append(logits.shape)):
-        ask(tiny(), pd.concat([ROWS] * 200))
+        contexts = map(" ".join, itertools.product(["the", "cat", "key", "she", "not", "they"], repeat=4))
+        ask(tiny(), pd.concat([ROWS] * 200).assign(context=[*contexts][:1000]))
     assert {shape[1] for shape in shapes} == {1} and sum(shape[0] for shape in shapes) == 1000 and 2 < len(shapes) < 20
+
+
+def test_equal_rows_are_computed_once(tiny):
+    shapes = []
+    with tiny().model.heads["masked_word"].register_forward_hook(lambda _, __, logits: shapes.append(logits.shape)):
+        found = ask(tiny(), pd.concat([ROWS] * 200))
+    assert [shape[0] for shape in shapes] == [5]
+    assert found.frame["logit"].tolist() == ask(tiny(), ROWS).frame["logit"].tolist() * 200
 
 
 def test_masks_in_a_row_are_one_gap(tiny):
