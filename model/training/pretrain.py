@@ -82,7 +82,7 @@ def _pretrain(run: Run, request: Request) -> None:
 
         def finish() -> None:
             recipe, longest = record.recipe, trainer.position.longest
-            if longest < recipe.max_length and not base:
+            if recipe.single_sentences and longest < recipe.max_length and not base:
                 notify(
                     f"No row was longer than {longest} tokens, so that is the model's limit, not {recipe.max_length}."
                 )
