@@ -1,6 +1,5 @@
 """How many operations some work's matrix products take, and how many this machine can do in a second."""
 
-import math
 import timeit
 from collections.abc import Callable
 from functools import partial
@@ -8,26 +7,31 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch.utils.flop_counter import FlopCounterMode
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from bertology.model.devices import pick_dtype
 
 _ROWS, _INPUTS, _OUTPUTS = 2048, 768, 3072  # bert-base's widest product
+_LEFT_OPERANDS = {"mm": 0, "bmm": 0, "addmm": 1, "addmm_": 1, "baddbmm": 1, "_linear_pointwise": 0}
+
+
+class _Counter(TorchDispatchMode):
+    """torch's own counter puts hooks on every module, and our pass takes no shortcut under those."""
+
+    total = 0
+
+    def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        product = function(*args, **kwargs or {})
+        if (left := _LEFT_OPERANDS.get(function.overloadpacket.__name__)) is not None:
+            self.total += 2 * args[left].shape[-1] * product.numel()
+        return product
 
 
 def operations(work: Callable[[], Any]) -> tuple[int, Any]:
     """Those that it really does, two for each multiplication, and its answer. Fused attention is not counted."""
-
-    def of_linear(x: Any, *_: Any, out_shape: Any, **__: Any) -> int:
-        return 2 * x[-1] * math.prod(out_shape)
-
-    def of_addmm(_: Any, a: Any, b: Any, **__: Any) -> int:
-        return 2 * math.prod(a) * b[-1]
-
-    others = {torch.ops.mkldnn._linear_pointwise: of_linear, torch.ops.aten.addmm_: of_addmm}
-    with FlopCounterMode(display=False, custom_mapping=others) as counter:
+    with _Counter() as counter:
         answer = work()
-    return counter.get_total_flops(), answer
+    return counter.total, answer
 
 
 def best_rate(precision: str) -> float:
