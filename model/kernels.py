@@ -83,7 +83,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 def careful_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """For a model that magnifies rounding. Without AVX-512, the other kernels' sums drift away from torch's."""
+    """For a model that magnifies rounding. Without AVX-512, oneDNN's sums drift further than torch's."""
     return (linear if torch.backends.cpu.get_cpu_capability() == "AVX512" else F.linear)(x, weight, bias)
 
 

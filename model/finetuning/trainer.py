@@ -167,10 +167,12 @@ def add_gradient(objective: Objective, batch: Sequence[Item], precision: str) ->
 def _parts(batch: Sequence[Item], most_real: int, most_padded: int) -> Iterator[list[Item]]:
     """The batch in groups of like length: the same gradient with less padding, in memory that has a bound."""
     part: list[Item] = []
+    rows = tokens = 0
     for item in sorted(batch, key=lambda item: -item.width):
-        lengths = [len(row) for one in (*part, item) for row in one.rows]
-        if part and (sum(lengths) > most_real or len(lengths) * part[0].width > most_padded):
+        own = sum(map(len, item.rows))
+        if part and (tokens + own > most_real or (rows + len(item.rows)) * part[0].width > most_padded):
             yield part
-            part = []
+            part, rows, tokens = [], 0, 0
         part.append(item)
+        rows, tokens = rows + len(item.rows), tokens + own
     yield part

@@ -15,7 +15,7 @@ T = TypeVar("T", int, str, Span)
 
 @lru_cache(2**16, typed=True)
 def shared(value: T) -> T:
-    """An equal value that other texts hold already. A corpus' alignments then take a quarter of the memory."""
+    """An equal value that other texts hold already, so that a corpus' alignments keep one copy of it."""
     return value
 
 

@@ -75,7 +75,7 @@ class Sampler:
             ids, segments, is_random = (self._pairs if pairs else self._singles)(random, rows, length)
             sizes = np.full(rows, length)
         ids[:, 0] = self.tokenizer.cls_id
-        # Left to right, no other token would see it, and the last position would stay untrained.
+        # A full left-to-right row has no [SEP]: no token would see it, and the last position would stay untrained.
         if self._single or not self.causal:
             ids[np.arange(len(ids)), sizes - 1] = self.tokenizer.sep_id
         real = np.arange(ids.shape[1]) < sizes[:, None]

@@ -106,7 +106,7 @@ def write_dump(
     import h5py
 
     with atomic(path) as partial, h5py.File(partial, "w", locking=False) as file:
-        # HDF5 would keep some 8 kB about each data set, up to 32,000 or so.
+        # HDF5's cache of metadata would grow with the number of sentences.
         limits = file.id.get_mdc_config()
         limits.set_initial_size, limits.initial_size, limits.min_size, limits.max_size = True, *[2**19] * 3
         file.id.set_mdc_config(limits)
