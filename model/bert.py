@@ -15,7 +15,8 @@ from bertology.model.errors import BertologyError, check_choice
 from bertology.model.families import BY_NAME, Family
 from bertology.model.hooks import Hooks, bind, for_pass, is_finite, is_untouched, not_finite
 from bertology.model.layers import Block, sinusoids, take
-from bertology.model.sight import Sight, kinds_of_tokens, runs_of
+from bertology.model.sight import Sight
+from bertology.model.stream_layout import StreamLayout
 from bertology.model.text.batch import Batch
 
 # BERT draws its weights with TensorFlow's truncated normal, which draws again beyond two standard deviations.
@@ -76,15 +77,13 @@ class Bert(nn.Module):
         start, x = resume or (0, self.embeddings(batch, taps[0]))
         sights = self.sights(batch)
         spares = start < stop and positions is not None and not taps[stop].hooks
-        if runs := runs_of(batch):
-            real = batch.mask.flatten().nonzero()[:, 0]
-            x = x.flatten(0, 1).index_select(0, real)[None]  # (1, real tokens, hidden)
-        kinds = None if resume or self.training or x.requires_grad or config.skips_pad_id else kinds_of_tokens(batch)
+        embedded = not (resume or self.training or x.requires_grad or config.skips_pad_id)
+        layout = StreamLayout.of(batch, embedded=embedded)
+        x = layout.pack(x, batch)
         for layer in range(start + 1, stop if spares else stop + 1):
-            sight = sights[layer - 1]._replace(runs=runs, kinds=kinds if layer == 1 else None)
-            x = self.block(layer)(x, sight, taps[layer])
-        if runs:
-            x = x.new_zeros(batch.mask.numel(), x.shape[2]).index_copy_(0, real, x[0]).unflatten(0, batch.mask.shape)
+            x = self.block(layer)(x, sights[layer - 1]._replace(layout=layout), taps[layer])
+            layout = layout._replace(kinds=None)  # attention has made the repeats differ
+        x = layout.unpack(x, batch)
         if spares:
             x = self.block(stop)(x, sights[stop - 1], taps[stop], positions)
         if self.final_norm is not None and stop == config.layers:

@@ -74,14 +74,15 @@ class Attention(nn.Module):
 
     def forward(self, x: Tensor, sight: Sight, tap: Tap, queries: Tensor | None = None) -> Tensor:
         """`sight` says what each token may see; `queries` picks the rows to compute."""
-        if sight.runs:  # the texts lie end to end, and only attention takes them apart
-            parts = [self.attend(projected, own, tap) for projected, own in sight.apart(sight.once_each(self.qkv, x))]
+        if sight.layout.runs:  # the texts lie end to end, and only attention takes them apart
+            runs = sight.apart(sight.layout.once_each(self.qkv, x))
+            parts = [self.attend(projected, own, tap) for projected, own in runs]
             z = torch.cat([part.transpose(1, 2).flatten(0, 1) for part in parts])[None].transpose(1, 2)
         elif queries is not None and self.is_plain and are_few(queries.shape[1], x.shape[1], self.config):
             qkv = self.qkv.weight, self.qkv.bias
             z = attend_from_few(take(x, queries), x, *qkv, sight.at(queries), self.config.heads, self.dropout_rate)
         else:
-            z = self.attend(sight.once_each(self.qkv, x), sight, tap, queries)
+            z = self.attend(sight.layout.once_each(self.qkv, x), sight, tap, queries)
 
         if tap.watches("head_out"):
             return tap("head_out", self.project(z)).sum(1) + (0 if self.out.bias is None else self.out.bias)

@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from bertology.model.batching import batches_for
 from bertology.model.checkpoints import Checkpoint
 from bertology.model.finetuning.answers import AnswerSpan, rank_answers
 from bertology.model.finetuning.encoding import Encoder
-from bertology.model.hooks import Hooks, are_none
+from bertology.model.hooks import Hooks
 from bertology.model.progress import report
 from bertology.model.records import Example, MultipleChoice, Question, Sentence
 from bertology.model.text.alignment import Alignment
-from bertology.model.text.batch import in_batches
 
 T = TypeVar("T")
 Logits = NDArray[np.float32]
@@ -91,8 +91,7 @@ def _run(checkpoint: Checkpoint, groups: Sequence[Sequence[Alignment]], hooks: H
     assert head is not None
     inputs = [alignment for group in groups for alignment in group]
     outputs: dict[int, Logits] = {}
-    for indices, texts in in_batches(inputs, len, skips_padding=are_none(hooks)):
-        batch = checkpoint.tokenizer.batch(texts, model.device, skips_padding=are_none(hooks))
+    for indices, batch in batches_for(checkpoint, inputs, hooks):
         for index, values in zip(indices, model.predict(batch, head, hooks).float().cpu().numpy(), strict=True):
             outputs[index] = values[: len(inputs[index])] if head in ("token", "span") else values
     ordered = (outputs[index] for index in range(len(inputs)))

@@ -32,6 +32,11 @@ class Batch:
     def __len__(self) -> int:
         return len(self.ids)
 
+    @property
+    def real(self) -> Tensor:
+        """Internal. The places of the tokens that are no padding, with the rows end to end."""
+        return self.mask.flatten().nonzero()[:, 0]
+
     def to(self, device: torch.device | str) -> "Batch":
         return replace(self, ids=self.ids.to(device), segments=self.segments.to(device), mask=self.mask.to(device))
 

@@ -175,7 +175,7 @@ def _read(checkpoint: Checkpoint, texts: list[Alignment], sites: list[Site], hoo
         else:
             value = recorder.values[site.name]
             values[site.name] = value.transpose(1, 2).flatten(2) if site.part in HEAD_PARTS else value
-    real = batch.mask.flatten().nonzero()[:, 0]
+    real = batch.real
     # A value lacks the padding already if the blocks left it out, which the embeddings never do.
     flat = {name: value.flatten(0, 1) for name, value in values.items()}
     return {name: value if len(value) == len(real) else value.index_select(0, real) for name, value in flat.items()}

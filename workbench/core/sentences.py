@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from bertology.model.batching import batches_for
 from bertology.model.errors import notify
-from bertology.model.hooks import Hooks, are_none
+from bertology.model.hooks import Hooks
 from bertology.model.sentences import SentenceEncoder
 from bertology.model.text.alignment import Alignment
-from bertology.model.text.batch import in_batches
 from bertology.model.text.fitting import truncate
 from bertology.workbench.core.loaded import LoadedModel, encode_whole, note_unknown
 
@@ -48,8 +48,7 @@ def sentence_vectors(wb: LoadedModel, texts: Sequence[str], hooks: Hooks = None,
     rows = [truncate(row, most) for row in rows]
     note_unknown(wb, rows)
     places, vectors = [], []
-    for indices, some in in_batches(rows, len, task, skips_padding=are_none(hooks)):
-        batch = wb.tokenizer.batch(some, wb.model.device, skips_padding=are_none(hooks))
+    for indices, batch in batches_for(wb.checkpoint, rows, hooks, task):
         places += indices
         vectors.append(encoder.pool(wb.model(batch, hooks), batch.mask).cpu())
     return torch.cat(vectors)[torch.tensor(places).argsort()]

@@ -1,29 +1,25 @@
 """The scores of words in a gap. A word of n pieces gets n masks, which are filled from the left, a pass for each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from bertology.model.errors import BertologyError
-from bertology.model.hooks import Hooks, are_none
+from bertology.model.hooks import Hooks
 from bertology.model.progress import report
 from bertology.model.text.alignment import Alignment
-from bertology.model.text.batch import in_batches
 from bertology.model.text.fitting import truncate
+from bertology.workbench.analyses.behaviour.masked import masked_logits
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.targets.gaps import Gap, Pieces
 from bertology.workbench.core.targets.words import piece_outcome
 
 _GAPS_AT_ONCE = 1024
 _SCORES_AT_ONCE = 2**20  # of candidates, which may be most of the vocabulary
-_QUESTIONS_AT_ONCE = 2048
-_LEAST_SIZE = 16  # tokens that a text counts for in a batch, since its logits take memory however short it is
 
 
 class Step(NamedTuple):
@@ -123,29 +119,18 @@ def _finish_guesses(wb: LoadedModel, gaps: Sequence[Gap], guesses: dict[int, Pie
     """The model's own word of as many pieces as the target, each time with its likeliest."""
     lengths = [len(gap.words[0]) for gap in gaps]
     while asked := [(at, Step(lengths[at], so_far)) for at, so_far in guesses.items() if len(so_far) < lengths[at]]:
-        for at, _, logits, _ in _answers(wb, gaps, iter(asked), hooks):
+        for at, _, logits, _ in _answers(wb, gaps, asked, hooks):
             guesses[at] += (int(logits.argmax()),)
 
 
 def _answers(
-    wb: LoadedModel, gaps: Sequence[Gap], asked: Iterator[tuple[int, Step]], hooks: Hooks
+    wb: LoadedModel, gaps: Sequence[Gap], asked: Iterable[tuple[int, Step]], hooks: Hooks
 ) -> Iterator[tuple[int, Step, NDArray[np.float32], float]]:
     """For each gap and step, the logits of the next piece and their logsumexp. Only one batch is held at a time."""
-    plain, device = are_none(hooks), wb.model.device
-    while stretch := list(islice(asked, _QUESTIONS_AT_ONCE)):
-        # Equal inputs are computed once, and so get the same bits. A hook may look at the words too.
-        questions: dict[object, tuple[Alignment, int, list[tuple[int, Step]]]] = {}
-        for at, step in stretch:
-            text, position = _widened(wb, gaps[at], step)
-            key = (text.ids, text.segments, position) if plain else (at, step)
-            questions.setdefault(key, (text, position, []))[2].append((at, step))
-        for _, batch in in_batches(questions.values(), lambda one: max(len(one[0]), _LEAST_SIZE), skips_padding=plain):
-            texts, positions, askers = zip(*batch, strict=True)
-            with torch.no_grad():
-                rows, places = wb.tokenizer.batch(texts, device, skips_padding=plain), torch.tensor(positions)[:, None]
-                logits = wb.model.predict(rows, "masked_word", hooks, positions=places.to(device))[:, 0].float().cpu()
-            for own, row, normaliser in zip(askers, logits.numpy(), logits.logsumexp(-1).tolist(), strict=True):
-                yield from ((at, step, row, normaliser) for at, step in own)
+    questions = ((*_widened(wb, gaps[at], step), (at, step)) for at, step in asked)
+    for askers, logits in masked_logits(wb, questions, hooks):
+        for own, row, normaliser in zip(askers, logits.cpu().numpy(), logits.logsumexp(-1).tolist(), strict=True):
+            yield from ((at, step, row, normaliser) for at, step in own)
 
 
 def _widened(wb: LoadedModel, gap: Gap, step: Step) -> tuple[Alignment, int]:

@@ -8,18 +8,18 @@ from typing import Annotated
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import NDArray
 
 from bertology.model.errors import BertologyError, notify
 from bertology.model.fingerprints import spelled
 from bertology.model.hooks import Hooks, are_none
+from bertology.model.progress import report
 from bertology.model.text.alignment import Alignment
-from bertology.model.text.batch import in_batches
 from bertology.model.text.fitting import around
 from bertology.probes.copies import note_copies
 from bertology.probes.splits import first_copies
 from bertology.workbench.analyses.behaviour.left_to_right import METHOD, next_word_scores, opened
+from bertology.workbench.analyses.behaviour.masked import masked_logits
 from bertology.workbench.core.declaration import analysis
 from bertology.workbench.core.loaded import LoadedModel
 from bertology.workbench.core.means import MeanOverItems, carried, stored_items
@@ -34,7 +34,6 @@ ScoringMethod = Annotated[
     str, Option("word-l2r also masks the later pieces of a word.", choices=("pll", "word-l2r"), noun="scoring method")
 ]
 
-_TOKENS_AT_ONCE = 2**18  # of masked copies held in memory; a text of n tokens makes n² of them
 _MOST_BARS = 40
 
 
@@ -160,15 +159,6 @@ def _note_troubles(wb: LoadedModel, texts: Sequence[Alignment]) -> None:
         )
 
 
-@dataclass
-class _Question:
-    """A masked input, and the (sentence, token) pairs that wait for its answer at `position`."""
-
-    text: Alignment
-    position: int
-    askers: list[tuple[int, int]]
-
-
 def _token_scores(wb: LoadedModel, texts: Sequence[Alignment], method: str, hooks: Hooks) -> NDArray[np.float32]:
     # Sentences that the model cannot tell apart are scored once, so that they tie exactly whatever their batch.
     # A hook may look at the words too.
@@ -179,51 +169,34 @@ def _token_scores(wb: LoadedModel, texts: Sequence[Alignment], method: str, hook
     if wb.config.autoregressive:
         scores = next_word_scores(wb, unique, hooks)
     else:
-        scores = _masked_scores(wb, unique, method, hooks, share=plain)
+        scores = _masked_scores(wb, unique, method, hooks)
     by_key = dict(zip(distinct, scores, strict=True))
     return np.concatenate([by_key[key] for key in keys])
 
 
-def _masked_scores(
-    wb: LoadedModel, unique: list[Alignment], method: str, hooks: Hooks, *, share: bool
-) -> list[NDArray[np.float32]]:
+def _masked_scores(wb: LoadedModel, unique: list[Alignment], method: str, hooks: Hooks) -> list[NDArray[np.float32]]:
     scores = [np.empty(len(text) - 2, np.float32) for text in unique]
-    questions, most = _questions(wb, unique, method, share=share), sum(map(len, scores))
-    ahead = 1 + _TOKENS_AT_ONCE // min(max(map(len, unique)), wb.config.max_length)
-    for _, asked in in_batches(
-        questions, lambda question: len(question.text), "Scoring", ahead=ahead, expected=most, skips_padding=share
-    ):
-        answers = [(row, *asker) for row, question in enumerate(asked) for asker in question.askers]
+    costs = [min(len(text), wb.config.max_length) for text in unique]  # of one token's score
+    done, total = 0, sum(cost * len(own) for cost, own in zip(costs, scores, strict=True))
+    report("Scoring", done, total)
+    for askers, logits in masked_logits(wb, _masked_copies(wb, unique, method), hooks):
+        answers = [(row, *asker) for row, own in enumerate(askers) for asker in own]
         pieces = [unique[sentence].ids[token] for _, sentence, token in answers]
-        found = _log_probabilities(wb, asked, hooks)[[row for row, _, _ in answers], pieces]
+        found = logits.log_softmax(-1)[[row for row, _, _ in answers], pieces]
         for (_, sentence, token), value in zip(answers, found.tolist(), strict=True):
             scores[sentence][token - 1] = value
+            done += costs[sentence]
+        report("Scoring", done, total)
     return scores
 
 
-def _questions(wb: LoadedModel, texts: list[Alignment], method: str, *, share: bool) -> Iterator[_Question]:
-    """Masked copies, longest first. With `share`, equal copies that come close together become one."""
-    pending: dict[object, _Question] = {}
-    size = 0
+def _masked_copies(
+    wb: LoadedModel, texts: list[Alignment], method: str
+) -> Iterator[tuple[Alignment, int, tuple[int, int]]]:
+    """Longest first, each with the position to score, and the sentence and token that it stands for."""
     for index in sorted(range(len(texts)), key=lambda index: -len(texts[index])):
         for token in range(1, len(texts[index]) - 1):
             text, shift = around(texts[index], token, token, wb.config.max_length)
             position = token - shift
             end = text.word_spans[text.word_of[position]][1] if method == "word-l2r" else position + 1
-            masked = text.with_ids(dict.fromkeys(range(position, end), wb.tokenizer.mask_id))
-            key = (masked.ids, position) if share else (index, token)
-            pending.setdefault(key, _Question(masked, position, [])).askers.append((index, token))
-            if (size := size + len(masked)) >= _TOKENS_AT_ONCE:
-                yield from pending.values()
-                pending, size = {}, 0
-    yield from pending.values()
-
-
-@torch.no_grad()
-def _log_probabilities(wb: LoadedModel, questions: list[_Question], hooks: Hooks) -> torch.Tensor:
-    """(questions, vocabulary)."""
-    batch = wb.tokenizer.batch(
-        [question.text for question in questions], wb.model.device, skips_padding=are_none(hooks)
-    )
-    positions = torch.tensor([[question.position] for question in questions], device=wb.model.device)
-    return wb.model.predict(batch, "masked_word", hooks, positions=positions)[:, 0].float().log_softmax(-1)
+            yield text.with_ids(dict.fromkeys(range(position, end), wb.tokenizer.mask_id)), position, (index, token)

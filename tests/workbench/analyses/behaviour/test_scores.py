@@ -11,7 +11,7 @@ from bertology.model import BertologyError
 from bertology.model.errors import BertologyWarning
 from bertology.probes.records import MinimalPair
 from bertology.workbench import load_result
-from bertology.workbench.analyses.behaviour import likelihood, score, score_pairs
+from bertology.workbench.analyses.behaviour import masked, score, score_pairs
 from bertology.workbench.analyses.interventions import ablate
 from bertology.workbench.figures.scales import colour_scale
 from support.models import FAMILIES, load_oracle
@@ -24,10 +24,10 @@ def masking_loop(model, tokenizer, sentence, method="pll"):
     encoding = tokenizer(sentence, return_tensors="pt")
     ids, words, total = encoding["input_ids"], encoding.word_ids(), 0.0
     for at in range(1, ids.shape[1] - 1):
-        masked = ids.clone()
+        copy = ids.clone()
         hidden = [to for to in range(at, ids.shape[1]) if words[to] == words[at]] if method == "word-l2r" else [at]
-        masked[0, hidden] = tokenizer.mask_token_id
-        total += model(masked).logits[0, at].log_softmax(-1)[ids[0, at]].item()
+        copy[0, hidden] = tokenizer.mask_token_id
+        total += model(copy).logits[0, at].log_softmax(-1)[ids[0, at]].item()
     return total
 
 
@@ -49,15 +49,15 @@ def test_scores_with_a_head_off_match_a_loop_with_its_weights_zeroed(tiny, tiny_
 
 
 def test_equal_masked_inputs_are_computed_once(tiny, monkeypatch):
-    rows, compute = [], likelihood._log_probabilities
-    monkeypatch.setattr(likelihood, "_log_probabilities", lambda *a: rows.extend(a[1]) or compute(*a))
+    rows, compute = [], masked.batches_for
+    monkeypatch.setattr(masked, "batches_for", lambda *a, **k: rows.extend(a[1]) or compute(*a, **k))
     score(tiny(), ["the cat sat .", "the dog sat .", "The cat sat."])
     assert len(rows) == 7
 
 
 def test_scores_do_not_depend_on_how_much_is_held_at_once(tiny, monkeypatch):
     whole = score(tiny(), SENTENCES)
-    monkeypatch.setattr(likelihood, "_TOKENS_AT_ONCE", 30)
+    monkeypatch.setattr(masked, "_TOKENS_AT_ONCE", 30)
     np.testing.assert_allclose(score(tiny(), SENTENCES).log_probabilities, whole.log_probabilities, atol=1e-5)
     assert whole.token_scores(-2).sum() == pytest.approx(whole.scores[3])
 
