@@ -18,10 +18,12 @@ from bertology.app.subject import Subject
 from bertology.model import BertologyError
 from bertology.model.config import SIZES
 from bertology.model.finetuning.tasks import TASKS
+from bertology.model.training.recipe import RECIPES
 from bertology.workbench.core.declaration import declaration_of
 from bertology.workbench.training import run_state
 from bertology.workbench.workspace import workspace
 
+_RECIPES = {"fast": "Fast", "grammar": "Grammar", "original": "Original"}
 _DEMO_FILES = {
     "classes": "classes-train.tsv",
     "number": "numbers-train.tsv",
@@ -40,18 +42,22 @@ def pretrain() -> None:
     )
     corpus = pick_data("Corpus: a file or a folder of text", "corpus", ["corpus.txt"], layouts=["conllu"])
     columns = pick_columns("corpus", corpus, named_reader("corpus"), {}) if corpus else {}
+    recipe = RECIPES[controls.current("recipe", list(_RECIPES))]
+    sizes = {} if recipe.size in SIZES.values() else {recipe.size: recipe.size}
+    sizes |= {name: f"{name} ({size})" for name, size in SIZES.items()}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = _run_name("pretrain-name", "my-bert")
         advice.offer("Pieces", "vocab_size")
         options: dict[str, Any] = {
-            "size": controls.select("Size", "size", list(SIZES), show=lambda one: f"{one} ({SIZES[one]})", width=190),
+            "size": controls.select("Size", "size", list(sizes), show=sizes.__getitem__, width=190),
             "vocab_size": controls.number("Pieces", "pieces", 8000, 100, 500_000, step=1000, width=150),
             "minutes": controls.number("Minutes", "minutes", 3, 1, 100_000, width=130),
             "seed": controls.number("Seed", "seed", 0, 0, 2**31, width=120),
-            "recipe": controls.switch("Recipe", "recipe", {"fast": "Fast", "original": "Original"}),
+            "recipe": controls.switch("Recipe", "recipe", _RECIPES),
         }
     with st.container(horizontal=True, gap="medium"):
-        options |= {} if controls.toggle("Next sentence", "next-sentence", True) else {"next_sentence": False}
+        if controls.toggle("Next sentence", "next-sentence", recipe.next_sentence) != recipe.next_sentence:
+            options["next_sentence"] = not recipe.next_sentence
         switches = {"whole_word": "Whole-word masking", "cased": "Cased", "causal": "Left to right only"}
         options |= {option: True for option, label in switches.items() if controls.toggle(label, option)}
     _start("pretrain", "pretraining", name, corpus, options | ({"columns": columns} if columns else {}))

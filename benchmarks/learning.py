@@ -8,6 +8,7 @@ import os
 import re
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -18,7 +19,11 @@ from bertology.workbench.workspace import workspace
 
 _MINUTES = 20
 _TINY = "google/bert_uncased_L-2_H-128_A-2"
-_RECIPES = {"fast": {"vocab_size": 8000}}
+_RUNS: dict[str, dict[str, Any]] = {
+    "fast": {"recipe": "fast"},
+    "fast-8000": {"recipe": "fast", "vocab_size": 8000},
+    "grammar": {"recipe": "grammar"},
+}
 # A recipe is chosen on these, and judged on the others.
 _FOR_CHOOSING = (
     "anaphor_number_agreement",
@@ -52,9 +57,9 @@ def table() -> list[str]:
         raise BertologyError(f"There is no {corpus}. Put WikiExtractor's output in BERTOLOGY_DATA, as enwiki.")
     pairs = [pair for pair in read_minimal_pairs("blimp") if pair.phenomenon.endswith("agreement")]
     models = {}
-    for recipe, settings in _RECIPES.items():
-        out = workspace() / f"learning-{recipe}"
-        run = pretrain(corpus, out=out, recipe=recipe, minutes=_MINUTES, resume=True, device="cpu", **settings)
+    for name, settings in _RUNS.items():
+        out, recipe = workspace() / f"learning-{name}", settings["recipe"]
+        run = pretrain(corpus, out=out, minutes=_MINUTES, resume=True, device="cpu", **settings)
         size, pieces, tokens = run.provenance["size"], run.provenance["vocab_size"], run.metrics["tokens"]
         models[f"`{recipe}`: {size}, {pieces:,} pieces, {tokens / 1e6:.0f} M tokens"] = Workbench.load(out)
     untrained = Workbench(models[[*models][-1]].checkpoint.randomised())

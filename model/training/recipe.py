@@ -163,6 +163,16 @@ RECIPES = {
         position_waves=0.0,
         precision="float32",
     ),
+    # The best on agreement of those that docs/performance.md lists. The vocabulary and the picks follow BabyBERTa.
+    "grammar": Recipe(
+        size="2L/128H/4A",
+        vocab_size=8000,
+        length_shares=(0.35, 0.45, 0.1, 0.1),
+        mask_rate=0.25,
+        first_mask_rate=None,
+        unmasked_share=0.0,
+        next_sentence=False,
+    ),
     # For a model that is trained already: the rate and batch of transformers' own example, and no short rows.
     "further": Recipe(
         lengths=(128,),

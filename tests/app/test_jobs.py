@@ -7,6 +7,7 @@ import pytest
 
 from bertology.app.jobs.process import list_jobs, start_job
 from bertology.model import BertologyError
+from bertology.model.training.run import Run
 from support.pages import address, figure_count, plain
 
 pytestmark = pytest.mark.slow
@@ -68,6 +69,23 @@ def test_cancelled_pretraining_goes_on_with_one_click(visit, workspace):
     before = log.read_text()
     wait_until(lambda: not job.is_live or len(log.read_text()) > len(before))
     assert job.is_live and log.read_text().startswith(before.splitlines()[0]), job.log + job.error
+
+
+@pytest.mark.parametrize(
+    ("view", "heads", "pairs"),
+    [
+        ({}, 2, True),
+        ({"recipe": "grammar"}, 4, False),
+        ({"recipe": "grammar", "size": "tiny", "next-sentence": True}, 2, True),
+    ],
+)
+def test_the_pretraining_form_starts_from_its_recipe_and_trains_what_it_shows(visit, workspace, view, heads, pairs):
+    app = visit("training", training="pretrain", pieces=300, **view)
+    assert app.toggle(key="next-sentence").value == pairs
+    app.button(key="start pretrain").click().run()
+    wait_until((workspace / "my-bert/run.json").exists)
+    recipe = Run(workspace / "my-bert").read_record().recipe
+    assert (recipe.config(300, 0).heads, recipe.next_sentence) == (heads, pairs)
 
 
 def test_cancelled_fine_tuning_goes_on_with_one_click_and_its_name_is_then_taken(visit, workspace):

@@ -27,7 +27,11 @@ def pretrain(
     tokens: Annotated[int | None, typer.Option(help="Budget in tokens.")] = None,
     minutes: Annotated[float | None, typer.Option(help="Budget in minutes of training. [default: 3]")] = None,
     recipe: Annotated[
-        str | None, typer.Option(help="fast, original, further or a TOML file. [default: fast; with --base, further]")
+        str | None,
+        typer.Option(
+            help="fast, grammar, original, further or a TOML file. The other defaults here are those of fast. "
+            "[default: fast; with --base, further]"
+        ),
     ] = None,
     next_sentence: Annotated[
         bool | None, typer.Option(help="Train next sentence too. [default: on, or as --base]")

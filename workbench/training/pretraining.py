@@ -45,9 +45,9 @@ def pretrain(
 ) -> PretrainingResult:
     """Train a vocabulary and a BERT (Devlin et al. 2019) on masked words and next sentence. `out` becomes a model.
 
-    `recipe` is "fast" (the default), "original" or a TOML file of settings. Any setting may also be given by name, as
-    in `size="4L/256H", tokens=50_000_000, mask_rate=0.2`; one that is None counts as not given. `vocab` is a vocab.txt
-    or a folder that holds one. `resume` goes on with the run in `out`, or starts one if there is none.
+    `recipe` is "fast" (the default), "grammar", "original" or a TOML file of settings. Any setting may also be given by
+    name, as in `size="4L/256H", tokens=50_000_000, mask_rate=0.2`; one that is None counts as not given. `vocab` is a
+    vocab.txt or a folder that holds one. `resume` goes on with the run in `out`, or starts one if there is none.
     `base` is an encoder to train further in place of a new model, by default with the recipe "further".
     """
     from bertology.model.training import pretrain as trainer

@@ -179,6 +179,15 @@ def test_the_log_is_read_while_its_last_line_is_half_written(stored_run):
     assert read_run(stored_run).frame.empty
 
 
+def test_the_grammar_recipe_brings_its_own_shape_and_resumes_only_as_itself(cli, corpus, tmp_path):
+    start = ("pretrain", corpus, "--out", out := tmp_path / "run", "--set", "evaluation_tokens=256")
+    finished = cli(*start, "--recipe", "grammar", "--steps", 2)
+    assert finished.status == 0 and "pieces, not 8,000" in finished.err, finished.err
+    config, run = Workbench.load(out).config, read_run(out)
+    assert (config.heads, config.outputs, run.provenance["unmasked_share"]) == (4, ("masked_word",), 0)
+    assert [cli(*start, "--resume", "--recipe", name).status for name in ("grammar", "fast")] == [0, 2]
+
+
 def test_the_command_takes_flags_over_a_toml_file_over_a_named_recipe(cli, corpus, tmp_path):
     recipe, out = tmp_path / "recipe.toml", tmp_path / "run"
     recipe.write_text('recipe = "original"\nminutes = 5\nmask_rate = 0.3\nseed = 4\nevaluation_tokens = 256\n')
