@@ -1,4 +1,6 @@
+import tomllib
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,8 +12,9 @@ from bertology.model.training.schedule import mask_rate, rate_factor, row_length
 FAST = RECIPES["fast"]
 
 
-@pytest.mark.parametrize("recipe", RECIPES.values(), ids=RECIPES)
-def test_both_recipes_train_next_sentence_and_end_at_128_tokens_or_more(recipe):
+@pytest.mark.parametrize("name", ["fast", "original", "further"])
+def test_the_general_recipes_train_next_sentence_and_end_at_128_tokens_or_more(name):
+    recipe = RECIPES[name]
     assert recipe.next_sentence and recipe.mask_rate == 0.15 and recipe.vocab_size == 30_000
     assert {row_length(recipe, step, 1.0, np.random.default_rng(0)) for step in range(40)} == {recipe.max_length}
     assert recipe.max_length >= 128
@@ -64,3 +67,9 @@ def test_the_rates_follow_their_schedules():
     falling = FAST.changed({"first_mask_rate": 0.35})
     assert [mask_rate(falling, at) for at in (0, 0.25, 0.5, 1)] == pytest.approx([0.35, 0.25, 0.15, 0.15])
     assert mask_rate(FAST.changed({"mask_rate": 0.2}), 0) == 0.2
+
+
+def test_the_manual_gives_the_settings_of_the_grammar_recipe():
+    page = (Path(__file__).parents[3] / "docs/pretraining.md").read_text(encoding="utf-8")
+    block = page.partition("### The `grammar` recipe")[2].partition("```toml")[2].partition("```")[0]
+    assert FAST.changed(tomllib.loads(block)) == RECIPES["grammar"]
