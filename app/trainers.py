@@ -51,7 +51,7 @@ def pretrain() -> None:
         options: dict[str, Any] = {
             "size": controls.select("Size", "size", list(sizes), show=sizes.__getitem__, width=190),
             "vocab_size": controls.number("Pieces", "pieces", 8000, 100, 500_000, step=1000, width=150),
-            "minutes": controls.number("Minutes", "minutes", 3, 1, 100_000, width=130),
+            "minutes": controls.number("Minutes", "minutes", int(recipe.minutes or 3), 1, 100_000, width=130),
             "seed": controls.number("Seed", "seed", 0, 0, 2**31, width=120),
             "recipe": controls.switch("Recipe", "recipe", _RECIPES),
         }

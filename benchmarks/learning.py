@@ -11,19 +11,18 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import torch
 
 from bertology.model import BertologyError
+from bertology.model.training.recipe import RECIPES
+from bertology.model.training.run import describe_machine
 from bertology.probes import MinimalPair
 from bertology.workbench import Workbench, pretrain, read_corpus, read_minimal_pairs
 from bertology.workbench.workspace import workspace
 
 _MINUTES = 20
 _TINY = "google/bert_uncased_L-2_H-128_A-2"
-_RUNS: dict[str, dict[str, Any]] = {
-    "fast": {"recipe": "fast"},
-    "fast-8000": {"recipe": "fast", "vocab_size": 8000},
-    "grammar": {"recipe": "grammar"},
-}
+_RUNS = (("fast", 30_000), ("fast", 8000), ("grammar", 8000))  # recipe, pieces
 # A recipe is chosen on these, and judged on the others.
 _FOR_CHOOSING = (
     "anaphor_number_agreement",
@@ -52,16 +51,23 @@ def _by_frequencies(corpus: Path, pairs: list[MinimalPair]) -> list[bool]:
     return [score(pair.good) > score(pair.bad) for pair in pairs]
 
 
+def _trained(corpus: Path, recipe: str, pieces: int) -> tuple[str, Workbench]:
+    """A row's name and model. Settings are given by name, so that a run with other ones is refused and not reused."""
+    out, own = workspace() / f"learning-{recipe}-{pieces}", RECIPES[recipe]
+    settings: dict[str, Any] = {"size": own.size, "seed": own.seed, "vocab_size": pieces, "minutes": _MINUTES}
+    run = pretrain(corpus, out=out, recipe=recipe, resume=True, device="cpu", **settings)
+    if run.provenance["machine"] != describe_machine(torch.device("cpu")):
+        raise BertologyError(f"{out} was trained with {run.provenance['machine']}, unlike this process. Remove it.")
+    wb, tokens = Workbench.load(out), run.metrics["tokens"]
+    trained = f"{tokens / 1e6:.0f} M tokens in {run.provenance['precision']}"
+    return f"`{recipe}`, {wb.tokenizer.vocab_size:,} pieces: {trained}", wb
+
+
 def table() -> list[str]:
     if not (corpus := Path(os.environ.get("BERTOLOGY_DATA", ""), "enwiki")).is_dir():
         raise BertologyError(f"There is no {corpus}. Put WikiExtractor's output in BERTOLOGY_DATA, as enwiki.")
     pairs = [pair for pair in read_minimal_pairs("blimp") if pair.phenomenon.endswith("agreement")]
-    models = {}
-    for name, settings in _RUNS.items():
-        out, recipe = workspace() / f"learning-{name}", settings["recipe"]
-        run = pretrain(corpus, out=out, minutes=_MINUTES, resume=True, device="cpu", **settings)
-        size, pieces, tokens = run.provenance["size"], run.provenance["vocab_size"], run.metrics["tokens"]
-        models[f"`{recipe}`: {size}, {pieces:,} pieces, {tokens / 1e6:.0f} M tokens"] = Workbench.load(out)
+    models = dict(_trained(corpus, *run) for run in _RUNS)
     untrained = Workbench(models[[*models][-1]].checkpoint.randomised())
     models = {"Untrained": untrained, **models, "BERT-Tiny (Turc et al. 2019)": Workbench.load(_TINY)}
 

@@ -22,7 +22,7 @@ def fitted_to(base: Checkpoint, recipe: Recipe, given: Mapping[str, Any]) -> Rec
         raise BertologyError(f"{base.name} predicts the next word, and the trainer teaches masked words only.")
     if fixed := [name for name in _OF_NEW_MODELS if name in given]:
         raise BertologyError(f"{fixed[0]} is for a new model. With a base, that is as {base.name} has it.")
-    has_pairs = "next_sentence" in config.outputs and not given.get("single_sentences", recipe.single_sentences)
+    has_pairs = recipe.next_sentence and "next_sentence" in config.outputs and not given.get("single_sentences")
     own: dict[str, Any] = {"dropout": config.dropout, "next_sentence": has_pairs}
     own["lengths"] = sorted({min(length, config.max_length) for length in recipe.lengths})
     shape = {"size": config.size, "causal": config.causal, "vocab_size": base.tokenizer.vocab_size}

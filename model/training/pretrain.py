@@ -198,7 +198,7 @@ def _check_runnable(recipe: Recipe, processes: Processes, base: Checkpoint | Non
 
 def _settled(recipe: Recipe, given: Collection[str], device: torch.device) -> Recipe:
     """Make the choices that the user left open, and say so."""
-    if "size" not in given:
+    if "size" not in given and recipe.size == Recipe.size:  # another is the recipe's own choice
         notify(f"No size was given, so the model is a small one, {recipe.size}. Choose another with --size.")
     if all(getattr(recipe, name) is None for name in BUDGETS):
         recipe = replace(recipe, minutes=_DEFAULT_MINUTES)

@@ -167,6 +167,7 @@ RECIPES = {
     "grammar": Recipe(
         size="2L/128H/4A",
         vocab_size=8000,
+        minutes=20.0,
         length_shares=(0.35, 0.45, 0.1, 0.1),
         mask_rate=0.25,
         first_mask_rate=None,

@@ -86,6 +86,7 @@ def test_the_pretraining_form_starts_from_its_recipe_and_trains_what_it_shows(vi
     wait_until((workspace / "my-bert/run.json").exists)
     recipe = Run(workspace / "my-bert").read_record().recipe
     assert (recipe.config(300, 0).heads, recipe.next_sentence) == (heads, pairs)
+    assert recipe.minutes == app.number_input(key="minutes").value == (20 if view else 3)
 
 
 def test_cancelled_fine_tuning_goes_on_with_one_click_and_its_name_is_then_taken(visit, workspace):

@@ -183,9 +183,16 @@ def test_the_grammar_recipe_brings_its_own_shape_and_resumes_only_as_itself(cli,
     start = ("pretrain", corpus, "--out", out := tmp_path / "run", "--set", "evaluation_tokens=256")
     finished = cli(*start, "--recipe", "grammar", "--steps", 2)
     assert finished.status == 0 and "pieces, not 8,000" in finished.err, finished.err
+    assert "No size was given" not in finished.err
     config, run = Workbench.load(out).config, read_run(out)
     assert (config.heads, config.outputs, run.provenance["unmasked_share"]) == (4, ("masked_word",), 0)
     assert [cli(*start, "--resume", "--recipe", name).status for name in ("grammar", "fast")] == [0, 2]
+
+
+def test_a_recipe_without_next_sentence_does_not_take_it_from_a_base(corpus, tmp_path, tiny):
+    assert "next_sentence" in (base := tiny("bert", "pretraining")).config.outputs
+    pretrain(corpus, out=tmp_path / "run", base=base, recipe="grammar", steps=1, batch_tokens=96, evaluation_tokens=96)
+    assert Workbench.load(tmp_path / "run").config.outputs == ("masked_word",)
 
 
 def test_the_command_takes_flags_over_a_toml_file_over_a_named_recipe(cli, corpus, tmp_path):
