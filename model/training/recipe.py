@@ -173,6 +173,8 @@ RECIPES = {
         first_mask_rate=None,
         unmasked_share=0.0,
         next_sentence=False,
+        learning_rate=2e-3,
+        muon_rate=3e-3,
     ),
     # For a model that is trained already: the rate and batch of transformers' own example, and no short rows.
     "further": Recipe(

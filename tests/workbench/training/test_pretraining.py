@@ -190,7 +190,8 @@ def test_the_grammar_recipe_brings_its_own_shape_and_resumes_only_as_itself(cli,
 
 
 def test_a_recipe_without_next_sentence_does_not_take_it_from_a_base(corpus, tmp_path, tiny):
-    assert "next_sentence" in (base := tiny("bert", "pretraining")).config.outputs
+    base = tiny("bert", "pretraining")
+    assert "next_sentence" in base.config.outputs
     pretrain(corpus, out=tmp_path / "run", base=base, recipe="grammar", steps=1, batch_tokens=96, evaluation_tokens=96)
     assert Workbench.load(tmp_path / "run").config.outputs == ("masked_word",)
 
