@@ -82,11 +82,12 @@ def test_cancelled_pretraining_goes_on_with_one_click(visit, workspace):
 def test_the_pretraining_form_starts_from_its_recipe_and_trains_what_it_shows(visit, workspace, view, heads, pairs):
     app = visit("training", training="pretrain", pieces=300, **view)
     assert app.toggle(key="next-sentence").value == pairs
+    minutes = app.number_input(key="minutes").value
     app.button(key="start pretrain").click().run()
     wait_until((workspace / "my-bert/run.json").exists)
     recipe = Run(workspace / "my-bert").read_record().recipe
     assert (recipe.config(300, 0).heads, recipe.next_sentence) == (heads, pairs)
-    assert recipe.minutes == app.number_input(key="minutes").value == (20 if view else 3)
+    assert recipe.minutes == minutes == (20 if view else 3)
 
 
 def test_cancelled_fine_tuning_goes_on_with_one_click_and_its_name_is_then_taken(visit, workspace):
