@@ -7,12 +7,11 @@ from typing import Annotated, Literal
 import typer
 
 from bertology.workbench.cli import options
-from bertology.workbench.cli.repeats import Command
 
 commands = typer.Typer()
 
 
-@commands.command(cls=Command)
+@commands.command()
 def embed(
     model: options.Model,
     files: Annotated[

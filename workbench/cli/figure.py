@@ -14,7 +14,6 @@ from bertology.model.errors import BertologyError, notify
 from bertology.model.storage import expand_home
 from bertology.workbench.cli import figure_edits, options
 from bertology.workbench.cli.output import OutputFiles
-from bertology.workbench.cli.repeats import Command
 
 if TYPE_CHECKING:
     from bertology.model.records import Sentence
@@ -30,7 +29,7 @@ def _help(text: str, *names: str, metavar: str | None = None) -> Any:
     return typer.Option(*names, help=text, metavar=metavar, show_default=False)
 
 
-@commands.command(cls=Command)
+@commands.command()
 def figure(
     model: Annotated[str | None, typer.Argument(metavar="[MODEL]", help="A Hub name, a folder, or a run.")] = None,
     text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="The input. --gold can stand for it.")] = None,

@@ -13,7 +13,7 @@ from bertology.model.errors import BertologyError, show_notices
 from bertology.model.progress import show_progress
 from bertology.workbench.analyses import list_analyses
 from bertology.workbench.cli.log import printed_log
-from bertology.workbench.cli.repeats import Command
+from bertology.workbench.cli.repeats import watch_for_repeats
 from bertology.workbench.cli.streams import tolerant_streams
 from bertology.workbench.cli.terminal import TerminalProgress
 
@@ -53,12 +53,13 @@ def build(arguments: Sequence[str] | None = None) -> typer.Typer:
         group, _, word = path.rpartition(" ")
         is_wanted = arguments is None or list(arguments[: 1 + bool(group)]) == path.split()
         command = _declared(path, name) if is_wanted else lambda: None
-        groups[group].command(word, cls=Command, help=summary, epilog=_examples(path, command))(command)
+        groups[group].command(word, help=summary, epilog=_examples(path, command))(command)
     modules = [importlib.import_module(f"bertology.workbench.cli.{name}").commands for name in _MODULES]
     for commands in (*modules[:3], groups.pop(""), *modules[3:]):
         cli.add_typer(commands)
     for name, commands in groups.items():
         cli.add_typer(commands, name=name)
+    watch_for_repeats(cli)
     return cli
 
 

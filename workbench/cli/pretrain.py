@@ -9,12 +9,11 @@ import typer
 from bertology.model.destinations import check_spares
 from bertology.model.errors import BertologyError
 from bertology.workbench.cli import options
-from bertology.workbench.cli.repeats import Command
 
 commands = typer.Typer()
 
 
-@commands.command(cls=Command)
+@commands.command()
 def pretrain(
     corpus: Annotated[list[str], typer.Argument(metavar="CORPUS", help="Files or folders of text.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The run's folder, which is itself a MODEL.")],

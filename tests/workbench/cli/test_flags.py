@@ -69,3 +69,8 @@ def test_a_flag_of_one_value_that_is_given_twice_says_which_counts(second, cli, 
     twice, once = cli(*start, "--ablate-heads", "1-1", second, "2-2"), cli(*start, "--ablate-heads", "2-2")
     assert twice.out == once.out and "given 2 times and takes one value, so only '2-2' counts" in twice.err
     assert "times" not in once.err + cli("fill", tiny_folder(), "a [MASK]", "--word", "cat", "--list-word", "dog").err
+
+
+@pytest.mark.parametrize("command", [["data", "list"], ["data", "show", PAIRS], ["run", "absent.toml"]])
+def test_the_commands_that_are_no_analyses_say_so_too(command, cli):
+    assert "only 'csv' counts" in cli(*command, "--format", "json", "--format", "csv").err
