@@ -127,7 +127,7 @@ class NextSentence(Result):
 
     def _papers(self) -> Sequence[str]:
         # A head that tells sentence order, as ALBERT's does, was not trained on BERT's task.
-        return () if any("sentence order" in notice for notice in self.notices) else ("devlin2019",)
+        return () if self.provenance.get("sentence_order") else ("devlin2019",)
 
     def _draw_bars(self) -> Bars:
         values = np.array([[self.probability, 1 - self.probability]])

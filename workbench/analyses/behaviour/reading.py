@@ -112,6 +112,7 @@ def read_next_sentence(trace: ForwardPass) -> NextSentence:
         pair=pair,
         probability=(follows - random).cpu().double().sigmoid().item(),
         log_odds=(follows - random).item(),
+        provenance={"sentence_order": trace.workbench.config.sentence_order},
     )
 
 
