@@ -184,7 +184,7 @@ def test_circuit(
             outputs[passes.indices, at] = torch.stack(numbers, 1).cpu().numpy()
             report("Running circuits", done := done + len(passes.indices), len(contrasts) * len(sizes))
 
-    note_small_gap(*ends.mean(1).tolist())
+    note_small_gap(float(ends[0].mean() - ends[1].mean()))
     note_opposed(ends[0] - ends[1])
     named["provenance"] |= {"circuit": f"{found.method} on {len(found.pairs)} pairs ({found._digest})", "edges": sizes}
     return CircuitCurve(

@@ -103,7 +103,7 @@ def find_circuit(
     scores /= len(contrasts) * len(shares)
 
     at_clean, at_corrupted = numbers.mean(1).tolist()
-    note_small_gap(at_clean, at_corrupted)
+    note_small_gap(at_clean - at_corrupted)
     note_opposed(numbers[0] - numbers[1])
     if method == "eap-ig" and abs(scores[0].sum() - (change := at_clean - at_corrupted)) > _MOST_ERROR * abs(change):
         notify(

@@ -159,9 +159,9 @@ def row_keys(contrasts: Sequence[Contrast]) -> list[Hashable]:
     return [frozenset(texts[row]) for row in rows]
 
 
-def note_small_gap(clean: float, corrupted: float, where: str = "") -> None:
-    if abs(clean - corrupted) < _SMALLEST_GAP:
-        notify(f"The clean and corrupted outputs differ by {clean - corrupted:.2g}{where}: shares of that mean little.")
+def note_small_gap(gap: float, where: str = "") -> None:
+    if abs(gap) < _SMALLEST_GAP:
+        notify(f"The clean and corrupted outputs differ by {gap:.2g}{where}: shares of that mean little.")
 
 
 def _from_rows(wb: LoadedModel, prompts: list[Prompt], hooks: Hooks, function: TargetFunction | None) -> list[Contrast]:

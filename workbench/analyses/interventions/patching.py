@@ -97,11 +97,16 @@ class Patching(Explanation, MeanOverRows):
     @property
     def recovered(self) -> np.ndarray:
         """(layers, columns): the effects as shares of clean minus corrupted, in the texts behind each; 1 is full."""
-        gaps = np.array(self.clean_output - self.corrupted_output)
-        if self.item_effects is not None and self.counts.min() < len(self.examples):  # some texts lack a role
-            own = (self.examples["clean_output"] - self.examples["corrupted_output"]).to_numpy()
-            gaps = own @ np.isfinite(self.item_effects[:, 0]) / self.counts
+        gaps = self._gaps
         return np.asarray(self.effects / np.where(gaps == 0, np.nan, gaps))
+
+    @property
+    def _gaps(self) -> np.ndarray:
+        """(columns,): clean minus corrupted, in the texts behind each column."""
+        if self.item_effects is None or self.counts.min() == len(self.examples):
+            return np.full(len(self.columns), self.clean_output - self.corrupted_output)
+        own = (self.examples["clean_output"] - self.examples["corrupted_output"]).to_numpy()
+        return np.asarray(own @ np.isfinite(self.item_effects[:, 0]) / self.counts)
 
     @property
     def grouping(self) -> tuple[str, ...]:
@@ -264,16 +269,12 @@ def patch_activations(
     note_many_passes(len(contrasts) * len(sites) * wb.config.intermediate * (by == "neuron" and method == "exact"))
     numbers, effects = _patch(wb, contrasts, by, sites, method == "gradient", hooks)
     at_clean, at_corrupted = numbers.mean(0).tolist()
-    note_small_gap(at_clean, at_corrupted)
+    note_small_gap(at_clean - at_corrupted)
 
-    labels, present = _labels(wb, contrasts[0], by), np.isfinite(effects[:, 0])  # (texts, columns)
-    counts = present.sum(0)
-    for at in np.flatnonzero((counts > 0) & (counts < len(contrasts))).tolist():
-        own_clean, own_corrupted = numbers[present[:, at]].mean(0).tolist()
-        note_small_gap(own_clean, own_corrupted, f" in the texts that have the role {labels[at]!r}")
+    labels, counts = _labels(wb, contrasts[0], by), np.isfinite(effects[:, 0]).sum(0)
     shown = [label for label, count in zip(labels, counts, strict=True) if count]
     mean, low, high = mean_interval(effects[..., counts > 0], units_of(rows["originals"], rows["rows"]))
-    return Patching(
+    patching = Patching(
         **named,
         **rows,
         by=by,
@@ -290,6 +291,10 @@ def patch_activations(
         examples=beside(_examples(contrasts, numbers), rows["others"]),
         item_effects=effects[..., counts > 0].astype(np.float32),
     )
+    for role, count, gap in zip(shown, patching.counts, patching._gaps, strict=True):
+        if count < len(contrasts):
+            note_small_gap(gap, f" in the texts that have the role {role!r}")
+    return patching
 
 
 def _sites(wb: LoadedModel, by: str, site: str | None, layers: str | int | Iterable[int] | None) -> list[Site]:
