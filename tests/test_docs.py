@@ -4,7 +4,6 @@ import os
 import re
 import runpy
 import shlex
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,7 +13,7 @@ import pytest
 from bertology.model import BertologyError
 from bertology.workbench import Workbench
 from bertology.workbench.cli.main import build
-from manual import outputs
+from manual import outputs, running
 from manual.markdown import BLOCK
 
 ROOT = Path(__file__).parents[1]
@@ -33,14 +32,12 @@ def commands(script):
 
 
 @pytest.fixture
-def beside_the_demo(demo_workspace, tmp_path, monkeypatch):
-    shutil.copytree(demo_workspace, tmp_path / "runs")
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    monkeypatch.chdir(tmp_path)
+def beside_the_demo(demo_workspace):
+    with running.beside_the_demo(demo_workspace):
+        yield
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::bertology.model.BertologyWarning")
 @pytest.mark.usefixtures("beside_the_demo")
 @pytest.mark.parametrize(
     "page", [page for page in WITHOUT_OUTPUTS if any(not skip for skip, *_ in blocks(page))], ids=lambda page: page.name
@@ -70,7 +67,6 @@ def test_the_readmes_commands_run(cli):
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::bertology.model.BertologyWarning")
 @pytest.mark.usefixtures("beside_the_demo")
 def test_each_of_our_calls_beside_those_of_other_tools_runs():
     page, names = (ROOT / "docs/coming-from.md").read_text("utf-8"), {}
