@@ -104,7 +104,7 @@ def test_findings_without_their_data_are_skipped_with_the_reason(tmp_path, monke
         raise BertologyError(f"Get {name} from the Hub.")
 
     monkeypatch.setattr(Workbench, "load", offline)
-    script = runpy.run_path(ROOT / "examples/reproduce.py")
+    script = runpy.run_path(str(ROOT / "examples/reproduce.py"))
     script["main"](["--out", str(tmp_path / "page.md"), "--wikipedia", str(tmp_path / "absent")])
     page = (tmp_path / "page.md").read_text(encoding="utf-8")
     assert page.count("Skipped.") == page.count("\n### ") == 8 and "WikiExtractor" in page

@@ -14,7 +14,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::bertology.model.BertologyWarnin
 def study_of(tmp_path, monkeypatch):
     def run(name):
         monkeypatch.chdir(tmp_path)
-        study = runpy.run_path(EXAMPLES / f"{name}.py")["study"]
+        # With a Path as a module's __file__, the first import of torch fails.
+        study = runpy.run_path(str(EXAMPLES / f"{name}.py"))["study"]
         assert {path.suffix for path in tmp_path.glob("*.*")} == {".tex", ".pdf"} and study.failures.empty
         return study
 

@@ -10,7 +10,7 @@ from sklearn.metrics import f1_score, matthews_corrcoef
 from bertology.probes.controls import Bootstrap, Estimate
 from bertology.probes.controls.seeds import holm, interval_over_seeds, multi_bootstrap
 
-SCRIPT = runpy.run_path(Path(__file__).parents[3] / "examples/calibration.py")
+SCRIPT = runpy.run_path(str(Path(__file__).parents[3] / "examples/calibration.py"))
 BOOTSTRAP, simulated, rejected = SCRIPT["BOOTSTRAP"], SCRIPT["simulated"], SCRIPT["rejected"]
 
 
