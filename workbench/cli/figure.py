@@ -36,7 +36,10 @@ def figure(
     output: Annotated[
         list[Path] | None,
         _help(
-            "The figure (.pdf, .svg, .png, .html, .tikz) or its numbers (.json, .csv). Repeatable.", "--output", "-o"
+            "The figure (.pdf, .svg, .png, .html, .tikz), its numbers (.json, .csv) or the papers of its methods "
+            "(.bib). May be repeated.",
+            "--output",
+            "-o",
         ),
     ] = None,
     head: Annotated[str | None, _help("The heads to draw, such as 8-11, or 8-11,7-6, or 8-*. By default all.")] = None,
@@ -94,12 +97,12 @@ def figure(
     value_title: Annotated[str | None, _help("The title of the colour bar or the value axis.")] = None,
     label_title: Annotated[str | None, _help("The title of the bars' labels.")] = None,
     name: Annotated[
-        list[str] | None, _help("Rename a legend entry, label or title. Repeatable.", metavar="OLD=NEW")
+        list[str] | None, _help("Rename a legend entry, label or title. May be repeated.", metavar="OLD=NEW")
     ] = None,
     colour: Annotated[
         list[str] | None,
         _help(
-            "The colour of a series by name, or of each in order; or a colour map. Repeatable.",
+            "The colour of a series by name, or of each in order; or a colour map. May be repeated.",
             "--colour",
             "--color",
             metavar="[NAME=]COLOUR",

@@ -174,8 +174,9 @@ def _attribute(
 def _intervening(
     function: Callable[..., Any],
     call: Invocation,
-    heads: Annotated[str | None, _option("Heads to ablate, such as 8-11,7-6.", "--ablate-heads", "--heads")] = None,
-    ablate: Annotated[str | None, _option("An older name of --ablate-heads, which --scale does not change.")] = None,
+    heads: Annotated[
+        str | None, _option("Heads to ablate, such as 8-11,7-6.", "--ablate-heads", "--heads", "--ablate")
+    ] = None,
     neurons: Annotated[
         str | None, _option("Neurons to ablate, as layer:neuron, such as 8:1203.", "--ablate-neurons", "--neurons")
     ] = None,
@@ -194,8 +195,8 @@ def _intervening(
     cut_heads: Annotated[str, _option("The heads in which to cut.")] = "all",
 ) -> None:
     parts: dict[str, Any] = {"heads": heads, "neurons": neurons, "layers": layers, "dimensions": dimensions}
-    hooks: list[Hooks] = [interventions.ablate(ablate) if ablate else None]
-    if not (cut or any(parts.values()) or any(hooks)):
+    hooks: list[Hooks] = []
+    if not (cut or any(parts.values())):
         raise BertologyError(f"Name what to change: {_ABLATING}, or --cut.")
     if not cut and (cut_of or cut_heads != "all"):
         raise BertologyError("--cut-of and --cut-heads go with --cut.")
@@ -209,7 +210,7 @@ def _intervening(
         hooks.append(interventions.cut(edges, context=side, of=of, heads=cut_heads))
 
     def made(wb: Workbench) -> Hooks:
-        return [*hooks[:1], wb.mean_ablate(reference=reference, **parts) if reference else None, *hooks[1:]]
+        return [wb.mean_ablate(reference=reference, **parts) if reference else None, *hooks]
 
     call.show(call.run(function, hooks=made if call.several else made(call.wb)))
 

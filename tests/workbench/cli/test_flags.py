@@ -63,7 +63,16 @@ def test_score_refuses_the_name_that_would_mean_something_else(rows):
     assert "not both" in rows("score", TEXTS, "--first", 3, "--limit", 2)
 
 
-@pytest.mark.parametrize("second", ["--ablate-heads", "--heads"])
+@pytest.mark.parametrize("flag", ["--heads", "--ablate"])
+def test_every_name_for_the_ablated_heads_heeds_reference_and_scale(flag, cli, tiny_folder, tmp_path):
+    TEXTS.to_csv(texts := tmp_path / "texts.csv", index=False)
+    start = ["intervene", tiny_folder(), "the [MASK] sleeps", "--target", "cat", "--format", "csv"]
+    ways = [[], ["--reference", texts], ["--scale", 0.5]]
+    found = [cli(*start, flag, "1-1", *way).out for way in ways]
+    assert found == [cli(*start, "--ablate-heads", "1-1", *way).out for way in ways] and len(set(found)) == 3
+
+
+@pytest.mark.parametrize("second", ["--ablate-heads", "--heads", "--ablate"])
 def test_a_flag_of_one_value_that_is_given_twice_says_which_counts(second, cli, tiny_folder):
     start = ["intervene", tiny_folder(), "the cat [MASK] here", "--target", "is", "--format", "csv"]
     twice, once = cli(*start, "--ablate-heads", "1-1", second, "2-2"), cli(*start, "--ablate-heads", "2-2")
