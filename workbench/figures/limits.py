@@ -110,8 +110,14 @@ def announce_hidden(figure: Description) -> None:
 
 
 def announce_infinite(figure: Description) -> None:
-    """A colour scale shows them at its ends. An axis has no place for them, so they would pass for missing values."""
-    charts = [panel for panel in leaves(figure) if isinstance(panel, Curves | Bars | Scatter)]
-    arrays = [array for panel in charts for array in _values(panel, "y")]
+    """A colour scale shows them at its ends. Axes and arcs have no place for them, so they would pass for missing."""
+    arrays: list[Array] = []
+    for panel in leaves(figure):
+        if isinstance(panel, Curves | Scatter):
+            arrays += _values(panel, "x") + _values(panel, "y")
+        elif isinstance(panel, Bars):
+            arrays += _values(panel, "y")
+        elif isinstance(panel, Arcs):
+            arrays.append(np.array([arc.weight for arc in (*panel.above, *panel.below)]))
     if count := sum(int(np.isinf(array).sum()) for array in arrays):
-        notify(f"{count} infinite {'value is' if count == 1 else 'values are'} left out, since no axis reaches so far.")
+        notify(f"{count} infinite {'value is' if count == 1 else 'values are'} left out of the figure.")

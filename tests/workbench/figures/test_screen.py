@@ -5,10 +5,13 @@ import pytest
 
 from bertology.model import BertologyWarning
 from bertology.workbench.figures import (
+    Arc,
+    Arcs,
     Bars,
     ColouredText,
     Curves,
     Grid,
+    Scatter,
     Series,
     html_height,
     panels,
@@ -101,7 +104,9 @@ def test_labels_of_arcs_that_do_not_fit_are_announced_and_told_on_hover():
 def test_infinite_values_on_an_axis_get_a_notice(draw):
     values = np.array([1, np.inf, -np.inf, np.nan])
     curve = Curves(series=(Series(name="a", x=np.arange(4), y=values),))
-    for figure in (curve, Bars(labels=tuple("abcd"), values=values[None])):
+    points = Scatter(points=np.array([[0, 1], [np.inf, 2], [1, -np.inf], [2, 3]]))
+    arcs = Arcs(words=tuple("abc"), above=(Arc(0, 1, np.inf), Arc(0, 2, 0.5)), below=(Arc(1, 2, np.inf),))
+    for figure in (curve, Bars(labels=tuple("abcd"), values=values[None]), points, arcs):
         with pytest.warns(BertologyWarning, match="2 infinite values are left out"):
             draw(figure)
 
@@ -212,7 +217,7 @@ def test_the_magnifier_of_a_large_map_reads_the_cell_under_the_pointer(show):
     words, values = tuple(f"w{index}" for index in range(200)), np.arange(40_000.0).reshape(200, 200) % 997
     page = show(heatmap(words, values=values))
     page.locator("canvas").hover(position={"x": 3 * 150 + 1, "y": 3 * 20 + 1})
-    assert page.locator("aside p").text_content() == f"Query 20, Key 150: {values[20, 150]:.0f}"
+    assert page.locator("aside p").text_content() == f"Query “w20”, Key “w150”: {values[20, 150]:.0f}"
 
 
 @pytest.mark.browser

@@ -64,7 +64,9 @@ function magnify(row, column) {
     }
   }
   const value = values[row * columnCount + column].toPrecision(3);
-  reading.textContent = `${data.headings[0]} ${row}, ${data.headings[1]} ${column}: ${value}`;
+  // By label: a map may show only some tokens, and then its rows are not their positions.
+  const [down, across] = [row, column].map((at, side) => `${data.headings[side]} “${data.words[side][at]}”`);
+  reading.textContent = `${down}, ${across}: ${value}`;
 }
 
 canvas.addEventListener("pointermove", ({ offsetX, offsetY }) => {

@@ -260,8 +260,10 @@ def _axis(palette: Palette) -> dict[str, Any]:
 
 
 def _colour_bar(scale: ColourScale, place: _Place, palette: Palette) -> dict[str, Any]:
+    # Plotly sets a title below the tick labels only if it would touch one, so a short title is widened with blanks.
+    title = literal(scale.caption.center(24, "\N{FIGURE SPACE}")) if scale.caption else ""
     return {
         "orientation": "h", "lenmode": "pixels", "len": min(300, 0.9 * (place.right - place.left)), "thickness": 9,
         "outlinewidth": 0.5, "outlinecolor": palette.rule, "ypad": 4, "nticks": 5, "tickangle": 0,
-        "tickfont": {"size": EM - 2}, "title": {"text": literal(scale.caption), "side": "bottom", "font": {"size": EM}},
+        "tickfont": {"size": EM - 2}, "title": {"text": title, "side": "bottom", "font": {"size": EM}},
     }  # fmt: skip
