@@ -14,6 +14,7 @@ from bertology.workbench.figures import latex
 from bertology.workbench.figures.tables import tabular, to_csv
 
 Labels = tuple[str, ...]
+BOLD_NOTE = "The best is in bold."
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,8 @@ class PaperTable:
         ]
 
     def __repr__(self) -> str:
-        return f"{self.frame.to_string(index=False)}\n{self.note}".rstrip()
+        note = self.note.replace(f" {BOLD_NOTE}", "")  # plain text has no bold
+        return f"{self.frame.to_string(index=False)}\n{note}".rstrip()
 
     def _repr_html_(self) -> str:
         left = len(self.row_titles)

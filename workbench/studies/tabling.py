@@ -10,7 +10,7 @@ import pandas as pd
 from bertology.model.errors import BertologyError, check_choice, check_count, unknown
 from bertology.workbench.core.means import MARK, names_of
 from bertology.workbench.core.measures import best_of, metric_title, suits_percent
-from bertology.workbench.figures.typeset import Entry, PaperTable
+from bertology.workbench.figures.typeset import BOLD_NOTE, Entry, PaperTable
 from bertology.workbench.studies.contrasts import LEVEL, Side, contrasts, corrected, side_of
 from bertology.workbench.studies.estimates import column_of, scores_of
 from bertology.workbench.studies.results import MEANS, PLACE, TESTS, StudyResults
@@ -185,7 +185,7 @@ def _note(cells: pd.DataFrame, entries: Iterable[Entry], scaled: Sequence[str], 
     what += " ± their standard deviation" * (1 in spreads) + ", with 95% intervals" * (2 in spreads)
     if counts and len(alone := cells["group"][cells["n"] == 1].unique()):
         what += f" (one model in {', '.join(alone)})"
-    parts = [f"{what}.", "The best is in bold." * bool(cells["bold"].any())]
+    parts = [f"{what}.", BOLD_NOTE * bool(cells["bold"].any())]
     if base:
         over = ", or ".join(cells["resampled"].dropna().unique())
         parts.append(

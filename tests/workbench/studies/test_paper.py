@@ -37,6 +37,7 @@ def test_a_table_is_pivoted_with_sd_bold_and_marks(study):
     ]
     assert [[entry.bold for entry in row] for row in table.entries] == [[True, False], [False, True], [True, False]]
     assert "mean of 3 models" in table.note and "3 tests" in table.note
+    assert "in bold" in table.to_markdown() and "bold" not in repr(table) and "3 tests" in repr(table)
     assert r"easy\_50\% & $\mathbf{92.0} \pm 2.0^{***}$ & $61.0 \pm 1.0$ \\" in table.to_latex()
     assert r"| =hard\|\* | 50.0 ± 2.0 | **52.0** ± 1.0 |" in table.to_markdown()
     assert pd.read_csv(io.StringIO(table.to_csv()))["Kind"].tolist() == ["easy_50%", "'=hard|*", "All"]
