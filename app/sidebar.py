@@ -47,8 +47,9 @@ def pick_model() -> None:
     state.observe("answers", (config.predicts_words, config.task, config.labels))
     predicts = " and ".join(_OUTPUTS[output] for output in config.outputs)
     st.caption(
-        f"{config.layers} layers × {config.heads} heads, {config.parameters / 1e6:.1f} M weights, up to "
-        f"{config.max_length} tokens. " + (f"Predicts {predicts}." if predicts else "It has no output head.")
+        f"{config.layers} layer{'s' * (config.layers > 1)} × {config.heads} head{'s' * (config.heads > 1)}, "
+        f"{config.parameters / 1e6:.3g} M weights, up to {config.max_length} tokens. "
+        + (f"Predicts {predicts}." if predicts else "It has no output head.")
     )
     if subject.is_demo:
         st.caption("**This demo model knows only a small generated English.**")

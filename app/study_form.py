@@ -41,7 +41,7 @@ def new_study(subject: Subject) -> None:
     with left:
         models = _groups(subject)
     with right:
-        conditions = _conditions(subject)
+        conditions = _conditions(subject, any(subject.source in members for members in models.values()))
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         advice.offer("Every snapshot of each model", "snapshots")
         design: dict[str, Any] = {
@@ -84,7 +84,7 @@ def _groups(subject: Subject) -> dict[str, list[Stored]]:
     return groups
 
 
-def _conditions(subject: Subject) -> dict[str, Call | None] | None:
+def _conditions(subject: Subject, is_studied: bool) -> dict[str, Call | None] | None:
     conditions: dict[str, Call | None] = {INTACT: None}
     hint = "Each is a set of heads that are switched off, beside the intact model."
     count = controls.number("Conditions", "study-conditions", len(subject.off[:1]), 0, 12, help=hint, width=170)
@@ -96,6 +96,8 @@ def _conditions(subject: Subject) -> dict[str, Call | None] | None:
         if heads:
             conditions[_new(f"no {heads}", conditions, "conditions")] = hooks = call("ablate", heads)
             hooks.value()  # so that a misspelt head is refused here, and not in the job
+            if is_studied:
+                subject.wb.parse_heads(heads)
     if subject.off:
         st.caption("In a study, heads are off only in its conditions.")
     return conditions if len(conditions) > 1 else None

@@ -99,6 +99,11 @@ def test_a_typed_study_gives_the_table_the_test_and_the_figure_of_compare(visit,
     assert (tmp_path / "study.pdf").is_file() and "young" in chart_text(app, 0)
 
 
+def test_a_condition_with_a_head_that_the_model_lacks_is_refused_in_the_form(visit):
+    app = visit("studies", studies="new", **{"study-conditions": 1, "study-off1": "9-9"})
+    assert "No head 9-9" in plain(app.error).replace("\u2060", "")
+
+
 def test_a_study_is_of_the_snapshot_and_the_split_that_its_form_shows_and_says_its_design(visit, run_at_once):
     asked = {"study-analysis": "score_pairs", "study-score_pairs-limit": 2, "study-conditions": 1, "study-off1": "2-1"}
     app = visit("studies", studies="new", snapshot=0, **asked)
