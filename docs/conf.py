@@ -9,3 +9,4 @@ smartquotes = False  # they would turn --flag into a dash
 html_theme = "furo"
 html_title = "bertology"
 html_copy_source = False
+html_show_search_summary = False  # a page that is opened as a file may not fetch the others

@@ -30,7 +30,7 @@ _PAGES = {
     "results": (
         "Results",
         "Import these from `bertology.workbench`. Each has all that [`Result`](#result) has. A figure's kind and "
-        "options go to `plot`, `figure` and `save`, and the first kind is the default.",
+        "options go to `plot`, `figure` and `save`. Without a kind, the one that suits the result is drawn.",
     ),
     "figures": ("bertology.workbench.figures", "Descriptions of figures, and what draws them."),
     "probes": ("bertology.probes", "Probes as scikit-learn estimators, cached activations, and records."),
