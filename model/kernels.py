@@ -83,8 +83,8 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 def careful_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """For a model that magnifies rounding. Without AVX-512, oneDNN's sums drift further than torch's."""
-    return (linear if torch.backends.cpu.get_cpu_capability() == "AVX512" else F.linear)(x, weight, bias)
+    """For a model that magnifies rounding: torch's kernel, unless another is asked for. oneDNN's sums drift further."""
+    return (linear if os.environ.get("BERTOLOGY_KERNEL") else F.linear)(x, weight, bias)
 
 
 def linear_gelu(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

@@ -88,6 +88,19 @@ def test_the_kernel_follows_from_the_processor(choose, monkeypatch, is_amd, inst
     assert kernels.kernel() == kernel
 
 
+def test_a_model_that_magnifies_rounding_leaves_torchs_kernel_only_when_asked(choose, monkeypatch):
+    monkeypatch.setattr(kernels, "_is_amd", lambda: True)
+    monkeypatch.setattr(kernels, "_onednn_works", lambda: True)
+    monkeypatch.setattr(kernels, "_onednn", lambda *_: "oneDNN's product")
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
+    x, weight = torch.randn(200, 128), torch.randn(96, 128)
+    choose("")
+    assert kernels.linear(x, weight) == "oneDNN's product"
+    torch.testing.assert_close(kernels.careful_linear(x, weight, None), F.linear(x, weight), atol=0, rtol=0)
+    choose("onednn")
+    assert kernels.careful_linear(x, weight, None) == "oneDNN's product"
+
+
 @pytest.mark.parametrize("rate", [0.001, 0.1, 0.5, 0.97])
 def test_dropout_drops_its_share_independently_and_keeps_the_mean(rate):
     x = torch.ones(999, 1001, requires_grad=True)
