@@ -48,7 +48,7 @@ def pick_model() -> None:
     predicts = " and ".join(_OUTPUTS[output] for output in config.outputs)
     st.caption(
         f"{config.layers} layer{'s' * (config.layers > 1)} × {config.heads} head{'s' * (config.heads > 1)}, "
-        f"{config.parameters / 1e6:.3g} M weights, up to {config.max_length} tokens. "
+        f"{config.parameters:,} weights, up to {config.max_length} tokens. "
         + (f"Predicts {predicts}." if predicts else "It has no output head.")
     )
     if subject.is_demo:
