@@ -96,7 +96,7 @@ def peak_of(figure: Lines | Arcs | LayeredGraph) -> float:
 
 
 def has_negative(weights: Array) -> bool:
-    return span([weights])[0] < 0
+    return bool(np.less(weights, 0).any())
 
 
 def full_strength(weights: Array) -> float:

@@ -111,6 +111,14 @@ def test_infinite_values_on_an_axis_get_a_notice(draw):
             draw(figure)
 
 
+def test_a_line_of_minus_infinity_has_the_colour_of_a_negative_one():
+    def colours(weight):
+        figure = to_plotly(lines(("a", "b"), weights=np.array([[0.9, 0], [weight, 0]])))
+        return {trace.line.color for trace in figure.data if trace.line.color}
+
+    assert colours(-np.inf) == colours(-1) != colours(1)
+
+
 def test_a_large_map_carries_its_dividers():
     assert '"dividers": [50]' in to_html(heatmap(tuple(map(str, range(130))), dividers=(50,)))
 
@@ -217,7 +225,15 @@ def test_the_magnifier_of_a_large_map_reads_the_cell_under_the_pointer(show):
     words, values = tuple(f"w{index}" for index in range(200)), np.arange(40_000.0).reshape(200, 200) % 997
     page = show(heatmap(words, values=values))
     page.locator("canvas").hover(position={"x": 3 * 150 + 1, "y": 3 * 20 + 1})
-    assert page.locator("aside p").text_content() == f"Query “w20”, Key “w150”: {values[20, 150]:.0f}"
+    place = "row 21 of 200, column 151 of 200"
+    assert page.locator("aside p").text_content() == f"Query “w20”, Key “w150”: {values[20, 150]:.0f}\n({place})"
+
+
+@pytest.mark.browser
+def test_a_short_title_of_a_colour_bar_stands_below_its_ticks(show):
+    page = show(heatmap(tuple("abcd"), values=np.linspace(0.2, 9.7, 16).reshape(4, 4), value_title="Effect"))
+    title, tick = (page.locator(f".{part} text").first.bounding_box() for part in ("cbtitle", "cbaxis"))
+    assert title["y"] >= tick["y"] + tick["height"] - 1
 
 
 @pytest.mark.browser

@@ -172,7 +172,7 @@ def draw_curves(sheet: Sheet, figure: Curves, box: Drawn, key: bool) -> Drawn:
         x = _Axis(figure.x_title, ends, shown, [labels[place] for place in shown])
     else:
         ends = figure.x_limits or padded(span([xs]), 0.035)
-        whole = bool(np.all(xs % 1 == 0)) and math.ceil(ends[0]) <= ends[1]
+        whole = bool(np.all(xs == np.round(xs))) and math.ceil(ends[0]) <= ends[1]
         x = _numeric(sheet, figure.x_title, ends, length, True, whole=whole)
     axes, plot = _frame(sheet, box, height, x, y, upright=upright)
     if from_zero:  # linear from 0 to the first step, and logarithmic from there

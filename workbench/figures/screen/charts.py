@@ -98,7 +98,7 @@ def _x_axis(figure: Curves, xs: Any, axis: dict[str, Any], look: Look) -> float:
         axis["range"] = list(figure.x_limits)
     if figure.x_labels:
         axis |= {"tickvals": list(range(len(figure.x_labels))), "ticktext": [literal(x) for x in figure.x_labels]}
-    elif np.all(xs % 1 == 0) and np.ptp(figure.x_limits or xs) <= 50:
+    elif np.all(xs == np.round(xs)) and np.ptp(figure.x_limits or xs) <= 50:
         axis["tickvals"] = ticks(figure.x_limits or padded(span([xs]), 0.01), int(look.width / 36), whole=True)
     return 0.0
 

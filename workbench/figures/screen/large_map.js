@@ -64,9 +64,10 @@ function magnify(row, column) {
     }
   }
   const value = values[row * columnCount + column].toPrecision(3);
-  // By label: a map may show only some tokens, and then its rows are not their positions.
+  // Words repeat, so the row is told too: as one of this map's, which may show only some of the tokens.
+  const place = `row ${row + 1} of ${rowCount}, column ${column + 1} of ${columnCount}`;
   const [down, across] = [row, column].map((at, side) => `${data.headings[side]} “${data.words[side][at]}”`);
-  reading.textContent = `${down}, ${across}: ${value}`;
+  reading.textContent = `${down}, ${across}: ${value}\n(${place})`;
 }
 
 canvas.addEventListener("pointermove", ({ offsetX, offsetY }) => {

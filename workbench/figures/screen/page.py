@@ -261,7 +261,9 @@ def _axis(palette: Palette) -> dict[str, Any]:
 
 def _colour_bar(scale: ColourScale, place: _Place, palette: Palette) -> dict[str, Any]:
     # Plotly sets a title below the tick labels only if it would touch one, so a short title is widened with blanks.
-    title = literal(scale.caption.center(24, "\N{FIGURE SPACE}")) if scale.caption else ""
+    # The joiners, which have no width, keep it from trimming them.
+    widened = scale.caption.center(24, "\N{FIGURE SPACE}")
+    title = f"\N{WORD JOINER}{literal(widened)}\N{WORD JOINER}" if scale.caption else ""
     return {
         "orientation": "h", "lenmode": "pixels", "len": min(300, 0.9 * (place.right - place.left)), "thickness": 9,
         "outlinewidth": 0.5, "outlinecolor": palette.rule, "ypad": 4, "nticks": 5, "tickangle": 0,
