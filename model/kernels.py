@@ -28,8 +28,9 @@ _FEW_ROWS, _LARGE_WEIGHT = range(4, 385), 2**18  # where swapping the operands p
 _GELU_PIECE = 2**18
 
 # torch and oneDNN each keep a compiled kernel for 1,024 shapes, so memory would grow for long as a corpus streams by.
-for _name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-    os.environ.setdefault(_name, "96")
+# Each kept kernel also splits the heap. Fewer in oneDNN's cache slow small models; torch's saves no time.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "4")
 
 _packed: ContextVar[dict[Tensor, Tensor] | None] = ContextVar("packed", default=None)
 
